@@ -1,0 +1,1 @@
+//! Compiles checked PTX to AMDGPU code objects.

@@ -1,0 +1,1 @@
+//! Bindings for HIP, opened at run time.

@@ -1,0 +1,58 @@
+//! How the driver loads and launches a compiled kernel.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde::{Deserialize, Serialize};
+
+/// One kernel, in a code object of its own.
+///
+/// The kernel has a single argument: all its PTX parameters in CUDA's layout. (A kernel without
+/// parameters has none.) Dynamic shared memory is passed as for any HIP kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CompiledKernel {
+    #[serde(with = "serde_bytes")]
+    pub code_object: Vec<u8>,
+    /// The name to give `hipModuleGetFunction`.
+    pub symbol: String,
+    /// Addresses to write into a copy of the code object before loading it.
+    pub bindings: Vec<BindingSlot>,
+}
+
+/// Eight bytes of a code object that hold a little-endian device address.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BindingSlot {
+    pub file_offset: usize,
+    pub binding: Binding,
+}
+
+/// Memory that the driver owns and a kernel refers to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Binding {
+    /// A `.global` or `.const` variable of the module, by name.
+    Variable(String),
+    /// The context's [`FaultRecord`].
+    FaultRecord,
+}
+
+/// Why a kernel stopped itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Fault {
+    Trap = 1,
+    Assert = 2,
+}
+
+/// Zeroed, coherent host memory where a kernel reports a [`Fault`] before ending its wave. A real
+/// trap would make HIP abort the process.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct FaultRecord {
+    fault: AtomicU32,
+}
+
+impl FaultRecord {
+    pub fn fault(&self) -> Option<Fault> {
+        let code = self.fault.load(Ordering::Acquire);
+        [Fault::Trap, Fault::Assert].into_iter().find(|fault| *fault as u32 == code)
+    }
+}

@@ -1,0 +1,14 @@
+//! What the compiler, its clients and compiled kernels agree on.
+//!
+//! `zluda-jit` reads [`Request`]s from standard input and answers each with one [`Response`] on
+//! standard output, until its input ends. `zluda-jit --version` prints one line.
+
+mod frame;
+mod kernel;
+mod message;
+mod target;
+
+pub use frame::{receive, send};
+pub use kernel::{Binding, BindingSlot, CompiledKernel, Fault, FaultRecord};
+pub use message::{Emit, Failure, FailureKind, Options, Refusal, Request, Response, Source};
+pub use target::{Target, UnknownTarget};

@@ -1,0 +1,88 @@
+//! The conversation with a compiler process.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CompiledKernel, Target};
+
+/// The text of one PTX module.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    /// What diagnostics call the text. Never opened as a path.
+    pub name: String,
+    #[serde(with = "serde_bytes")]
+    pub text: Vec<u8>,
+}
+
+/// Everything but the PTX that decides the generated code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Options {
+    pub target: Target,
+}
+
+/// The stage at which [`Request::Translate`] stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Emit {
+    /// Optimised LLVM IR, as text.
+    Llvm,
+    /// AMDGPU assembly.
+    Assembly,
+    /// A linked code object.
+    CodeObject,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Makes this the module that later requests concern. Answered by [`Response::Opened`].
+    Open(Source),
+    /// Compiles one kernel with what it reaches. Answered by [`Response::Compiled`].
+    Compile { kernel: String, options: Options },
+    /// Compiles every kernel into one output. Answered by [`Response::Translated`].
+    Translate { options: Options, emit: Emit },
+    /// Finds the kernels that would be refused, without generating code. Answered by
+    /// [`Response::Checked`].
+    Check { options: Options },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Response {
+    Opened,
+    Compiled(CompiledKernel),
+    Translated(#[serde(with = "serde_bytes")] Vec<u8>),
+    Checked(Vec<Refusal>),
+    /// Can answer any request. The process stays usable.
+    Failed(Failure),
+}
+
+/// A kernel that cannot be compiled, and why.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refusal {
+    pub kernel: String,
+    pub failure: Failure,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// `NAME:LINE:COLUMN: in "KERNEL": CAUSE`, then the source line, as far as those are known.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailureKind {
+    /// The text is not legal PTX.
+    Invalid,
+    /// The PTX is legal, but cannot be translated faithfully.
+    Unsupported,
+    /// The compiler is at fault, or could not be run.
+    Internal,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}

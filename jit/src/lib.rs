@@ -1,0 +1,1 @@
+//! Fatbins, the kernel cache and the pool of compiler processes.

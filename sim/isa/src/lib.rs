@@ -1,0 +1,1 @@
+//! Executes RDNA machine code.

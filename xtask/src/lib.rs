@@ -1,0 +1,1 @@
+//! Set-up, code generation, tests and packaging.
