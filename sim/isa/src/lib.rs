@@ -1,1 +1,21 @@
 //! Executes RDNA machine code.
+//!
+//! A runtime describes its address space through [`Host`], makes a [`Launch`] for each dispatch
+//! packet, and calls [`Launch::run_slice`] from as many threads as it likes until that reports
+//! [`Progress::Finished`]. GPU addresses are addresses of this process.
+
+mod code;
+mod counters;
+mod dispatch;
+mod fault;
+mod host;
+mod launch;
+mod processor;
+
+pub use code::Code;
+pub use counters::Counters;
+pub use dispatch::{Dispatch, Options, PRIVATE_APERTURE, SHARED_APERTURE};
+pub use fault::{Access, Fault, FaultKind};
+pub use host::{Host, Region};
+pub use launch::{Launch, Progress};
+pub use processor::{Generation, Processor};
