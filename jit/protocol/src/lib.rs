@@ -3,11 +3,13 @@
 //! `zluda-jit` reads [`Request`]s from standard input and answers each with one [`Response`] on
 //! standard output, until its input ends. `zluda-jit --version` prints one line.
 
+mod detach;
 mod frame;
 mod kernel;
 mod message;
 mod target;
 
+pub use detach::{DETACH_ARGUMENT, detach};
 pub use frame::{receive, send};
 pub use kernel::{Binding, BindingSlot, CompiledKernel, Fault, FaultRecord};
 pub use message::{Emit, Failure, FailureKind, Options, Refusal, Request, Response, Source};
