@@ -1,1 +1,18 @@
 //! Parses and checks PTX.
+//!
+//! [`Module::index`] reads a module's declarations and skips the function bodies, which are nearly
+//! all of the text. [`Module::check`] then turns one body into the typed IR of [`ir`], on demand.
+
+#![forbid(unsafe_code)]
+
+mod diagnostic;
+pub mod ir;
+mod module;
+mod types;
+
+pub use diagnostic::{Diagnostic, DiagnosticKind, Span};
+pub use module::{
+    Function, FunctionId, FunctionKind, Initialiser, Linkage, Module, Param, Pointee, Relocation,
+    Signature, Target, Tuning, Variable, VariableId, Version,
+};
+pub use types::{Space, Type};

@@ -1,0 +1,309 @@
+//! A module's declarations.
+
+use std::fmt;
+use std::ops::Index;
+
+use rustc_hash::FxHashMap;
+
+use crate::diagnostic::Error;
+use crate::ir::Body;
+use crate::{Diagnostic, DiagnosticKind, Space, Span, Type};
+
+/// Declares an index into a vector of `$owner`, and lets `$owner` be indexed by it.
+macro_rules! id {
+    ($(#[$doc:meta])* $id:ident => $owner:ident.$field:ident: $item:ty) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub(crate) u32);
+
+        impl $id {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for $owner {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.index()]
+            }
+        }
+    };
+}
+pub(crate) use id;
+
+id!(
+    /// A kernel or a device function. Ids count from 0 in order of first declaration.
+    FunctionId => Module.functions: Function
+);
+id!(
+    /// A variable at module scope. Ids count from 0 in order of first declaration.
+    VariableId => Module.variables: Variable
+);
+
+impl FunctionId {
+    /// The value of a pointer to this function. It is a token that indirect calls dispatch on, not
+    /// a code address. It is never zero, and it is even, as C++ member pointers need.
+    pub fn address(self) -> u64 {
+        (u64::from(self.0) + 1) * 16
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Item {
+    Function(FunctionId),
+    Variable(VariableId),
+}
+
+/// PTX text with an index of what it declares. Index it with a [`FunctionId`] or a [`VariableId`].
+pub struct Module {
+    pub(crate) name: String,
+    pub(crate) text: Vec<u8>,
+    pub version: Version,
+    pub target: Target,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) items: FxHashMap<String, Item>,
+}
+
+impl Module {
+    /// Reads the declarations, and skips over function bodies. The text ends at its first NUL, if
+    /// it has one. `name` is what diagnostics call it.
+    pub fn index(
+        name: impl Into<String>,
+        text: impl Into<Vec<u8>>,
+    ) -> Result<Self, Box<Diagnostic>> {
+        let error = Error {
+            kind: DiagnosticKind::Unsupported,
+            span: Span::default(),
+            cause: "PTX cannot be read yet".into(),
+        };
+        Err(Box::new(Diagnostic::new(&name.into(), &text.into(), None, error)))
+    }
+
+    /// Parses and checks one function's body. A function that has none is an error.
+    pub fn check(&self, function: FunctionId) -> Result<Body, Box<Diagnostic>> {
+        Err(Box::new(self.diagnostic(
+            DiagnosticKind::Unsupported,
+            Some(function),
+            self[function].span,
+            "PTX cannot be read yet",
+        )))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// Every kernel and device function, defined or only declared.
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = (FunctionId, &Function)> {
+        self.functions.iter().enumerate().map(|(id, function)| (FunctionId(id as u32), function))
+    }
+
+    /// The kernels that have a body.
+    pub fn kernels(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
+        self.functions().filter(|(_, f)| f.kind == FunctionKind::Kernel && f.body.is_some())
+    }
+
+    pub fn variables(&self) -> impl ExactSizeIterator<Item = (VariableId, &Variable)> {
+        self.variables.iter().enumerate().map(|(id, variable)| (VariableId(id as u32), variable))
+    }
+
+    /// The kernel or device function of this name. An alias gives the function it stands for.
+    pub fn function(&self, name: &str) -> Option<FunctionId> {
+        match *self.items.get(name)? {
+            Item::Function(id) => Some(self[id].alias_of.unwrap_or(id)),
+            Item::Variable(_) => None,
+        }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<VariableId> {
+        match *self.items.get(name)? {
+            Item::Variable(id) => Some(id),
+            Item::Function(_) => None,
+        }
+    }
+
+    /// Describes a fault that a later stage found at `span`.
+    pub fn diagnostic(
+        &self,
+        kind: DiagnosticKind,
+        function: Option<FunctionId>,
+        span: Span,
+        cause: impl Into<String>,
+    ) -> Diagnostic {
+        let function = function.map(|id| self[id].name.as_str());
+        Diagnostic::new(&self.name, &self.text, function, Error { kind, span, cause: cause.into() })
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// The `.version` directive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub major: u32,
+    pub minor: u32,
+}
+
+/// The `.target` directive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Target {
+    /// 90 for `sm_90a`.
+    pub sm: u32,
+    /// `a` for `sm_90a`.
+    pub suffix: Option<char>,
+    pub debug: bool,
+    pub independent_textures: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// No linking directive: private to the module.
+    Internal,
+    Visible,
+    /// Declared here and defined nowhere in this module.
+    Extern,
+    Weak,
+    Common,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    /// `.entry`
+    Kernel,
+    /// `.func`
+    Device,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub kind: FunctionKind,
+    pub linkage: Linkage,
+    pub signature: Signature,
+    pub tuning: Tuning,
+    /// The name, in the definition if there is one.
+    pub span: Span,
+    /// From `{` to `}` inclusive. A function that is only declared has none.
+    pub body: Option<Span>,
+    /// Set by `.alias`. Bodies and initialisers never refer to an alias, only to its aliasee.
+    pub alias_of: Option<FunctionId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Signature {
+    pub params: Vec<Param>,
+    pub returns: Vec<Param>,
+    pub noreturn: bool,
+}
+
+impl Signature {
+    /// The size of all parameters in CUDA's layout, with no padding after the last.
+    pub fn param_bytes(&self) -> u32 {
+        self.params.last().map_or(0, |last| last.offset + last.size)
+    }
+
+    /// Whether a call written for one signature can reach a function that has the other.
+    pub fn is_compatible(&self, other: &Self) -> bool {
+        let same = |a: &[Param], b: &[Param]| a.iter().map(|p| p.size).eq(b.iter().map(|p| p.size));
+        same(&self.params, &other.params) && same(&self.returns, &other.returns)
+    }
+}
+
+/// A parameter or a result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Param {
+    /// The name. In a prototype it may be `_`.
+    pub span: Span,
+    /// Declared `.reg`, not `.param`.
+    pub in_register: bool,
+    /// The type of one element.
+    pub ty: Type,
+    /// In bytes. It exceeds the type's size for an array or a vector, and is 0 for `name[]`.
+    pub size: u32,
+    pub align: u32,
+    /// Where it lies when the list is laid out as a C struct, which is how kernels get theirs.
+    pub offset: u32,
+    /// What `.ptr` promises.
+    pub pointee: Option<Pointee>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointee {
+    pub space: Space,
+    pub align: u32,
+}
+
+/// The directives between a function's parameters and its body. Omitted dimensions are 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tuning {
+    /// Only the product is a limit.
+    pub maxntid: Option<[u32; 3]>,
+    pub reqntid: Option<[u32; 3]>,
+    pub minnctapersm: Option<u32>,
+    pub maxnreg: Option<u32>,
+    /// The first directive that makes the kernel need clusters. [`Module::check`] refuses those.
+    pub cluster: Option<Span>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub span: Span,
+    /// Global, const, shared or local. An [`Linkage::Extern`] shared variable is the start of
+    /// dynamic shared memory.
+    pub space: Space,
+    pub linkage: Linkage,
+    pub managed: bool,
+    /// A `.texref`, `.samplerref` or `.surfref`. It has 8 bytes.
+    pub opaque: bool,
+    /// In bytes; 0 for `name[]` without an initialiser.
+    pub size: u64,
+    pub align: u32,
+    pub initialiser: Initialiser,
+}
+
+/// A variable's first value.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Initialiser {
+    /// The leading bytes; the rest are zero. Functions' addresses are already in place.
+    pub bytes: Vec<u8>,
+    /// Where variables' addresses go. These lie within `bytes`.
+    pub relocations: Vec<Relocation>,
+    /// The functions whose addresses are in `bytes`.
+    pub functions: Vec<FunctionId>,
+}
+
+/// Part or all of a variable's address, within an initialiser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: usize,
+    /// A global or const variable.
+    pub variable: VariableId,
+    pub addend: i64,
+    /// Written as `generic(name)`. Otherwise the address is within the variable's own space.
+    pub generic: bool,
+    /// The first byte of the little-endian address that is stored. Only a mask makes it non-zero.
+    pub first_byte: u8,
+    /// How many bytes are stored.
+    pub length: u8,
+}
+
+impl Relocation {
+    /// Writes into a copy of [`Initialiser::bytes`], given where [`Self::variable`] is.
+    pub fn apply(&self, bytes: &mut [u8], address: u64) {
+        let value = address.wrapping_add_signed(self.addend).to_le_bytes();
+        let (first, length) = (usize::from(self.first_byte), usize::from(self.length));
+        bytes[self.offset..][..length].copy_from_slice(&value[first..][..length]);
+    }
+}
