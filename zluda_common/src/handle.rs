@@ -1,0 +1,162 @@
+//! Handles that stay safe to use when they are stale, foreign or of the wrong type.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+
+/// A number that stands for an object and is never dereferenced. From the top: a zero byte, the
+/// table's kind, the slot's generation, the slot's index, and four zero bits as in a pointer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Handle(pub usize);
+
+const INDEX_SHIFT: u32 = 4;
+const INDEX_BITS: u32 = 24;
+const GENERATION_SHIFT: u32 = INDEX_SHIFT + INDEX_BITS;
+const KIND_SHIFT: u32 = 48;
+const GENERATION_MASK: usize = (1 << KIND_SHIFT) - (1 << GENERATION_SHIFT);
+
+impl Handle {
+    pub fn pointer<T>(self) -> *mut T {
+        std::ptr::without_provenance_mut(self.0)
+    }
+
+    fn index(self) -> usize {
+        (self.0 >> INDEX_SHIFT) & ((1 << INDEX_BITS) - 1)
+    }
+
+    /// The next handle for the same slot.
+    fn successor(self) -> Self {
+        Self((self.0 & !GENERATION_MASK) | ((self.0 + (1 << GENERATION_SHIFT)) & GENERATION_MASK))
+    }
+}
+
+impl<T> From<*mut T> for Handle {
+    fn from(pointer: *mut T) -> Self {
+        Self(pointer.addr())
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}
+
+type Slot<T> = RwLock<Option<(Handle, Arc<T>)>>;
+
+/// The live objects of one type. A look-up locks only the object's own slot.
+pub struct HandleTable<T> {
+    kind: u8,
+    /// Chunk `n` has `2^n` slots, so that slots never move.
+    chunks: [OnceLock<Box<[Slot<T>]>>; INDEX_BITS as usize],
+    vacancies: Mutex<Vacancies>,
+}
+
+struct Vacancies {
+    /// Oldest first, so that a generation comes round again as late as possible.
+    released: VecDeque<Handle>,
+    next_index: usize,
+}
+
+impl<T> HandleTable<T> {
+    /// `kind` tells this table's handles from those of every other table in any of our libraries.
+    /// libcuda uses lower-case letters.
+    pub const fn new(kind: u8) -> Self {
+        assert!(kind != 0);
+        Self {
+            kind,
+            chunks: [const { OnceLock::new() }; INDEX_BITS as usize],
+            vacancies: Mutex::new(Vacancies { released: VecDeque::new(), next_index: 1 }),
+        }
+    }
+
+    /// Adds the object that `make` builds around its handle. Fails when 16 million are alive.
+    pub fn insert(&self, make: impl FnOnce(Handle) -> T) -> Option<(Handle, Arc<T>)> {
+        let handle = self.vacancy()?;
+        let entry = (handle, Arc::new(make(handle)));
+        let chunk = handle.index().ilog2();
+        self.chunks[chunk as usize]
+            .get_or_init(|| (0..1 << chunk).map(|_| RwLock::new(None)).collect());
+        *self.slot(handle)?.write() = Some(entry.clone());
+        Some(entry)
+    }
+
+    pub fn get(&self, handle: impl Into<Handle>) -> Option<Arc<T>> {
+        let handle = handle.into();
+        let slot = self.slot(handle)?.read();
+        slot.as_ref().filter(|(live, _)| *live == handle).map(|(_, object)| object.clone())
+    }
+
+    /// Makes the handle stale. Of several threads that remove one handle, one gets the object.
+    pub fn remove(&self, handle: impl Into<Handle>) -> Option<Arc<T>> {
+        let handle = handle.into();
+        let (_, object) = self.slot(handle)?.write().take_if(|(live, _)| *live == handle)?;
+        self.vacancies.lock().released.push_back(handle.successor());
+        Some(object)
+    }
+
+    /// Every live object.
+    pub fn entries(&self) -> Vec<(Handle, Arc<T>)> {
+        let slots = self.chunks.iter().filter_map(OnceLock::get).flatten();
+        slots.filter_map(|slot| slot.read().clone()).collect()
+    }
+
+    /// Removes and returns the objects that `doomed` picks.
+    pub fn remove_where(&self, doomed: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        let entries = self.entries().into_iter().filter(|(_, object)| doomed(object));
+        entries.filter_map(|(handle, _)| self.remove(handle)).collect()
+    }
+
+    fn vacancy(&self) -> Option<Handle> {
+        let mut vacancies = self.vacancies.lock();
+        vacancies.released.pop_front().or_else(|| {
+            let index = Some(vacancies.next_index).filter(|index| index >> INDEX_BITS == 0)?;
+            vacancies.next_index += 1;
+            Some(Handle(usize::from(self.kind) << KIND_SHIFT | index << INDEX_SHIFT))
+        })
+    }
+
+    fn slot(&self, handle: Handle) -> Option<&Slot<T>> {
+        let chunk = handle.index().checked_ilog2()?;
+        self.chunks[chunk as usize].get()?.get(handle.index() - (1 << chunk))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_each_of_many_objects() {
+        let table = HandleTable::new(1);
+        let handles: Vec<_> = (0..1000).map(|n| table.insert(|_| n).unwrap().0).collect();
+        for (n, handle) in handles.into_iter().enumerate() {
+            assert_eq!(table.get(handle).as_deref(), Some(&n));
+        }
+        assert_eq!(table.remove_where(|n| n % 4 == 0).len(), 250);
+        assert_eq!(table.entries().len(), 750);
+    }
+
+    #[test]
+    fn a_stale_handle_misses_the_next_object_in_its_slot() {
+        let table = HandleTable::new(1);
+        let (old, _) = table.insert(|_| "old").unwrap();
+        assert!(table.remove(old).is_some());
+        let (new, _) = table.insert(|_| "new").unwrap();
+        assert_eq!(old.index(), new.index());
+        assert!(table.get(old).is_none() && table.remove(old).is_none());
+        assert_eq!(table.get(new).as_deref(), Some(&"new"));
+    }
+
+    #[test]
+    fn refuses_foreign_handles() {
+        let (ours, theirs) = (HandleTable::new(1), HandleTable::new(2));
+        let (handle, _) = ours.insert(|_| ()).unwrap();
+        let (foreign, _) = theirs.insert(|_| ()).unwrap();
+        for bad in [foreign, Handle(0), Handle(16), Handle(handle.0 + 1), Handle(usize::MAX)] {
+            assert!(ours.get(bad).is_none(), "{bad:?}");
+        }
+    }
+}

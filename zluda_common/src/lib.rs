@@ -1,0 +1,30 @@
+//! What all of zluda's libraries share.
+//!
+//! A library has a module `exports` that names its [`Failure`] type `Error`, imports the C types
+//! and includes a generated [`exports!`] table. Each function with an [`entry`] attribute then
+//! implements rows of that table, and the other rows refuse by name. `tests/entry.rs` is a
+//! complete example.
+
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+
+mod argument;
+mod export;
+mod handle;
+pub mod identity;
+pub mod install;
+pub mod logger;
+pub mod rocm;
+pub mod settings;
+
+pub use argument::{Argument, Out, copy_text};
+pub use export::{Export, Failure, Lookup, guard, per_thread_default_stream};
+pub use handle::{Handle, HandleTable};
+pub use zluda_macros::entry;
+
+/// What the expansion of [`exports!`] needs.
+#[doc(hidden)]
+pub mod expansion {
+    pub use crate::export::{
+        PerThreadCall, Show, ShowDebug, ShowOpaque, concatenate, total_length,
+    };
+}

@@ -1,0 +1,74 @@
+//! The back end of the `log` facade: lines on standard error.
+//!
+//! Use `error!` for a failure that is ours (something missing or unsupported) and `warn!` for
+//! what the user should know. Both show by default, each distinct line once. A caller's own
+//! mistake needs only its status code, or `debug!`.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::sync::Once;
+
+use log::{Level, LevelFilter, Log, Metadata, Record};
+use parking_lot::Mutex;
+
+use crate::settings;
+
+/// Bounds the memory and the noise of a program that fails in ever new ways.
+const MOST_DISTINCT_LINES: usize = 1000;
+
+/// Starts the log at the level of `ZLUDA_LOG`, and sends panics to it. Later calls do nothing.
+#[inline]
+pub fn start() {
+    static START: Once = Once::new();
+    START.call_once(|| {
+        static LOGGER: Logger = Logger { shown: Mutex::new(BTreeSet::new()) };
+        if log::set_logger(&LOGGER).is_err() {
+            return;
+        }
+        log::set_max_level(LevelFilter::Warn);
+        log::set_max_level(settings::log_level());
+        // Each library has its own copy of Rust's runtime, so the program's hook is left alone.
+        std::panic::set_hook(Box::new(|panic| {
+            log::error!(
+                "internal error, please report it: {}",
+                panic.to_string().replace('\n', " ")
+            );
+        }));
+    });
+}
+
+struct Logger {
+    shown: Mutex<BTreeSet<u64>>,
+}
+
+impl Logger {
+    fn is_new(&self, line: &str) -> bool {
+        let mut hasher = DefaultHasher::new();
+        line.hash(&mut hasher);
+        let mut shown = self.shown.lock();
+        shown.len() < MOST_DISTINCT_LINES && shown.insert(hasher.finish())
+    }
+}
+
+impl Log for Logger {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.level() <= log::max_level()
+    }
+
+    fn log(&self, record: &Record) {
+        let line = match record.level() {
+            Level::Error | Level::Warn | Level::Info => format!("zluda: {}\n", record.args()),
+            Level::Debug | Level::Trace => {
+                // SAFETY: `gettid` has no preconditions.
+                format!("zluda[{}]: {}\n", unsafe { libc::gettid() }, record.args())
+            }
+        };
+        if record.level() > Level::Warn || self.is_new(&line) {
+            // One write keeps lines whole between threads. A closed stderr is not our concern.
+            let _ = std::io::stderr().write_all(line.as_bytes());
+        }
+    }
+
+    fn flush(&self) {}
+}

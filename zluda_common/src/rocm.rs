@@ -1,0 +1,172 @@
+//! Finding and opening ROCm's libraries.
+//!
+//! HIP decides the major version, and every other library is then taken from the same release.
+//! Nothing opened here is ever unloaded: ROCm's threads and exit handlers outlive its users.
+
+use std::ffi::{OsStr, c_void};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+use crate::{install, settings};
+
+/// One of ROCm's libraries.
+#[derive(Clone, Copy, Debug)]
+pub struct Component {
+    /// The soname in ROCm 6 and in ROCm 7.
+    pub sonames: [&'static str; 2],
+    /// The package in AMD's repository and in Debian's, for the message when it is missing.
+    pub packages: [&'static str; 2],
+}
+
+pub const HIP: Component = Component {
+    sonames: ["libamdhip64.so.6", "libamdhip64.so.7"],
+    packages: ["hip-runtime-amd", "libamdhip64-dev"],
+};
+
+const HSA_SONAME: &str = "libhsa-runtime64.so.1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Major {
+    Six,
+    Seven,
+}
+
+impl Component {
+    pub fn soname(&self, major: Major) -> &'static str {
+        self.sonames[major as usize]
+    }
+}
+
+/// The ROCm release that this process uses.
+#[derive(Clone, Debug)]
+pub struct Installation {
+    pub major: Major,
+    /// The real path of HIP's library.
+    pub hip_path: PathBuf,
+}
+
+/// What is missing, and the remedy, in one line.
+#[derive(Clone, Debug)]
+pub struct Missing(String);
+
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Missing {}
+
+/// Opens HIP, without starting it, on the software GPU if `ZLUDA_SIM` asks for that. A copy that
+/// the process has loaded comes first; then `ROCM_PATH`, the loader's path, and `/opt/rocm*`.
+pub fn open_hip() -> Result<(Installation, libloading::Library), Missing> {
+    if settings::software_gpus().is_some() {
+        open_software_gpu()?;
+    }
+    let majors = [Major::Seven, Major::Six];
+    let mut search = Search::default();
+    let loaded = majors.into_iter().find_map(|major| Some((major, loaded(HIP.soname(major))?)));
+    let found = loaded.or_else(|| {
+        folders().iter().find_map(|folder| {
+            let mut open = |major| Some((major, search.open(&folder.join(HIP.soname(major)))?));
+            majors.into_iter().find_map(&mut open)
+        })
+    });
+    let (major, library) = found.ok_or_else(|| search.missing(&HIP, &HIP.sonames.join(" or ")))?;
+    let hip_path = file_defining(&library, "hipInit").unwrap_or_else(|| HIP.soname(major).into());
+    Ok((Installation { major, hip_path }, library.into()))
+}
+
+impl Installation {
+    /// Opens another library of this release, preferring the one beside HIP.
+    pub fn open(&self, component: &Component) -> Result<libloading::Library, Missing> {
+        let soname = component.soname(self.major);
+        let mut search = Search::default();
+        let mut folders = self.hip_path.parent().map(Path::to_owned).into_iter().chain(folders());
+        let found =
+            loaded(soname).or_else(|| folders.find_map(|folder| search.open(&folder.join(soname))));
+        found.map(Into::into).ok_or_else(|| search.missing(component, soname))
+    }
+}
+
+/// Loads our HSA runtime by path. HIP then finds a library of that soname loaded, and uses it.
+fn open_software_gpu() -> Result<(), Missing> {
+    let cannot = |cause| Missing(format!("ZLUDA_SIM is set, but the software GPU {cause}"));
+    let folder = install::folder().ok_or_else(|| cannot("cannot be located".to_owned()))?;
+    let path = folder.join("sim").join(HSA_SONAME);
+    let ours = open(&path, 0).map_err(|error| cannot(format!("cannot be loaded: {error}")))?;
+    let file = |library| file_defining(library, "hsa_init");
+    match loaded(HSA_SONAME).as_ref().and_then(file) {
+        Some(first) if Some(&first) != file(&ours).as_ref() => {
+            Err(cannot(format!("comes too late: the program has loaded {}", first.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Where to look, in order. The empty path stands for the loader's own search.
+fn folders() -> Vec<PathBuf> {
+    let under = |root: PathBuf| ["lib", "lib64", "lib/x86_64-linux-gnu"].map(|lib| root.join(lib));
+    let mut releases: Vec<_> = (std::fs::read_dir("/opt").into_iter().flatten().flatten())
+        .filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let version = name.strip_prefix("rocm-")?.split('.').map(|part| part.parse().ok());
+            Some((version.collect::<Option<Vec<u32>>>()?, entry.path()))
+        })
+        .collect();
+    releases.sort();
+    let releases = releases.into_iter().rev().map(|(_, root)| root);
+    let standard = [PathBuf::from("/opt/rocm")].into_iter().chain(releases).flat_map(under);
+    let chosen = settings::rocm_path().into_iter().flat_map(under);
+    chosen.chain([PathBuf::new()]).chain(standard).collect()
+}
+
+/// Remembers why the first library that exists could not be loaded.
+#[derive(Default)]
+struct Search {
+    broken: Option<String>,
+}
+
+impl Search {
+    fn open(&mut self, path: &Path) -> Option<Library> {
+        let error = match open(path, 0) {
+            Ok(library) => return Some(library),
+            Err(error) => error.to_string(),
+        };
+        log::trace!("{error}");
+        let absent = error.starts_with(&format!("{}: ", path.display())) && !path.exists();
+        if !absent {
+            self.broken.get_or_insert(format!("{} cannot be loaded: {error}", path.display()));
+        }
+        None
+    }
+
+    fn missing(self, component: &Component, sonames: &str) -> Missing {
+        let [amd, debian] = component.packages;
+        Missing(self.broken.unwrap_or_else(|| {
+            format!(
+                "ROCm's {sonames} was not found: install {amd} from AMD or {debian} from Debian \
+                 (ROCm 6 or 7), or set ROCM_PATH"
+            )
+        }))
+    }
+}
+
+fn open(path: impl AsRef<OsStr>, flags: i32) -> Result<Library, libloading::Error> {
+    // SAFETY: ROCm's initialisers have no preconditions, and its finalisers run only at exit.
+    unsafe {
+        Library::open(Some(path.as_ref()), RTLD_NOW | RTLD_LOCAL | libc::RTLD_NODELETE | flags)
+    }
+}
+
+fn loaded(soname: &str) -> Option<Library> {
+    open(soname, libc::RTLD_NOLOAD).ok()
+}
+
+fn file_defining(library: &Library, symbol: &str) -> Option<PathBuf> {
+    // SAFETY: the address is only compared, never used.
+    let address = unsafe { library.get::<*const c_void>(symbol.as_bytes()) }.ok()?;
+    install::mapped_file(*address)
+}

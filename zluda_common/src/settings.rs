@@ -1,0 +1,58 @@
+//! The environment variables of `docs/settings.md`. Each function reads its variable afresh. A
+//! value that cannot be understood gets a warning and the default.
+
+use std::env;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use log::LevelFilter;
+
+use crate::identity::ComputeCapability;
+
+fn text(name: &str) -> Option<String> {
+    env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+fn parsed<T: FromStr>(name: &str, expected: &str) -> Option<T> {
+    let value = text(name).filter(|value| !value.is_empty())?;
+    let parsed = value.trim().parse().ok();
+    if parsed.is_none() {
+        log::warn!("ignoring {name}={value}: expected {expected}");
+    }
+    parsed
+}
+
+/// `ZLUDA_LOG`
+pub fn log_level() -> LevelFilter {
+    parsed("ZLUDA_LOG", "off, error, warn, info, debug or trace").unwrap_or(LevelFilter::Warn)
+}
+
+/// `ZLUDA_SIM`: the processors of the software GPUs, if the user asked for any.
+pub fn software_gpus() -> Option<String> {
+    text("ZLUDA_SIM").filter(|value| !value.is_empty())
+}
+
+/// `ZLUDA_CC`
+pub fn compute_capability() -> ComputeCapability {
+    parsed("ZLUDA_CC", "a compute capability such as 8.0").unwrap_or_default()
+}
+
+/// `ROCM_PATH`
+pub fn rocm_path() -> Option<PathBuf> {
+    env::var_os("ROCM_PATH").filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// `CUDA_VISIBLE_DEVICES`. Empty hides every device.
+pub fn visible_devices() -> Option<String> {
+    text("CUDA_VISIBLE_DEVICES")
+}
+
+/// `CUDA_DEVICE_ORDER=PCI_BUS_ID`
+pub fn order_by_pci_address() -> bool {
+    text("CUDA_DEVICE_ORDER").is_some_and(|order| order == "PCI_BUS_ID")
+}
+
+/// `CUDA_LAUNCH_BLOCKING`
+pub fn launch_blocking() -> bool {
+    parsed::<u32>("CUDA_LAUNCH_BLOCKING", "0 or 1").is_some_and(|value| value != 0)
+}
