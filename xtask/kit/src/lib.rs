@@ -1,0 +1,18 @@
+//! What `cargo xtask` and the whole-program tests share.
+//!
+//! Every function that returns a tool fetches it on first use into the [`cache`], so a test or a
+//! suite just asks for what it needs.
+
+pub mod cache;
+mod download;
+mod glibc;
+pub mod host;
+pub mod process;
+pub mod registry;
+pub mod rocm;
+
+/// Reports a step on stderr, in cargo's layout. Test runners do not capture it.
+pub fn status(verb: &str, subject: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("{verb:>12} {subject}\n").as_bytes());
+}

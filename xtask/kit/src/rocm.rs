@@ -1,0 +1,134 @@
+//! AMD's HIP runtime: the system's if it is new enough, and otherwise a private copy.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::host::{self, Tool};
+use crate::process::{Run, search_path};
+use crate::registry::debian::{Archive, Suite};
+use crate::{cache, glibc, status};
+
+const HIP_SONAMES: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
+const HIP_PACKAGE: &str = "libamdhip64-dev";
+const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+
+/// The host's versions of these serve, and sid's would replace them in every program.
+const FROM_HOST: [&str; 11] = [
+    "libbsd0",
+    "libc-gconv-modules-extra",
+    "libc6",
+    "libedit2",
+    "libffi8",
+    "libgcc-s1",
+    "libmd0",
+    "libtinfo6",
+    "libz3-4",
+    "libzstd1",
+    "zlib1g",
+];
+
+#[derive(Clone, Debug)]
+pub struct Rocm {
+    /// The folder that holds `include`.
+    pub prefix: PathBuf,
+    /// The folder that holds `libamdhip64.so.N`.
+    pub libraries: PathBuf,
+    /// Whether this is our copy, which programs find only through the environment.
+    pub is_private: bool,
+}
+
+impl Rocm {
+    pub fn get() -> Result<Self> {
+        Self::system().map_or_else(|| Self::private(&[]), Ok)
+    }
+
+    /// A copy of Debian sid's HIP with the `extra` packages, such as `librocrand1-tests`, and
+    /// what they depend on. Their files are under `prefix` as they would be under `/`.
+    pub fn private(extra: &[&str]) -> Result<Self> {
+        ensure!(
+            host::is_debian(),
+            "ROCm 6 or later is missing. Install HIP with its headers (Fedora: rocm-hip-devel; \
+             Arch: hip-runtime-amd; Gentoo: dev-util/hip; Ubuntu: hip-runtime-amd and hip-dev from \
+             AMD's repository), and set ROCM_PATH if it is in an unusual place."
+        );
+        // LLVM brings the libraries in `FROM_HOST`.
+        host::require(&[Tool::Llvm])?;
+        let name = match extra {
+            [] => "rocm".to_owned(),
+            _ => format!("rocm-{}", cache::key(extra)),
+        };
+        let prefix = cache::folder(&name, |root| {
+            status("Fetching", "a private copy of ROCm");
+            let sid = Archive::open(Suite::Sid)?;
+            let mut packages = sid.with_dependencies(&[&[HIP_PACKAGE], extra].concat())?;
+            packages.retain(|package| !FROM_HOST.contains(&package.as_str()));
+            sid.unpack(&packages, root)?;
+            adapt_to_host(&root.join("usr"), host_glibc_minor()?)?;
+            symlink(LIBRARIES, root.join("lib"))?;
+            symlink("usr/include", root.join("include"))?;
+            check_that_it_loads(&root.join("lib"))
+        })?;
+        Ok(Self { libraries: prefix.join("lib"), prefix, is_private: true })
+    }
+
+    fn system() -> Option<Self> {
+        let chosen = env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
+        chosen.into_iter().chain(["/opt/rocm".into(), "/usr".into()]).find_map(|prefix| {
+            let folders = ["lib", "lib64", "lib/x86_64-linux-gnu"].map(|name| prefix.join(name));
+            let libraries = folders.into_iter().find(|folder| hip_in(folder).is_some())?;
+            // `cargo xtask env` puts our own copy in ROCM_PATH.
+            let is_private = cache::root().is_ok_and(|cache| prefix.starts_with(cache));
+            Some(Self { prefix, libraries, is_private })
+        })
+    }
+
+    /// The HIP runtime library.
+    pub fn hip(&self) -> Result<PathBuf> {
+        hip_in(&self.libraries).with_context(|| format!("no HIP in {}", self.libraries.display()))
+    }
+}
+
+fn hip_in(folder: &Path) -> Option<PathBuf> {
+    HIP_SONAMES.iter().map(|soname| folder.join(soname)).find(|path| path.exists())
+}
+
+fn host_glibc_minor() -> Result<u32> {
+    let version = Command::new("getconf").arg("GNU_LIBC_VERSION").read()?;
+    let minor = version.trim().split('.').nth(1).and_then(|minor| minor.parse().ok());
+    minor.with_context(|| format!("cannot read glibc's version from {version:?}"))
+}
+
+fn adapt_to_host(root: &Path, glibc_minor: u32) -> Result<()> {
+    host::walk(root, &mut |path, kind| {
+        let mut magic = [0; 4];
+        if kind.is_file()
+            && std::io::Read::read_exact(&mut fs::File::open(path)?, &mut magic).is_ok()
+            && magic == *b"\x7fELF"
+        {
+            let mut file = fs::read(path)?;
+            let changed = glibc::lower_requirement(&mut file, glibc_minor);
+            if changed.with_context(|| format!("cannot adapt {}", path.display()))? {
+                fs::write(path, file)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// sid moves on, and may one day need something of glibc that the host does not have.
+fn check_that_it_loads(libraries: &Path) -> Result<()> {
+    let hip = hip_in(libraries).context("Debian sid's HIP is neither version 6 nor 7")?;
+    let path = search_path("LD_LIBRARY_PATH", host::library_folders().chain([libraries.into()]));
+    let mut ldd = Command::new("ldd");
+    ldd.env("LD_LIBRARY_PATH", path).env("LC_ALL", "C").arg("-r");
+    let report = ldd.arg(hip).arg(libraries.join("libamd_comgr.so")).read()?;
+    ensure!(
+        !report.contains("not found") && !report.contains("undefined symbol"),
+        "Debian sid's ROCm does not load on this system; install ROCm 6 or later instead:\n{report}"
+    );
+    Ok(())
+}
