@@ -1,6 +1,9 @@
 //! Generates the bindings under `ext/` from C headers. Run it as `cargo xtask codegen [--check]`.
 
 mod bindings;
+mod coverage;
+mod cuda;
+mod exports;
 mod hip;
 mod hsa;
 mod output;
@@ -13,9 +16,14 @@ use std::process::ExitCode;
 type Generator = fn(include: &Path) -> Result<Vec<Generated>>;
 
 /// Each generator, under the option that names the folder of its headers.
-const GENERATORS: &[(&str, Generator)] = &[("--rocm", hip::generate), ("--rocm", hsa::generate)];
+const GENERATORS: &[(&str, Generator)] = &[
+    ("--rocm", hip::generate),
+    ("--rocm", hsa::generate),
+    ("--cuda", cuda::generate),
+    ("--cuda", coverage::generate),
+];
 
-const USAGE: &str = "usage: zluda_codegen [--check] [--rocm INCLUDE_DIR]";
+const USAGE: &str = "usage: zluda_codegen [--check] [--rocm INCLUDE_DIR] [--cuda INCLUDE_DIR]";
 
 /// The exit status of a check that found nothing stale but could not judge every file.
 const SKIPPED: u8 = 77;

@@ -32,6 +32,10 @@ impl Generated {
         Ok(Self { path, text: format!("// {MARK}\n// {SOURCE_LABEL}{source}\n\n{code}") })
     }
 
+    pub fn markdown(path: &'static str, text: &str) -> Self {
+        Self { path, text: format!("<!-- {MARK} -->\n\n{text}") }
+    }
+
     pub fn write(&self) -> Result<()> {
         // An untouched file keeps its date, and so costs no rebuild.
         if self.committed() != self.text {
