@@ -1,1 +1,83 @@
 //! Fatbins, the kernel cache and the pool of compiler processes.
+//!
+//! [`Jit::load`] turns an [`Image`] into a [`Module`], which lists its kernels and variables.
+//! [`Module::compile`] then gives one kernel's code object, from the cache or from a `zluda-jit`
+//! process. With a warm cache, neither step unpacks or parses anything, and no process starts.
+//!
+//! Errors are returned, not logged. Each process start, compile and cache hit is logged at the
+//! `info` level, in wording that `docs/cache.md` fixes.
+
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+
+mod build_id;
+mod bytes;
+pub mod cache;
+mod config;
+mod error;
+mod image;
+mod interface;
+mod module;
+mod patience;
+mod pool;
+mod text;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+
+pub use config::{Config, Storage};
+pub use error::{Error, ErrorKind, Result};
+pub use image::{FATBIN_MAGIC, Image, MAX_IMAGE_SIZE, MAX_PTX_SIZE, decompress_zstd};
+pub use interface::{Kernel, Param, Relocation, Space, Variable};
+pub use module::{LoadOptions, Module, Origin};
+pub use text::skip_comments;
+pub use zluda_protocol as protocol;
+
+/// The cache and the compiler processes. Clones share them. Making one touches no file.
+#[derive(Clone, Debug)]
+pub struct Jit(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    config: Config,
+    compiler_build: OnceLock<String>,
+    cache: cache::Cache,
+    pool: pool::Pool,
+    patience: patience::Patience,
+    /// The kernels that live modules have asked for. Modules with the same text share them.
+    kernels: Mutex<HashMap<cache::Key, Weak<module::Slot>>>,
+}
+
+impl Jit {
+    pub fn new(config: Config) -> Self {
+        Self(Arc::new(Shared {
+            compiler_build: OnceLock::new(),
+            cache: cache::Cache::new(&config),
+            pool: pool::Pool::new(&config),
+            patience: patience::Patience::new(config.announce_after),
+            kernels: Mutex::default(),
+            config,
+        }))
+    }
+
+    /// Picks the image's PTX and reads its declarations. The module keeps its own copy.
+    pub fn load(&self, image: &Image, options: &LoadOptions) -> Result<Module> {
+        Module::load(self, image, options)
+    }
+
+    /// Identifies the compiler. Stored entries serve only the build that made them.
+    pub fn compiler_build(&self) -> Result<&str> {
+        let Shared { compiler_build, config, pool, .. } = &*self.0;
+        if let Some(known) = compiler_build.get() {
+            return Ok(known);
+        }
+        let id = build_id::read(&config.compiler).map_err(|error| pool.cannot_start(&error))?;
+        Ok(compiler_build.get_or_init(|| id))
+    }
+
+    /// The first failure to store a kernel, if there was one.
+    pub fn storage_trouble(&self) -> Option<&str> {
+        self.0.cache.trouble()
+    }
+}

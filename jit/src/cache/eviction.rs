@@ -1,0 +1,70 @@
+//! Keeps a cache under its size limit.
+//!
+//! Listing the cache at every write would be slow, so writers keep a ledger: a file whose length is
+//! the number of blocks in use. Appending to it needs no lock, so a stopped process holds nobody
+//! up. The ledger is only an estimate, which each eviction corrects.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::Duration;
+
+use super::store::{Store, StoredFile, open_trusted};
+
+const BLOCK_SIZE: u64 = 4096;
+/// No write takes this long, so an unfinished file of this age has lost its writer.
+const ABANDONED_AFTER: Duration = Duration::from_secs(10 * 60);
+
+fn blocks(size: u64) -> u64 {
+    size.div_ceil(BLOCK_SIZE)
+}
+
+/// What a file of this size counts for against the limit.
+pub fn size_on_disk(size: u64) -> u64 {
+    blocks(size) * BLOCK_SIZE
+}
+
+/// Records a new entry of `size` bytes, and evicts if the cache is now over `limit`.
+pub(super) fn account(store: &Store, size: u64, limit: u64) -> io::Result<()> {
+    let mut options = File::options();
+    let Ok(mut ledger) =
+        open_trusted(&store.ledger_path(), options.append(true).create(true).mode(0o600))
+    else {
+        return evict(store, limit).map(drop);
+    };
+    let was_empty = ledger.metadata()?.len() == 0;
+    ledger.write_all(&vec![0; blocks(size) as usize])?;
+    let recorded = ledger.metadata()?.len();
+    if was_empty || recorded > limit / BLOCK_SIZE {
+        let in_use = evict(store, limit)?;
+        let added_meanwhile = ledger.metadata()?.len().saturating_sub(recorded);
+        ledger.set_len(in_use + added_meanwhile)?;
+    }
+    Ok(())
+}
+
+/// Drops the least recently used entries, and returns the number of blocks left.
+fn evict(store: &Store, limit: u64) -> io::Result<u64> {
+    let (mut entries, unfinished): (Vec<_>, Vec<_>) =
+        store.files()?.into_iter().partition(|file| file.key.is_some());
+    let is_abandoned =
+        |file: &&StoredFile| file.last_used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
+    for file in unfinished.iter().filter(is_abandoned) {
+        let _ = fs::remove_file(&file.path);
+    }
+    let limit = limit / BLOCK_SIZE;
+    let mut in_use: u64 = entries.iter().map(|file| blocks(file.size)).sum();
+    if in_use > limit {
+        entries.sort_by_key(|file| file.last_used);
+        for file in entries {
+            // Leave some room, or a full cache would be listed at every write.
+            if in_use <= limit - limit / 10 {
+                break;
+            }
+            // Another process may have been quicker.
+            let _ = fs::remove_file(&file.path);
+            in_use -= blocks(file.size);
+        }
+    }
+    Ok(in_use)
+}

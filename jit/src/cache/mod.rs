@@ -1,0 +1,105 @@
+//! Compiled kernels on disk. The cache may fail; the program may not.
+
+mod entry;
+mod eviction;
+mod store;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::sync::OnceLock;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use entry::Key;
+pub use entry::Label;
+pub use eviction::size_on_disk;
+use store::Readers;
+pub use store::{Rejection, Store, StoredFile};
+
+use crate::{Config, Storage};
+
+#[derive(Debug)]
+pub(crate) struct Cache {
+    storage: Storage,
+    precompiled: Vec<Store>,
+    /// The first failure to write.
+    trouble: OnceLock<String>,
+}
+
+impl Storage {
+    fn store(&self) -> Option<(Store, Readers)> {
+        match self {
+            Self::Nowhere { .. } => None,
+            Self::Cache { folder, .. } => Some((Store::new(folder), Readers::Owner)),
+            Self::Set { folder } => Some((Store::new(folder), Readers::Everyone)),
+        }
+    }
+
+    /// Makes the folder, and writes and removes an entry to show that kernels can be stored.
+    pub fn probe(&self) -> io::Result<()> {
+        let Some((store, readers)) = self.store() else { return Ok(()) };
+        let key = Key::new(&[b"probe"]);
+        store.write(&key, &entry::encode(&key, &Label::default(), &[]), readers)?;
+        store.remove(&key);
+        Ok(())
+    }
+}
+
+impl Cache {
+    pub fn new(config: &Config) -> Self {
+        let precompiled = config.precompiled.iter().map(|folder| Store::new(folder)).collect();
+        Self { storage: config.storage.clone(), precompiled, trouble: OnceLock::new() }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
+        let own = self.storage.store().map(|(store, _)| store);
+        let is_cache = matches!(self.storage, Storage::Cache { .. });
+        let sets = self.precompiled.iter().map(|store| (store, false));
+        own.iter().map(|store| (store, is_cache)).chain(sets).find_map(|(store, evicts)| {
+            let (file, payload) = store.read(key).map_err(|why| report(store, key, &why)).ok()?;
+            if evicts {
+                let _ = file.set_modified(SystemTime::now());
+            }
+            postcard::from_bytes(&payload).ok()
+        })
+    }
+
+    pub fn put(&self, key: &Key, label: &Label, value: &impl Serialize) {
+        let Some((store, readers)) = self.storage.store() else { return };
+        let written = postcard::to_stdvec(value).map_err(io::Error::other).and_then(|payload| {
+            let bytes = entry::encode(key, label, &payload);
+            let size = bytes.len() as u64;
+            match self.storage {
+                Storage::Cache { limit, .. } if size_on_disk(size) > limit => Ok(()),
+                Storage::Cache { limit, .. } => {
+                    store.write(key, &bytes, readers)?;
+                    eviction::account(&store, size, limit)
+                }
+                _ => store.write(key, &bytes, readers),
+            }
+        });
+        if let Err(error) = written {
+            let trouble = format!("cannot store kernels in {}: {error}", store.root().display());
+            if self.trouble.set(trouble.clone()).is_ok() {
+                log::warn!("{trouble}; they will be compiled at every start (see CUDA_CACHE_PATH)");
+            }
+        }
+    }
+
+    pub fn trouble(&self) -> Option<&str> {
+        self.trouble.get().map(String::as_str)
+    }
+}
+
+fn report(store: &Store, key: &Key, rejection: &Rejection) {
+    let reason = match rejection {
+        Rejection::Unreadable(error) if error.kind() == io::ErrorKind::NotFound => return,
+        Rejection::Unreadable(error) => &error.to_string(),
+        Rejection::Untrusted => "another user could have written it",
+        Rejection::Damaged => "it is damaged",
+    };
+    log::info!("ignored entry {} of {}: {reason}", key.hex(), store.root().display());
+}

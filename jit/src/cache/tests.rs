@@ -1,0 +1,204 @@
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::tempdir;
+
+use super::*;
+
+fn open(storage: Storage, sets: &[&Path]) -> Cache {
+    let precompiled = sets.iter().map(|set| Store::new(set)).collect();
+    Cache { storage, precompiled, trouble: OnceLock::new() }
+}
+
+fn cache(folder: &Path, limit: u64) -> Cache {
+    open(Storage::Cache { folder: folder.into(), limit }, &[])
+}
+
+fn key(number: u8) -> Key {
+    Key::new(&[&[number]])
+}
+
+fn put(cache: &Cache, number: u8) {
+    cache.put(&key(number), &Label::default(), &number);
+}
+
+fn has(cache: &Cache, number: u8) -> bool {
+    cache.get::<u8>(&key(number)).inspect(|found| assert_eq!(*found, number)).is_some()
+}
+
+fn path(folder: &Path, number: u8) -> PathBuf {
+    let hex = key(number).hex();
+    folder.join("v1").join(&hex[..2]).join(&hex[2..])
+}
+
+fn age(path: &Path, minutes: u64) {
+    let time = SystemTime::now() - Duration::from_secs(60 * minutes);
+    File::open(path).unwrap().set_modified(time).unwrap();
+}
+
+/// A change that fails this test needs a new version of the format.
+#[test]
+fn version_1_files_are_read_and_written_to_the_byte() {
+    const NAME: &str = "v1/b3/3f07c25d2a03b568f5beacc854d1358dbf1e8179524bfff445fcbe60c9950e";
+    const FILE: &[&str] = &[
+        "5a4c554441433031",
+        "b33f07c25d2a03b568f5beacc854d1358dbf1e8179524bfff445fcbe60c9950e",
+        "e0d45b233f6fa82fc99e32430e399e629304809dbaec86a341b0da0bb8522005",
+        "1e000000",
+        "6b65726e656c006275696c6400612e707478006164640067667831313030",
+        "04636f6465",
+    ];
+    let hex = FILE.concat();
+    let byte = |index| u8::from_str_radix(&hex[2 * index..][..2], 16).unwrap();
+    let pinned: Vec<u8> = (0..hex.len() / 2).map(byte).collect();
+    let key = Key::new(&[b"kernel", b"build"]);
+    let [kind, compiler, module, kernel, target] =
+        ["kernel", "build", "a.ptx", "add", "gfx1100"].map(str::to_owned);
+    let label = Label { kind, compiler, module, kernel, target };
+
+    let folder = tempdir().unwrap();
+    let cache = cache(folder.path(), u64::MAX);
+    cache.put(&key, &label, &"code");
+    assert_eq!(fs::read(folder.path().join(NAME)).unwrap(), pinned);
+    assert_eq!(cache.get::<String>(&key).unwrap(), "code");
+    assert_eq!(Store::new(folder.path()).files().unwrap()[0].label().unwrap(), label);
+}
+
+#[test]
+fn every_flipped_bit_and_truncation_is_a_miss_that_the_next_write_heals() {
+    let folder = tempdir().unwrap();
+    let cache = cache(folder.path(), u64::MAX);
+    put(&cache, 1);
+    let file = path(folder.path(), 1);
+    let intact = fs::read(&file).unwrap();
+    for bit in 0..intact.len() * 8 {
+        let mut damaged = intact.clone();
+        damaged[bit / 8] ^= 1 << (bit % 8);
+        fs::write(&file, damaged).unwrap();
+        assert!(!has(&cache, 1), "bit {bit}");
+    }
+    for length in 0..intact.len() {
+        fs::write(&file, &intact[..length]).unwrap();
+        assert!(!has(&cache, 1), "length {length}");
+    }
+    put(&cache, 1);
+    assert!(has(&cache, 1));
+}
+
+#[test]
+fn an_entry_under_another_name_is_a_miss() {
+    let folder = tempdir().unwrap();
+    let cache = cache(folder.path(), u64::MAX);
+    put(&cache, 1);
+    put(&cache, 2);
+    fs::rename(path(folder.path(), 1), path(folder.path(), 2)).unwrap();
+    assert!(!has(&cache, 2));
+}
+
+#[test]
+fn an_entry_that_others_could_write_is_a_miss() {
+    let folder = tempdir().unwrap();
+    let cache = cache(folder.path(), u64::MAX);
+    put(&cache, 1);
+    let file = path(folder.path(), 1);
+    for (mode, trusted) in [(0o664, false), (0o646, false), (0o644, true), (0o400, true)] {
+        fs::set_permissions(&file, Permissions::from_mode(mode)).unwrap();
+        assert_eq!(has(&cache, 1), trusted, "{mode:o}");
+    }
+    let elsewhere = folder.path().join("elsewhere");
+    fs::rename(&file, &elsewhere).unwrap();
+    symlink(&elsewhere, &file).unwrap();
+    assert!(!has(&cache, 1));
+}
+
+#[test]
+fn the_least_recently_used_entries_go_first() {
+    let folder = tempdir().unwrap();
+    let cache = cache(folder.path(), 4 * 4096);
+    for number in 0..4 {
+        put(&cache, number);
+        age(&path(folder.path(), number), 10 - u64::from(number));
+    }
+    assert!(has(&cache, 0));
+    put(&cache, 4);
+    assert_eq!([0, 1, 2, 3, 4].map(|number| has(&cache, number)), [true, false, true, true, true]);
+}
+
+#[test]
+fn the_limit_holds_after_the_ledger_is_lost() {
+    let folder = tempdir().unwrap();
+    let store = Store::new(folder.path());
+    (0..8).for_each(|number| put(&cache(folder.path(), u64::MAX), number));
+    fs::remove_file(store.ledger_path()).unwrap();
+    put(&cache(folder.path(), 2 * 4096), 8);
+    assert_eq!(store.files().unwrap().len(), 2);
+}
+
+#[test]
+fn an_entry_over_the_limit_evicts_nothing() {
+    let folder = tempdir().unwrap();
+    let cache = cache(folder.path(), 4096);
+    put(&cache, 1);
+    cache.put(&key(2), &Label::default(), &vec![1_u8; 5000]);
+    assert!(has(&cache, 1));
+}
+
+#[test]
+fn eviction_and_clearing_remove_only_our_files() {
+    let folder = tempdir().unwrap();
+    let cache = cache(folder.path(), 4096);
+    put(&cache, 1);
+    let abandoned = path(folder.path(), 1).with_extension("1-2-3.part");
+    let foreign = path(folder.path(), 1).with_file_name("notes");
+    for file in [&abandoned, &foreign] {
+        fs::write(file, "text").unwrap();
+        age(file, 60);
+    }
+    put(&cache, 2);
+    assert!(!abandoned.exists());
+    assert_eq!(Store::new(folder.path()).clear().unwrap().len(), 1);
+    assert!(foreign.exists() && !has(&cache, 1) && !has(&cache, 2));
+}
+
+#[test]
+fn a_set_is_read_but_never_touched() {
+    let (set, own) = (tempdir().unwrap(), tempdir().unwrap());
+    put(&open(Storage::Set { folder: set.path().into() }, &[]), 1);
+    age(&path(set.path(), 1), 60);
+    let cache = open(Storage::Cache { folder: own.path().into(), limit: 4096 }, &[set.path()]);
+    assert!(has(&cache, 1));
+    let files = Store::new(set.path()).files().unwrap();
+    assert!(files[0].last_used.elapsed().unwrap().as_secs() >= 3600);
+    assert!(Store::new(own.path()).files().unwrap().is_empty());
+}
+
+#[test]
+fn a_folder_that_cannot_be_made_is_only_trouble() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let cache = cache(file.path(), u64::MAX);
+    put(&cache, 1);
+    assert!(!has(&cache, 1));
+    assert!(cache.trouble().unwrap().contains("Not a directory"));
+}
+
+#[test]
+fn concurrent_writers_and_evictors_see_only_right_entries() {
+    let folder = tempdir().unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| {
+                let cache = cache(folder.path(), 16 * 4096);
+                for number in 0..40 {
+                    if !has(&cache, number) {
+                        put(&cache, number);
+                    }
+                }
+                assert_eq!(cache.trouble(), None);
+            });
+        }
+    });
+    let files = Store::new(folder.path()).files().unwrap();
+    assert!(!files.is_empty() && files.iter().all(|file| file.label().is_ok()));
+}

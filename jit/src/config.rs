@@ -1,0 +1,141 @@
+//! Where the compiler and the cache are.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::{self, Path, PathBuf};
+use std::time::Duration;
+use std::{env, thread};
+
+const DEFAULT_CACHE_LIMIT: u64 = 4 << 30;
+const SYSTEM_SET: &str = "/var/lib/zluda/precompiled";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// The `zluda-jit` program.
+    pub compiler: PathBuf,
+    pub storage: Storage,
+    /// Read-only sets, searched in this order after `storage`.
+    pub precompiled: Vec<PathBuf>,
+    /// The most compiler processes to run at once.
+    pub workers: NonZeroUsize,
+    /// How long one request may take before its process counts as hung.
+    pub time_limit: Duration,
+    /// How long a compile may take before a warning says what the wait is for.
+    pub announce_after: Option<Duration>,
+}
+
+/// Where newly compiled kernels go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Nowhere {
+        reason: &'static str,
+    },
+    /// Private to the user, and kept under `limit` bytes.
+    Cache {
+        folder: PathBuf,
+        limit: u64,
+    },
+    /// A precompiled set in the making: readable by all, and never evicted from.
+    Set {
+        folder: PathBuf,
+    },
+}
+
+impl Config {
+    /// The settings for an install in the folder `install`, under this process's environment.
+    pub fn from_env(install: &Path) -> Self {
+        Self::from_variables(install, |name| env::var_os(name))
+    }
+
+    fn from_variables(install: &Path, lookup: impl Fn(&str) -> Option<OsString>) -> Self {
+        let variable = |name: &str| lookup(name).filter(|value| !value.is_empty());
+        let disabled = variable("CUDA_CACHE_DISABLE").is_some_and(|value| value != "0");
+        let storage = match cache_folder(variable) {
+            _ if disabled => Storage::Nowhere { reason: "CUDA_CACHE_DISABLE is set" },
+            None => Storage::Nowhere { reason: "neither CUDA_CACHE_PATH nor HOME is set" },
+            Some(folder) => Storage::Cache {
+                folder: absolute(folder),
+                limit: variable("CUDA_CACHE_MAXSIZE").map_or(DEFAULT_CACHE_LIMIT, parse_limit),
+            },
+        };
+        let listed = variable("ZLUDA_PRECOMPILED").unwrap_or_default();
+        let listed = env::split_paths(&listed).filter(|set| !set.as_os_str().is_empty());
+        let sets = listed.chain([install.join("precompiled"), SYSTEM_SET.into()]);
+        Self {
+            compiler: absolute(install.join("zluda-jit")),
+            storage,
+            precompiled: if disabled { Vec::new() } else { sets.map(absolute).collect() },
+            workers: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            time_limit: Duration::from_secs(60 * 60),
+            announce_after: Some(Duration::from_secs(4)),
+        }
+    }
+}
+
+/// The program may change directory later.
+fn absolute(path: PathBuf) -> PathBuf {
+    path::absolute(&path).unwrap_or(path)
+}
+
+/// Always a subfolder, since NVIDIA's driver may share `CUDA_CACHE_PATH`.
+fn cache_folder(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+    let path = |name| variable(name).map(PathBuf::from);
+    let parent = path("CUDA_CACHE_PATH")
+        .or_else(|| path("XDG_CACHE_HOME").filter(|folder| folder.is_absolute()))
+        .or_else(|| Some(path("HOME")?.join(".cache")))?;
+    Some(parent.join("zluda"))
+}
+
+fn parse_limit(value: OsString) -> u64 {
+    value.to_str().and_then(|value| value.trim().parse().ok()).unwrap_or_else(|| {
+        log::warn!("CUDA_CACHE_MAXSIZE={value:?} is not a number of bytes, and is ignored");
+        DEFAULT_CACHE_LIMIT
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn config(variables: &[(&str, &str)]) -> Config {
+        let lookup = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.into());
+        Config::from_variables(Path::new("/opt/zluda"), lookup)
+    }
+
+    fn cache(folder: &str, limit: u64) -> Storage {
+        Storage::Cache { folder: folder.into(), limit }
+    }
+
+    #[test]
+    fn cuda_cache_path_beats_xdg_which_beats_home() {
+        let all = [("CUDA_CACHE_PATH", "/c"), ("XDG_CACHE_HOME", "/x"), ("HOME", "/h")];
+        assert_eq!(config(&all).storage, cache("/c/zluda", 4 << 30));
+        assert_eq!(config(&all[1..]).storage, cache("/x/zluda", 4 << 30));
+        assert_eq!(config(&all[2..]).storage, cache("/h/.cache/zluda", 4 << 30));
+        assert!(matches!(config(&[("HOME", "")]).storage, Storage::Nowhere { .. }));
+    }
+
+    #[test]
+    fn the_limit_is_in_bytes() {
+        let with = |size| config(&[("CUDA_CACHE_PATH", "/c"), ("CUDA_CACHE_MAXSIZE", size)]);
+        assert_eq!(with("65536").storage, cache("/c/zluda", 65536));
+        assert_eq!(with("lots").storage, cache("/c/zluda", 4 << 30));
+    }
+
+    #[test]
+    fn listed_sets_come_first() {
+        let expected = ["/a", "/b", "/opt/zluda/precompiled", SYSTEM_SET].map(PathBuf::from);
+        assert_eq!(config(&[("ZLUDA_PRECOMPILED", "/a::/b")]).precompiled, expected);
+    }
+
+    #[test]
+    fn disabling_turns_off_the_cache_and_the_sets() {
+        let disabled = config(&[("HOME", "/h"), ("CUDA_CACHE_DISABLE", "1")]);
+        assert!(matches!(disabled.storage, Storage::Nowhere { .. }));
+        assert!(disabled.precompiled.is_empty());
+        assert_eq!(
+            config(&[("HOME", "/h"), ("CUDA_CACHE_DISABLE", "0")]),
+            config(&[("HOME", "/h")])
+        );
+    }
+}

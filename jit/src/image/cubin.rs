@@ -1,0 +1,80 @@
+//! NVIDIA's ELF files. We read their names and debug text, never their machine code.
+
+use goblin::elf::header::header64::SIZEOF_EHDR;
+use goblin::elf::section_header::SHT_NOBITS;
+use goblin::elf::{Elf, SectionHeader};
+
+use super::{MAX_IMAGE_SIZE, needs_linking, too_large};
+use crate::bytes::range;
+use crate::{Error, ErrorKind, Result};
+
+const EM_CUDA: u16 = 190;
+/// Marks a kernel in a symbol's `st_other`.
+const STO_CUDA_ENTRY: u8 = 0x10;
+
+fn damaged(error: goblin::error::Error) -> Error {
+    Error::damaged(format_args!("cubin: {error}"))
+}
+
+/// The size of a cubin, where `prefix` gives its first so many bytes.
+pub(super) fn size<'a>(prefix: impl Fn(usize) -> &'a [u8]) -> Result<usize> {
+    let within_limit = |end: u64| match usize::try_from(end) {
+        Ok(end) if end <= MAX_IMAGE_SIZE => Ok(end.max(SIZEOF_EHDR)),
+        _ => Err(too_large("cubin", MAX_IMAGE_SIZE)),
+    };
+    let header = Elf::parse_header(prefix(SIZEOF_EHDR)).map_err(damaged)?;
+    let table_end =
+        |at: u64, count: u16, size: u16| at.saturating_add(u64::from(count) * u64::from(size));
+    let tables_end = table_end(header.e_shoff, header.e_shnum, header.e_shentsize).max(table_end(
+        header.e_phoff,
+        header.e_phnum,
+        header.e_phentsize,
+    ));
+    let context = goblin::container::Ctx::new(
+        header.container().map_err(damaged)?,
+        header.endianness().map_err(damaged)?,
+    );
+    let tables = prefix(within_limit(tables_end)?);
+    let sections =
+        SectionHeader::parse(tables, header.e_shoff as usize, header.e_shnum.into(), context);
+    // NVIDIA's own section types, for shared and local memory, also have sizes but no bytes.
+    let stored =
+        sections.map_err(damaged)?.into_iter().filter(|section| section.sh_type < SHT_NOBITS);
+    let ends = stored.map(|section| section.sh_offset.saturating_add(section.sh_size));
+    within_limit(ends.fold(tables_end, u64::max))
+}
+
+fn parse(cubin: &[u8]) -> Result<Elf<'_>> {
+    let elf = Elf::parse(cubin).map_err(damaged)?;
+    if elf.header.e_machine != EM_CUDA {
+        let message = "the image is an ELF file, but not one with CUDA code";
+        return Err(Error::new(ErrorKind::InvalidImage, message));
+    }
+    Ok(elf)
+}
+
+/// The PTX that `-lineinfo` and `-G` leave in a cubin.
+pub(super) fn debug_ptx(cubin: &[u8]) -> Result<Option<Vec<u8>>> {
+    let elf = parse(cubin)?;
+    let holds_ptx = |section: &&SectionHeader| {
+        let name = elf.shdr_strtab.get_at(section.sh_name);
+        name.is_some_and(|name| name.starts_with(".nv_debug_ptx_txt"))
+    };
+    let section = match elf.section_headers.iter().filter(holds_ptx).collect::<Vec<_>>()[..] {
+        [] => return Ok(None),
+        [section] => section,
+        ref sections => return Err(needs_linking(sections.len())),
+    };
+    let lines = range(cubin, section.sh_offset as usize, section.sh_size as usize)
+        .ok_or_else(|| Error::damaged("the cubin is cut short"))?;
+    Ok(Some(lines.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect()))
+}
+
+pub(super) fn kernels(cubin: &[u8]) -> Result<Vec<String>> {
+    let elf = parse(cubin)?;
+    let kernels = elf
+        .syms
+        .iter()
+        .filter(|symbol| symbol.is_function() && symbol.st_other & STO_CUDA_ENTRY != 0);
+    Ok(kernels.filter_map(|symbol| elf.strtab.get_at(symbol.st_name)).map(str::to_owned).collect())
+}

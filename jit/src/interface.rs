@@ -1,0 +1,177 @@
+//! What the driver must know about a module before any kernel is compiled.
+
+use ptx::{Diagnostic, DiagnosticKind, Linkage};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    pub params: Vec<Param>,
+    /// The size of all parameters, with no padding after the last.
+    pub param_size: usize,
+    /// `.maxntid`. Only the product is a limit.
+    pub max_threads: Option<[u32; 3]>,
+    /// `.reqntid`
+    pub required_threads: Option<[u32; 3]>,
+    /// `.minnctapersm`
+    pub min_blocks: Option<u32>,
+    /// `.maxnreg`
+    pub max_registers: Option<u32>,
+}
+
+/// Where a parameter lies in the kernel's argument buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Param {
+    pub offset: usize,
+    pub size: usize,
+}
+
+/// A variable that the module defines and the driver allocates.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    pub space: Space,
+    pub size: usize,
+    pub align: usize,
+    pub managed: bool,
+    /// The leading bytes of the first value; the rest are zero.
+    #[serde(with = "serde_bytes")]
+    pub initial: Vec<u8>,
+    /// The places in `initial` that hold variables' addresses.
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Space {
+    Global,
+    Const,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relocation {
+    pub offset: usize,
+    /// An index into [`crate::Module::variables`].
+    pub variable: usize,
+    pub addend: i64,
+    /// PTX can pick single bytes out of an address.
+    first_byte: u8,
+    length: u8,
+}
+
+impl Relocation {
+    /// Writes into a copy of [`Variable::initial`], given the address of [`Self::variable`].
+    pub fn apply(&self, bytes: &mut [u8], address: u64) {
+        let value = address.wrapping_add_signed(self.addend) >> (8 * self.first_byte);
+        let length = usize::from(self.length);
+        bytes[self.offset..][..length].copy_from_slice(&value.to_le_bytes()[..length]);
+    }
+}
+
+/// This is cached, so that a warm start need not unpack or parse the text.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Interface {
+    /// See [`crate::text::digest`].
+    pub text_digest: [u8; 32],
+    /// Whether every function body is known to be legal PTX.
+    pub bodies_checked: bool,
+    pub version: (u32, u32),
+    pub target: u32,
+    pub kernels: Vec<Kernel>,
+    pub variables: Vec<Variable>,
+}
+
+impl Interface {
+    pub fn read(name: &str, text: Vec<u8>, check_bodies: bool) -> Result<Self> {
+        let text_digest = *crate::text::digest(&text).as_bytes();
+        let module = ptx::Module::index(name, text).map_err(|fault| Error::from(*fault))?;
+        if check_bodies {
+            for (id, _) in module.functions().filter(|(_, function)| function.body.is_some()) {
+                match module.check(id) {
+                    Err(fault) if fault.kind == DiagnosticKind::Invalid => {
+                        return Err((*fault).into());
+                    }
+                    // What is unsupported fails only the kernels that reach it.
+                    _ => {}
+                }
+            }
+        }
+        Ok(Self {
+            text_digest,
+            bodies_checked: check_bodies,
+            version: (module.version.major, module.version.minor),
+            target: module.target.sm,
+            kernels: module.kernels().map(|(_, function)| kernel(function)).collect(),
+            variables: variables(&module)?,
+        })
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        let kind = match diagnostic.kind {
+            DiagnosticKind::Invalid => ErrorKind::InvalidPtx,
+            DiagnosticKind::Unsupported => ErrorKind::Unsupported,
+        };
+        Self::new(kind, diagnostic.to_string())
+    }
+}
+
+fn kernel(function: &ptx::Function) -> Kernel {
+    let param =
+        |param: &ptx::Param| Param { offset: param.offset as usize, size: param.size as usize };
+    Kernel {
+        name: function.name.clone(),
+        params: function.signature.params.iter().map(param).collect(),
+        param_size: function.signature.param_bytes() as usize,
+        max_threads: function.tuning.maxntid,
+        required_threads: function.tuning.reqntid,
+        min_blocks: function.tuning.minnctapersm,
+        max_registers: function.tuning.maxnreg,
+    }
+}
+
+/// The space of a variable that the driver allocates.
+fn allocated_space(variable: &ptx::Variable) -> Option<Space> {
+    match variable.space {
+        _ if variable.linkage == Linkage::Extern => None,
+        ptx::Space::Global => Some(Space::Global),
+        ptx::Space::Const => Some(Space::Const),
+        _ => None,
+    }
+}
+
+fn variables(module: &ptx::Module) -> Result<Vec<Variable>> {
+    let allocated: Vec<_> = module
+        .variables()
+        .filter_map(|(id, variable)| Some((id, allocated_space(variable)?)))
+        .collect();
+    let relocation = |holder: &ptx::Variable, relocation: &ptx::Relocation| {
+        let &ptx::Relocation { offset, variable, addend, first_byte, length, .. } = relocation;
+        let variable = allocated.binary_search_by_key(&variable, |(id, _)| *id).map_err(|_| {
+            let cause = format!(
+                "the initialiser needs the address of \"{}\", which this module does not define",
+                module[variable].name
+            );
+            module.diagnostic(DiagnosticKind::Unsupported, None, holder.span, cause)
+        })?;
+        Ok(Relocation { offset, variable, addend, first_byte, length })
+    };
+    let variable = |&(id, space): &(ptx::VariableId, Space)| {
+        let variable = &module[id];
+        let relocations = variable.initialiser.relocations.iter();
+        Ok(Variable {
+            name: variable.name.clone(),
+            space,
+            size: variable.size as usize,
+            align: variable.align as usize,
+            managed: variable.managed,
+            initial: variable.initialiser.bytes.clone(),
+            relocations: relocations
+                .map(|each| relocation(variable, each))
+                .collect::<Result<_>>()?,
+        })
+    };
+    allocated.iter().map(variable).collect()
+}

@@ -1,0 +1,33 @@
+//! PTX text as plain bytes, for jobs that must not cost a parse.
+
+use memchr::{memchr, memmem};
+
+/// Identifies the meaning of a text. It leaves out the opening comment and the white space at
+/// either end, so that text cut out of a program's file matches what that program will load.
+pub(crate) fn digest(text: &[u8]) -> blake3::Hash {
+    blake3::hash(skip_comments(text).trim_ascii_end())
+}
+
+/// What follows the leading white space and comments.
+pub fn skip_comments(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = text.trim_ascii_start();
+        let end = match text {
+            [b'/', b'/', ..] => memchr(b'\n', text),
+            [b'/', b'*', rest @ ..] => memmem::find(rest, b"*/").map(|end| end + 4),
+            _ => None,
+        };
+        match end {
+            Some(end) => text = &text[end..],
+            None => return text,
+        }
+    }
+}
+
+#[test]
+fn the_digest_ignores_only_the_margins() {
+    let bare = digest(b".version 8.0\n.target sm_80");
+    assert_eq!(digest(b"\n// by nvcc\n/* .version 1.0 */ .version 8.0\n.target sm_80\n\n"), bare);
+    assert_ne!(digest(b".version 8.0\n.target sm_90"), bare);
+    assert_ne!(digest(b"/* .version 8.0\n.target sm_80"), bare);
+}
