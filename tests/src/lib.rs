@@ -1,1 +1,11 @@
-//! Whole-program tests.
+//! Whole-program tests: each runs a real program on a build, with the software GPU.
+//!
+//! They are modules of one test binary, so that there is one link. A test that takes more than
+//! seconds is `#[ignore]`d and belongs to a suite of `cargo xtask accept`.
+
+#![cfg(test)]
+
+mod cudart;
+mod demo;
+mod failures;
+mod harness;

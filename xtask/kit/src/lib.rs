@@ -3,16 +3,25 @@
 //! Every function that returns a tool fetches it on first use into the [`cache`], so a test or a
 //! suite just asks for what it needs.
 
+pub mod build;
 pub mod cache;
+pub mod cuda;
 mod download;
 mod glibc;
 pub mod host;
 pub mod process;
 pub mod registry;
 pub mod rocm;
+pub mod sandbox;
 
 /// Reports a step on stderr, in cargo's layout. Test runners do not capture it.
 pub fn status(verb: &str, subject: impl std::fmt::Display) {
     use std::io::Write;
     let _ = std::io::stderr().write_all(format!("{verb:>12} {subject}\n").as_bytes());
+}
+
+/// The root of the checkout.
+pub fn workspace() -> &'static std::path::Path {
+    let here = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    here.ancestors().nth(2).expect("this crate is two folders below the root")
 }

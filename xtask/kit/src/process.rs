@@ -136,8 +136,12 @@ fn cannot_start(command: &Command) -> String {
 /// A value for the search path `variable`: `first`, then the entries that this process has.
 pub fn search_path(variable: &str, first: impl IntoIterator<Item = PathBuf>) -> OsString {
     let inherited = std::env::var_os(variable).unwrap_or_default();
+    join_paths(first.into_iter().chain(std::env::split_paths(&inherited)))
+}
+
+pub(crate) fn join_paths(paths: impl IntoIterator<Item = PathBuf>) -> OsString {
     let mut entries: Vec<OsString> = Vec::new();
-    for entry in first.into_iter().chain(std::env::split_paths(&inherited)) {
+    for entry in paths {
         // An empty entry would mean the current folder.
         if !entry.as_os_str().is_empty() && !entries.iter().any(|known| *known == entry) {
             entries.push(entry.into());

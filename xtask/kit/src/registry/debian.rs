@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -119,6 +119,24 @@ impl Archive {
         for file in self.download(packages)? {
             status("Unpacking", file.file_name().unwrap_or_default().display());
             Command::new("dpkg-deb").arg("--extract").arg(&file).arg(into).read()?;
+        }
+        Ok(())
+    }
+
+    /// Unpacks only the files of `package` whose paths match one of these shell patterns.
+    pub fn unpack_matching(self, package: &str, patterns: &[&str], into: &Path) -> Result<()> {
+        for file in self.download(&[package])? {
+            status("Unpacking", file.file_name().unwrap_or_default().display());
+            let mut dpkg = Command::new("dpkg-deb");
+            let mut dpkg = dpkg.arg("--fsys-tarfile").arg(&file).stdout(Stdio::piped()).spawn()?;
+            let archive = dpkg.stdout.take().context("dpkg-deb has no output")?;
+            let mut tar = Command::new("tar");
+            tar.args(["-x", "--no-same-owner", "--wildcards", "-C"]).arg(into).args(patterns);
+            let extracted = tar.stdin(archive).run();
+            drop(tar);
+            let decompressed = dpkg.wait()?.success();
+            extracted?;
+            ensure!(decompressed, "cannot read {}", file.display());
         }
         Ok(())
     }

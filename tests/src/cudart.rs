@@ -1,0 +1,47 @@
+//! Each generation of NVIDIA's runtime loads modules through other driver calls.
+
+use anyhow::Result;
+use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::process::Run;
+
+use crate::harness::{TIME_LIMIT, sandbox, source};
+
+fn check(toolkit: Toolkit, linkage: &str, version: &str) -> Result<()> {
+    let nvcc = toolkit.nvcc("runtime").source(source("runtime.cu"));
+    let program = nvcc.options([format!("-cudart={linkage}")]).build()?;
+    let finished = sandbox()?.command(program).finish_within(TIME_LIMIT)?.success()?;
+    finished.expect_stdout(&format!("runtime {version}"))?.expect_stdout("14 checks passed")?;
+    assert_eq!(finished.stderr, "", "a program that works gets no messages from us");
+    Ok(())
+}
+
+#[test]
+#[ignore = "downloads 800 MB; run by `cargo xtask accept cudart`"]
+fn static_11_8() -> Result<()> {
+    check(Toolkit::Cuda11_8, "static", "11.8")
+}
+
+#[test]
+fn shared_11_8() -> Result<()> {
+    check(Toolkit::Cuda11_8, "shared", "11.8")
+}
+
+#[test]
+fn static_12_9() -> Result<()> {
+    check(Toolkit::Cuda12_9, "static", "12.9")
+}
+
+#[test]
+fn shared_12_9() -> Result<()> {
+    check(Toolkit::Cuda12_9, "shared", "12.9")
+}
+
+#[test]
+fn static_13() -> Result<()> {
+    check(Toolkit::Cuda13, "static", "13.")
+}
+
+#[test]
+fn shared_13() -> Result<()> {
+    check(Toolkit::Cuda13, "shared", "13.")
+}

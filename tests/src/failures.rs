@@ -1,0 +1,127 @@
+//! What cannot work gives the right error code and a line that says why, and never a crash.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+use zluda_devkit::build::Gpu;
+use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::process::{Finished, Run};
+use zluda_devkit::rocm::Rocm;
+use zluda_devkit::status;
+
+use crate::harness::{TIME_LIMIT, build, sandbox, source};
+
+const MODULE: &str = "\
+.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry kernel()
+{
+    .reg .b32 %r<2>;
+    STATEMENT
+    ret;
+}
+";
+
+fn loader() -> Result<PathBuf> {
+    let nvcc = Toolkit::Cuda13.nvcc("load_module").source(source("load_module.cpp"));
+    nvcc.options(["-cudart=none"]).link_driver(&build()?.folder).build()
+}
+
+/// The programs exit with 1 after printing an error that they were given.
+fn expect_error(command: &mut Command, error: &str) -> Result<Finished> {
+    let finished = command.finish_within(TIME_LIMIT)?;
+    assert_eq!(finished.status.code(), Some(1), "{finished}");
+    finished.expect_stdout(error)?;
+    Ok(finished)
+}
+
+fn expect_one_line(finished: &Finished, words: &[&str]) {
+    let mut lines = finished.stderr.lines();
+    let line = lines.next().unwrap_or_default();
+    assert!(words.iter().all(|word| line.contains(word)), "wanted {words:?}: {finished}");
+    assert_eq!(lines.next(), None, "{finished}");
+}
+
+#[test]
+fn broken_ptx_is_reported_with_its_line_and_cause() -> Result<()> {
+    let sandbox = sandbox()?;
+    let module = sandbox.write("good.ptx", MODULE.replace("STATEMENT", "mov.u32 %r1, 1;"))?;
+    let good = sandbox.command(loader()?).arg(module).finish_within(TIME_LIMIT)?.success()?;
+    good.expect_stdout("cuModuleLoadDataEx: CUDA_SUCCESS")?;
+
+    for (statement, cause) in [
+        ("frobnicate.u32 %r1, %r0;", "frobnicate"),
+        ("add.u32 %r1, %r0, %undeclared;", "%undeclared"),
+        ("bra nowhere;", "nowhere"),
+        ("add.u32 %r1, , %r0;", "expected"),
+    ] {
+        let module = sandbox.write("broken.ptx", MODULE.replace("STATEMENT", statement))?;
+        let error = "cuModuleLoadDataEx: CUDA_ERROR_INVALID_PTX";
+        let finished = expect_error(sandbox.command(loader()?).arg(module), error)?;
+        // The program prints the error buffer on stdout.
+        for report in [&finished.stdout, &finished.stderr] {
+            let says_both = |line: &str| line.contains(":7:") && line.contains(cause);
+            assert!(report.lines().any(says_both), "wanted line 7 and {cause}: {finished}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_program_without_ptx_is_told_how_to_rebuild() -> Result<()> {
+    let options = ["-gencode=arch=compute_80,code=sm_80"];
+    let program = Toolkit::Cuda13.nvcc("runtime").source(source("runtime.cu")).options(options);
+    // This is the runtime's name for CUDA_ERROR_NO_BINARY_FOR_GPU.
+    let error = "cudaErrorNoKernelImageForDevice";
+    let finished = expect_error(&mut sandbox()?.command(program.build()?), error)?;
+    expect_one_line(&finished, &["PTX", "code=compute_"]);
+    Ok(())
+}
+
+#[test]
+fn images_without_ptx_have_no_binary_for_the_gpu() -> Result<()> {
+    for kind in ["cubin", "fatbin"] {
+        let nvcc = Toolkit::Cuda13.nvcc(kind).source(source("runtime.cu"));
+        let image = nvcc.options([&format!("-{kind}"), "-gencode=arch=compute_80,code=sm_80"]);
+        let error = "cuModuleLoadDataEx: CUDA_ERROR_NO_BINARY_FOR_GPU";
+        let finished = expect_error(sandbox()?.command(loader()?).arg(image.build()?), error)?;
+        expect_one_line(&finished, &["PTX", "code=compute_"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn without_a_gpu_there_is_no_device() -> Result<()> {
+    if Gpu::machine_has_one() {
+        status("SKIPPED", "without_a_gpu_there_is_no_device: this machine has an AMD GPU");
+        return Ok(());
+    }
+    let sandbox = sandbox()?;
+    let mut driver_user = sandbox.command(loader()?);
+    let finished =
+        expect_error(driver_user.env_remove("ZLUDA_SIM"), "cuInit: CUDA_ERROR_NO_DEVICE")?;
+    expect_one_line(&finished, &["GPU", "/dev/kfd"]);
+
+    let nvcc = Toolkit::Cuda13.nvcc("runtime").source(source("runtime.cu"));
+    let mut runtime_user = sandbox.command(nvcc.options(["-cudart=static"]).build()?);
+    expect_error(runtime_user.env_remove("ZLUDA_SIM"), "cudaErrorNoDevice")?;
+    Ok(())
+}
+
+#[test]
+fn without_rocm_there_is_no_device() -> Result<()> {
+    let rocm = Rocm::get()?;
+    if !rocm.is_private {
+        status("SKIPPED", "without_rocm_there_is_no_device: this system has ROCm");
+        return Ok(());
+    }
+    let sandbox = sandbox()?;
+    let mut command = sandbox.with_libraries(loader()?, |folders| {
+        folders.retain(|folder| *folder != rocm.libraries);
+    });
+    let finished = expect_error(command.env_remove("ROCM_PATH"), "cuInit: CUDA_ERROR_NO_DEVICE")?;
+    expect_one_line(&finished, &["ROCm", "libamdhip64"]);
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! Runs programs on a build, apart from the user's settings and kernel cache.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use crate::build::{Build, Gpu};
+use crate::process::join_paths;
+use crate::rocm::Rocm;
+
+/// The beginnings of the names of variables that would change what a program does.
+const SETTINGS: [&str; 8] =
+    ["ZLUDA_", "CUDA_", "HIP_", "HSA_", "ROCR_", "AMD_", "GPU_", "LD_AUDIT"];
+
+/// A temporary folder with an empty kernel cache, which the commands made here share.
+pub struct Sandbox {
+    pub build: Build,
+    variables: Vec<(&'static str, OsString)>,
+    folder: TempDir,
+}
+
+impl Sandbox {
+    pub fn new(build: &Build, gpu: &Gpu) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("zluda-").tempdir()?;
+        let mut variables = build.variables(gpu)?;
+        variables.push(("CUDA_CACHE_PATH", folder.path().join("kernel-cache").into()));
+        Ok(Self { build: build.clone(), variables, folder })
+    }
+
+    /// The folder in which its commands start.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Writes a file into its folder.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.folder().join(name);
+        std::fs::write(&path, contents)?;
+        Ok(path)
+    }
+
+    /// A command that finds our libraries through `LD_LIBRARY_PATH`.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars_os() {
+            if SETTINGS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
+                command.env_remove(name);
+            }
+        }
+        command.envs(self.variables.iter().cloned()).current_dir(self.folder());
+        command
+    }
+
+    /// A command that can find ROCm but not our libraries, for trying the other ways in.
+    pub fn command_without_build(&self, program: impl AsRef<OsStr>) -> Command {
+        self.with_libraries(program, |folders| {
+            folders.retain(|folder| !folder.starts_with(&self.build.folder));
+        })
+    }
+
+    /// A command for a HIP or HSA program, which gets the software GPU in place of AMD's runtime.
+    pub fn hip_command(&self, program: impl AsRef<OsStr>, rocm: &Rocm) -> Command {
+        self.with_libraries(program, |folders| {
+            folders.splice(0..0, [self.build.folder.join("sim"), rocm.libraries.clone()]);
+        })
+    }
+
+    /// A command whose `LD_LIBRARY_PATH` is the usual one, changed by `edit`.
+    pub fn with_libraries(
+        &self,
+        program: impl AsRef<OsStr>,
+        edit: impl FnOnce(&mut Vec<PathBuf>),
+    ) -> Command {
+        let usual = self.variables.iter().find(|(name, _)| *name == "LD_LIBRARY_PATH");
+        let mut folders = usual.iter().flat_map(|(_, path)| std::env::split_paths(path)).collect();
+        edit(&mut folders);
+        let mut command = self.command(program);
+        command.env("LD_LIBRARY_PATH", join_paths(folders));
+        command
+    }
+}
+
+/// What the compiler did for a program, from the stderr of a run with `ZLUDA_LOG=info`.
+#[derive(Debug, Default, PartialEq)]
+pub struct Compilations {
+    pub processes_started: usize,
+    pub compiled: usize,
+    pub found_in_cache: usize,
+    pub time: Duration,
+}
+
+impl Compilations {
+    pub fn from_log(log: &str) -> Self {
+        let lines = |text: &'static str| log.lines().filter(move |line| line.contains(text));
+        let seconds = |line: &str| line.strip_suffix(" s")?.rsplit(' ').next()?.parse::<f64>().ok();
+        Self {
+            processes_started: lines("started compiler process").count(),
+            compiled: lines("compiled kernel ").count(),
+            found_in_cache: lines("found kernel ").count(),
+            time: lines("compiled kernel ").filter_map(seconds).map(Duration::from_secs_f64).sum(),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! `cargo xtask bench`: our figures beside a baseline's, from one run.
+
+crate::suite::suites! {}

@@ -1,0 +1,106 @@
+//! `cargo xtask demo`: renders a picture with a CUDA program that knows nothing of us.
+
+use std::fmt::Write as _;
+use std::fs::{self, File};
+use std::io::IsTerminal;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use zluda_devkit::build::Gpu;
+use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::process::Run;
+use zluda_devkit::sandbox::Compilations;
+use zluda_devkit::{status, workspace};
+
+use crate::layout::{self, Layout};
+
+const WIDTH: usize = 640;
+const HEIGHT: usize = 360;
+const COLUMNS: usize = 80;
+const TIME_LIMIT: Duration = Duration::from_secs(1200);
+
+pub fn run() -> Result<()> {
+    let build = layout::release()?;
+    let gpu = Gpu::best();
+    let variables = build.variables(&gpu)?;
+    let source = workspace().join("tests/programs/sphereflake.cu");
+    let nvcc = Toolkit::Cuda13.nvcc("sphereflake").source(source);
+    let program = nvcc.options(["-O2", "-fmad=false"]).build()?;
+
+    let folder = Layout::read()?.target.join("demo");
+    fs::create_dir_all(&folder)?;
+    let raw = folder.join("sphereflake.rgb");
+    status("Running", program.display());
+    let mut command = Command::new(&program);
+    command.envs(variables).env("CUDA_CACHE_PATH", &folder).env("ZLUDA_LOG", "info");
+    command.args([WIDTH.to_string(), HEIGHT.to_string()]).arg(&raw);
+    let finished = command.finish_within(TIME_LIMIT)?.success()?;
+
+    let pixels = fs::read(&raw).context("the program wrote no picture")?;
+    fs::remove_file(raw)?;
+    ensure!(pixels.len() == WIDTH * HEIGHT * 3, "the picture is incomplete");
+    let png = folder.join("sphereflake.png");
+    save_png(&pixels, &png)?;
+    let colours = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    println!("\n{}", if colours { draw_in_colour(&pixels) } else { draw_in_text(&pixels) });
+
+    print!("{}", finished.stdout);
+    match Compilations::from_log(&finished.stderr) {
+        Compilations { processes_started: 0, found_in_cache, .. } => {
+            println!("Compiler: not started; kernels found in the cache: {found_in_cache}");
+        }
+        Compilations { compiled, time, .. } => {
+            println!("Compiler: {time:.2?} from PTX to AMD machine code; kernels: {compiled}");
+        }
+    }
+    println!("Picture:  {}", png.display());
+    if let Gpu::Software(_) = gpu {
+        println!("\nThis ran on the software GPU, so its time says nothing about a real one's.");
+    }
+    println!("To run your own CUDA programs the same way: eval \"$(cargo xtask env)\"");
+    Ok(())
+}
+
+fn save_png(pixels: &[u8], path: &Path) -> Result<()> {
+    let mut encoder = png::Encoder::new(File::create(path)?, WIDTH as u32, HEIGHT as u32);
+    encoder.set_color(png::ColorType::Rgb);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(pixels)?;
+    Ok(writer.finish()?)
+}
+
+/// A character is about twice as tall as wide, so it covers two square cells.
+const CELL: usize = WIDTH / COLUMNS;
+const ROWS: usize = HEIGHT / CELL / 2;
+
+fn draw(pixels: &[u8], end_of_line: &str, character: impl Fn([[usize; 3]; 2]) -> String) -> String {
+    let average = |column: usize, row: usize| {
+        [0, 1, 2].map(|channel| {
+            let offsets = (0..CELL * CELL).map(|i| (row * CELL + i / CELL) * WIDTH + i % CELL);
+            let values = offsets.map(|offset| pixels[(offset + column * CELL) * 3 + channel]);
+            values.map(usize::from).sum::<usize>() / (CELL * CELL)
+        })
+    };
+    let mut text = String::new();
+    for row in 0..ROWS {
+        let cells = (0..COLUMNS).map(|column| [0, 1].map(|half| average(column, 2 * row + half)));
+        let _ = writeln!(text, "{}{end_of_line}", cells.map(&character).collect::<String>());
+    }
+    text
+}
+
+fn draw_in_colour(pixels: &[u8]) -> String {
+    draw(pixels, "\x1b[0m", |[[r, g, b], [r2, g2, b2]]| {
+        format!("\x1b[38;2;{r};{g};{b};48;2;{r2};{g2};{b2}m▀")
+    })
+}
+
+fn draw_in_text(pixels: &[u8]) -> String {
+    const SHADES: &[u8] = b" .:-=+*#%@";
+    draw(pixels, "", |cells| {
+        let brightness = cells.as_flattened().iter().sum::<usize>() / 6;
+        char::from(SHADES[brightness * SHADES.len() / 256]).into()
+    })
+}

@@ -1,1 +1,0 @@
-//! Set-up, code generation, tests and packaging.

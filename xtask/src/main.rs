@@ -1,0 +1,69 @@
+//! `cargo xtask`: set-up, building, testing and packaging. See `docs/development.md`.
+
+mod accept;
+mod bench;
+mod cargo;
+mod check;
+mod codegen;
+mod demo;
+mod layout;
+mod suite;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use zluda_devkit::build::Gpu;
+
+use crate::cargo::Profile;
+
+const USAGE: &str = "\
+Usage: cargo xtask [COMMAND]
+
+  [--release]          Build, and lay out target/debug or target/release like an install
+  demo                 Build, then render a picture with an unmodified CUDA program
+  env                  Print the shell lines under which programs use the release build
+  test [ARGUMENT...]   Check format, lints and generated code, and run the tests;
+                       with arguments for `cargo test`, run only those tests
+  accept [NAME]        Run real programs and check their results (--list names them)
+  bench [NAME]         Measure against a baseline (--list names the benchmarks)
+  codegen [--check]    Regenerate the bindings and export tables
+
+Each command first fetches the tools that it needs.";
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    match run(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &[&str]) -> Result<()> {
+    match arguments {
+        ["help"] | [.., "-h" | "--help"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        [] => layout::build(Profile::Debug).map(drop),
+        ["--release"] => layout::build(Profile::Release).map(drop),
+        ["demo"] => demo::run(),
+        ["env"] => print_environment(),
+        ["test", rest @ ..] => check::run(rest),
+        ["accept", rest @ ..] => suite::run(accept::SUITES, rest),
+        ["bench", rest @ ..] => suite::run(bench::SUITES, rest),
+        ["codegen"] => codegen::generate(),
+        ["codegen", "--check"] => codegen::check().map(|outcome| println!("{outcome}")),
+        _ => bail!("`cargo xtask {}` is not a command\n\n{USAGE}", arguments.join(" ")),
+    }
+}
+
+fn print_environment() -> Result<()> {
+    for (name, value) in layout::release()?.variables(&Gpu::best())? {
+        println!("export {name}='{}'", value.to_string_lossy().replace('\'', r"'\''"));
+    }
+    Ok(())
+}
