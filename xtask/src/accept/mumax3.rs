@@ -1,0 +1,86 @@
+//! The PTX modules inside Debian's mumax3 compile for each family of RDNA.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use zluda_devkit::cache;
+use zluda_devkit::process::Run;
+use zluda_devkit::registry::debian::{Archive, Suite};
+use zluda_devkit::sandbox::Sandbox;
+
+use crate::suite::Context;
+
+pub const ABOUT: &str = "Every PTX module of mumax3 compiles for RDNA 2, 3, 3.5 and 4";
+
+/// Each with its `EF_AMDGPU_MACH` number.
+const TARGETS: [(&str, u8); 4] =
+    [("gfx1030", 0x36), ("gfx1100", 0x41), ("gfx1150", 0x43), ("gfx1201", 0x4e)];
+/// In version 3.12.
+const MODULES: usize = 64;
+
+pub fn run(context: &mut Context) -> Result<()> {
+    let folder = cache::folder("mumax3-ptx", extract_modules)?;
+    let mut modules: Vec<_> = fs::read_dir(folder)?.flatten().map(|file| file.path()).collect();
+    modules.sort();
+    for (target, machine) in TARGETS {
+        context.case(target, |sandbox| compile_all(sandbox, &modules, target, machine));
+    }
+    Ok(())
+}
+
+/// The program holds one string per kernel and target, back to back.
+fn extract_modules(folder: &Path) -> Result<()> {
+    Archive::open(Suite::Sid)?.unpack_matching("mumax3", &["./usr/bin/mumax3"], folder)?;
+    let program = fs::read(folder.join("usr/bin/mumax3"))?;
+    fs::remove_dir_all(folder.join("usr"))?;
+    let program = String::from_utf8_lossy(&program);
+    let modules = program.split(".version ").filter(|rest| {
+        rest.split_once('\n').is_some_and(|(_, rest)| rest.starts_with(".target sm_80\n"))
+    });
+    let mut count = 0;
+    for module in modules {
+        let name = module.split_once(".entry ").and_then(|(_, rest)| rest.split_once('('));
+        let (name, _) = name.context("a module has no kernel")?;
+        let (body, _) = module.rsplit_once("\n}\n").context("a module has no end")?;
+        fs::write(folder.join(format!("{name}.ptx")), format!(".version {body}\n}}\n"))?;
+        count += 1;
+    }
+    ensure!(count >= MODULES, "found only {count} of mumax3's {MODULES} modules");
+    Ok(())
+}
+
+fn compile_all(
+    sandbox: &Sandbox,
+    modules: &[PathBuf],
+    target: &str,
+    machine: u8,
+) -> Result<String> {
+    let zluda = sandbox.build.file("zluda")?;
+    let compile = |module: &PathBuf| -> Result<()> {
+        let kernel = module.file_stem().unwrap_or_default().to_string_lossy();
+        let output = sandbox.folder().join(format!("{kernel}.hsaco"));
+        let mut command = sandbox.command(&zluda);
+        command.arg("compile").arg(module).args(["--arch", target, "-o"]).arg(&output);
+        command.finish_within(Duration::from_secs(300))?.success()?;
+
+        const E_FLAGS: usize = 48;
+        let object = fs::read(output)?;
+        let is_for_target = object.starts_with(b"\x7fELF") && object.get(E_FLAGS) == Some(&machine);
+        ensure!(is_for_target, "{kernel}: the output is not a code object for {target}");
+        let has_kernel = String::from_utf8_lossy(&object).contains(".kd\0");
+        ensure!(has_kernel, "{kernel}: the code object has no kernel descriptor");
+        Ok(())
+    };
+    let failures: Vec<_> = modules.iter().filter_map(|module| compile(module).err()).collect();
+    let reasons: Vec<_> = failures.iter().map(|error| format!("{error:#}")).collect();
+    ensure!(
+        failures.is_empty(),
+        "{}\n{} of {} failed",
+        reasons.join("\n"),
+        failures.len(),
+        modules.len()
+    );
+    Ok(format!("{} modules", modules.len()))
+}

@@ -1,0 +1,117 @@
+//! NVIDIA's CUDA samples, built from unmodified source and judged by their own checks.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use zluda_devkit::cache;
+use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::process::Run;
+use zluda_devkit::registry::debian::{Archive, Suite};
+use zluda_devkit::sandbox::{Compilations, Sandbox};
+
+use crate::suite::Context;
+
+pub const ABOUT: &str = "NVIDIA's CUDA samples pass their own checks";
+
+/// The samples are from CUDA 12, and use fields that CUDA 13 removed.
+const TOOLKIT: Toolkit = Toolkit::Cuda12_9;
+const TIME_LIMIT: Duration = Duration::from_secs(2 * 3600);
+
+struct Sample {
+    /// Under `Samples`.
+    folder: &'static str,
+    arguments: &'static [&'static str],
+    /// What it prints when its checks pass.
+    passed: &'static [&'static str],
+    /// How many different kernels it launches.
+    kernels: usize,
+    /// For a user of the driver API: its kernels' source, and the fatbin that it opens.
+    module: Option<(&'static str, &'static str)>,
+}
+
+const fn sample(folder: &'static str, kernels: usize, passed: &'static [&'static str]) -> Sample {
+    Sample { folder, arguments: &[], passed, kernels, module: None }
+}
+
+/// The quick ones come first.
+const SAMPLES: [Sample; 11] = [
+    sample("1_Utilities/deviceQuery", 0, &["NumDevs = ", "Result = PASS"]),
+    sample("0_Introduction/vectorAdd", 1, &["Test PASSED"]),
+    Sample {
+        module: Some(("vectorAdd_kernel.cu", "vectorAdd_kernel64.fatbin")),
+        ..sample("0_Introduction/vectorAddDrv", 1, &["Result = PASS"])
+    },
+    sample("0_Introduction/simpleAtomicIntrinsics", 1, &["completed, returned OK"]),
+    Sample {
+        arguments: &["-wA=64", "-hA=96", "-wB=128", "-hB=64"],
+        ..sample("0_Introduction/matrixMul", 1, &["Result = PASS"])
+    },
+    Sample {
+        arguments: &["-dimX=128", "-dimY=128"],
+        ..sample("6_Performance/transpose", 8, &["Test passed"])
+    },
+    sample(
+        "2_Concepts_and_Techniques/shfl_scan",
+        4,
+        &["(GPUvsCPU) = 0\n", "Diff = 0\n", "CheckSum: 2073600,"],
+    ),
+    // Its check prints only what is wrong, and sets the exit status.
+    sample("0_Introduction/simpleStreams", 1, &["4 streams:"]),
+    sample("2_Concepts_and_Techniques/histogram", 4, &["Test passed"]),
+    sample("5_Domain_Specific/BlackScholes", 1, &["Test passed"]),
+    sample("2_Concepts_and_Techniques/scan", 3, &["Results Match", "Shutting down"]),
+];
+
+pub fn run(context: &mut Context) -> Result<()> {
+    let root = cache::folder("cuda-samples", |root| {
+        let sources = ["*/examples/Common/*.h", "*.cu", "*.cuh", "*.cpp", "*/Samples/*.h"];
+        Archive::open(Suite::Sid)?.unpack_matching("nvidia-cuda-samples", &sources, root)
+    })?;
+    let root = root.join("usr/share/doc/nvidia-cuda-toolkit/examples");
+    for sample in &SAMPLES {
+        context.case(sample.name(), |sandbox| sample.check(&root, sandbox));
+    }
+    Ok(())
+}
+
+impl Sample {
+    fn name(&self) -> &'static str {
+        self.folder.rsplit_once('/').map_or(self.folder, |(_, name)| name)
+    }
+
+    fn check(&self, root: &Path, sandbox: &Sandbox) -> Result<String> {
+        let mut command = sandbox.command(self.build(root, sandbox)?);
+        command.args(self.arguments).env("ZLUDA_LOG", "info");
+        let finished = command.finish_within(TIME_LIMIT)?.success()?;
+        for line in self.passed {
+            finished.expect_stdout(line)?;
+        }
+        let compiled = Compilations::from_log(&finished.stderr).compiled;
+        ensure!(
+            compiled == self.kernels,
+            "it used {compiled} of {} kernels: {finished}",
+            self.kernels
+        );
+        Ok(format!("ran for {:.1?}; kernels: {compiled}", finished.elapsed))
+    }
+
+    fn build(&self, root: &Path, sandbox: &Sandbox) -> Result<PathBuf> {
+        let folder = root.join("Samples").join(self.folder);
+        let mut sources: Vec<_> =
+            fs::read_dir(&folder)?.flatten().map(|file| file.path()).collect();
+        sources.retain(|path| path.extension().is_some_and(|end| end == "cu" || end == "cpp"));
+        sources.sort();
+
+        let common = root.join("Common");
+        let mut nvcc = TOOLKIT.nvcc(self.name()).options(["-I".as_ref(), common.as_os_str()]);
+        if let Some((source, fatbin)) = self.module {
+            sources.retain(|path| !path.ends_with(source));
+            let module = TOOLKIT.nvcc(fatbin).source(folder.join(source)).options(["-fatbin"]);
+            fs::copy(module.build()?, sandbox.folder().join(fatbin))?;
+            nvcc = nvcc.link_driver(&sandbox.build.folder);
+        }
+        sources.into_iter().fold(nvcc, |nvcc, source| nvcc.source(source)).build()
+    }
+}
