@@ -1,0 +1,53 @@
+//! What HIP may call or ask that has no implementation. Each fails, and names itself once.
+
+use crate::error::{Error, Result};
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+
+fn report_once(what: String) {
+    static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if REPORTED.lock().insert(what.clone()) {
+        report!("{what} is not implemented");
+    }
+}
+
+pub fn function(name: &str) -> Result<()> {
+    report_once(name.into());
+    Err(Error::FAILED)
+}
+
+pub fn attribute(function: &str, attribute: u32) -> Result<()> {
+    report_once(format!("attribute {attribute:#x} of {function}"));
+    Err(Error::INVALID_ARGUMENT)
+}
+
+macro_rules! unsupported {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> Result<()> {
+            function(stringify!($name))
+        }
+    )*};
+}
+
+unsupported! {
+    hsa_amd_enable_logging
+    hsa_amd_image_create
+    hsa_amd_interop_map_buffer
+    hsa_amd_interop_unmap_buffer
+    hsa_amd_ipc_memory_attach
+    hsa_amd_ipc_memory_create
+    hsa_amd_ipc_memory_detach
+    hsa_amd_queue_cu_set_mask
+    hsa_amd_svm_attributes_get
+    hsa_amd_svm_attributes_set
+    hsa_amd_svm_prefetch_async
+    hsa_ext_image_create
+    hsa_ext_image_create_with_layout
+    hsa_ext_image_data_get_info
+    hsa_ext_image_destroy
+    hsa_ext_image_export
+    hsa_ext_image_import
+    hsa_ext_sampler_create
+    hsa_ext_sampler_destroy
+}

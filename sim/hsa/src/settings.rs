@@ -1,0 +1,50 @@
+//! The environment variables that set the software GPU up.
+
+use crate::agent::{Gpu, MAX_GPUS};
+use crate::model::MODELS;
+use std::{env, path::PathBuf};
+
+pub struct Settings {
+    pub gpus: Vec<Gpu>,
+    /// Turns the checking mode on, and seeds the order in which waves run.
+    pub check_seed: Option<u64>,
+    pub counters_path: Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn from_env() -> Result<Self, String> {
+        let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+        let counters_path = env::var_os("ZLUDA_SIM_COUNTERS").filter(|path| !path.is_empty());
+        Ok(Self {
+            gpus: parse_gpus(&text("ZLUDA_SIM"))?,
+            check_seed: parse_seed(&text("ZLUDA_SIM_CHECK"))?,
+            counters_path: counters_path.map(PathBuf::from),
+        })
+    }
+}
+
+fn parse_gpus(list: &str) -> Result<Vec<Gpu>, String> {
+    let known = MODELS.iter().map(|model| model.name).collect::<Vec<_>>().join(", ");
+    if list.is_empty() {
+        return Err(format!("ZLUDA_SIM is not set; set it to one or more of {known}"));
+    }
+    let gpu = |(index, name): (usize, &str)| {
+        let model = MODELS.iter().find(|model| model.name == name.trim());
+        let unknown = || format!("ZLUDA_SIM names \"{name}\", which is not one of {known}");
+        Ok(Gpu { index, model: model.ok_or_else(unknown)? })
+    };
+    let gpus = list.split(',').enumerate().map(gpu).collect::<Result<Vec<_>, String>>()?;
+    if gpus.len() > MAX_GPUS {
+        return Err(format!("ZLUDA_SIM names {} GPUs; the limit is {MAX_GPUS}", gpus.len()));
+    }
+    Ok(gpus)
+}
+
+fn parse_seed(text: &str) -> Result<Option<u64>, String> {
+    match text.parse() {
+        Ok(0) => Ok(None),
+        Ok(seed) => Ok(Some(seed)),
+        Err(_) if text.is_empty() => Ok(None),
+        Err(_) => Err(format!("ZLUDA_SIM_CHECK is \"{text}\"; use 0 for off, or a seed such as 1")),
+    }
+}
