@@ -24,7 +24,11 @@ const WHEELS_13: [&str; 7] = [
     "nvidia-nvml-dev==13.5.79",
 ];
 
-const PACKAGES_12: [Package; 10] = [
+const PACKAGES_12: [Package; 11] = [
+    Package {
+        path: "noarch/cuda-nvcc-dev_linux-64-12.9.86-he91c749_2.conda",
+        sha256: "a1672a34439a72869de9e011e935d41b62fc8dfb1a2700e85ed8a7a129b79981",
+    },
     Package {
         path: "noarch/cuda-crt-dev_linux-64-12.9.86-ha770c72_2.conda",
         sha256: "e6257534c4b4b6b8a1192f84191c34906ab9968c92680fa09f639e7846a87304",
@@ -110,7 +114,7 @@ fn fetch_12(root: &Path) -> Result<()> {
         }
         symlink(format!("targets/x86_64-linux/{folder}"), prefix.join(folder))?;
     }
-    Ok(())
+    Ok(symlink("../../nvvm", prefix.join("targets/x86_64-linux/nvvm"))?)
 }
 
 /// Debian has the only nvcc 11.8 in a registry; the wheels spare us its huge `-dev` package.
@@ -121,6 +125,9 @@ fn fetch_11(root: &Path) -> Result<()> {
     fs::rename(root.join("nvidia/cuda_runtime"), &prefix)?;
     fs::rename(root.join("nvidia/cuda_nvcc/include/crt"), prefix.join("include/crt"))?;
     fs::rename(root.join("nvidia/cuda_nvcc/nvvm"), prefix.join("nvvm"))?;
+    // The wheels lack this header, which only declares the fatbin wrapper.
+    let wrapper = "include/fatbinary_section.h";
+    fs::copy(Toolkit::Cuda13.prefix()?.join(wrapper), prefix.join(wrapper))?;
     symlink("libcudart.so.11.0", prefix.join("lib/libcudart.so"))?;
     let bin = prefix.join("bin");
     fs::rename(root.join("usr/bin"), &bin)?;
