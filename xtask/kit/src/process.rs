@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -133,10 +133,19 @@ fn cannot_start(command: &Command) -> String {
     format!("cannot start {}", command.get_program().display())
 }
 
-/// A value for the search path `variable`: `first`, then the entries that this process has.
+/// A value for the search path `variable`: `first`, then the entries that the user has.
 pub fn search_path(variable: &str, first: impl IntoIterator<Item = PathBuf>) -> OsString {
     let inherited = std::env::var_os(variable).unwrap_or_default();
-    join_paths(first.into_iter().chain(std::env::split_paths(&inherited)))
+    let inherited = std::env::split_paths(&inherited)
+        .filter(|folder| variable != "LD_LIBRARY_PATH" || !is_added_by_cargo(folder));
+    join_paths(first.into_iter().chain(inherited))
+}
+
+/// Cargo adds its toolchain and its output folders, which may hold another build of ours.
+fn is_added_by_cargo(folder: &Path) -> bool {
+    let is_output = |folder: &Path| folder.join(".fingerprint").exists();
+    folder.ancestors().any(|folder| folder.ends_with("rustlib") || is_output(folder))
+        || folder.join("rustlib").exists()
 }
 
 pub(crate) fn join_paths(paths: impl IntoIterator<Item = PathBuf>) -> OsString {
