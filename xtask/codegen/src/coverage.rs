@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 /// Each library's name, function table and source folder.
-const LIBRARIES: &[(&str, &str, &str)] = &[("libcuda", "ext/cuda/src/functions.rs", "zluda/src")];
+const LIBRARIES: &[(&str, &str, &str)] = &[
+    ("libcuda", "ext/cuda/src/functions.rs", "zluda/src"),
+    ("libnvidia-ml", "ext/nvml/src/functions.rs", "zluda_ml/src"),
+];
 
 const INTRODUCTION: &str = "# API coverage
 

@@ -6,6 +6,7 @@ mod cuda;
 mod exports;
 mod hip;
 mod hsa;
+mod nvml;
 mod output;
 
 use anyhow::{Context, Result, bail};
@@ -20,6 +21,7 @@ const GENERATORS: &[(&str, Generator)] = &[
     ("--rocm", hip::generate),
     ("--rocm", hsa::generate),
     ("--cuda", cuda::generate),
+    ("--cuda", nvml::generate),
     ("--cuda", coverage::generate),
 ];
 
