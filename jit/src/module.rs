@@ -40,6 +40,14 @@ pub enum Origin {
     Disk,
 }
 
+/// A kernel that [`Module::precompile`] has left on disk.
+#[derive(Clone, Copy, Debug)]
+pub struct Stored {
+    pub origin: Origin,
+    /// Of the code object.
+    pub size: u64,
+}
+
 /// Filled by the first thread that needs the kernel, while the others wait.
 pub(crate) type Slot = OnceLock<Result<Arc<CompiledKernel>>>;
 
@@ -117,8 +125,9 @@ impl Module {
     }
 
     /// Sees that the code of `self.kernels()[index]` is stored, without keeping it in memory.
-    pub fn precompile(&self, index: usize, options: Options) -> Result<Origin> {
-        self.obtain(&self.kernels()[index].name, options).map(|(_, origin)| origin)
+    pub fn precompile(&self, index: usize, options: Options) -> Result<Stored> {
+        let (code, origin) = self.obtain(&self.kernels()[index].name, options)?;
+        Ok(Stored { origin, size: code.code_object.len() as u64 })
     }
 
     /// Compiles all kernels into one output, past the cache.

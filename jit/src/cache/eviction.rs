@@ -24,6 +24,11 @@ pub fn size_on_disk(size: u64) -> u64 {
     blocks(size) * BLOCK_SIZE
 }
 
+/// What an eviction keeps. Without the room, a full cache would be listed at every write.
+pub fn retained_size(limit: u64) -> u64 {
+    limit - limit / 10
+}
+
 /// Records a new entry of `size` bytes, and evicts if the cache is now over `limit`.
 pub(super) fn account(store: &Store, size: u64, limit: u64) -> io::Result<()> {
     let mut options = File::options();
@@ -52,13 +57,11 @@ fn evict(store: &Store, limit: u64) -> io::Result<u64> {
     for file in unfinished.iter().filter(is_abandoned) {
         let _ = fs::remove_file(&file.path);
     }
-    let limit = limit / BLOCK_SIZE;
     let mut in_use: u64 = entries.iter().map(|file| blocks(file.size)).sum();
-    if in_use > limit {
+    if in_use > limit / BLOCK_SIZE {
         entries.sort_by_key(|file| file.last_used);
         for file in entries {
-            // Leave some room, or a full cache would be listed at every write.
-            if in_use <= limit - limit / 10 {
+            if in_use <= blocks(retained_size(limit)).min(limit / BLOCK_SIZE) {
                 break;
             }
             // Another process may have been quicker.

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use entry::Key;
 pub use entry::Label;
-pub use eviction::size_on_disk;
+pub use eviction::{retained_size, size_on_disk};
 use store::Readers;
 pub use store::{Rejection, Store, StoredFile};
 

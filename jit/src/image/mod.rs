@@ -91,7 +91,7 @@ impl<'a> Image<'a> {
             let objects = (0..).map(|index| wrapper.objects.add(index).read_unaligned());
             let objects = objects.take_while(|object| !object.is_null());
             let images = objects.map(|object| Self::from_bare_ptr(object));
-            Ok(Self(Container::DeviceLinked(images.collect::<Result<_>>()?)))
+            Ok(Self::device_linked(images.collect::<Result<_>>()?))
         }
     }
 
@@ -109,6 +109,11 @@ impl<'a> Image<'a> {
             };
             Self::from_bytes(prefix(size))
         }
+    }
+
+    /// The code of a program that was linked from these objects (`nvcc -rdc`).
+    pub fn device_linked(objects: Vec<Self>) -> Self {
+        Self(Container::DeviceLinked(objects))
     }
 
     /// How many bytes the image takes up.

@@ -1,0 +1,83 @@
+//! Work that touches the GPU runs in a child process, since a broken driver may abort or hang.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Result, anyhow, bail};
+use clap::ValueEnum;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::output::write_stdout;
+
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+/// Starts the line that holds the answer: ROCm may print to standard output too.
+const ANSWER: &str = "\nzluda probe: ";
+const LOG_LINES_KEPT: usize = 12;
+
+#[derive(ValueEnum, Clone, Copy, Debug)]
+pub enum Probe {
+    Hip,
+    Libraries,
+    SelfTest,
+}
+
+/// In the child, sends the result to the parent.
+pub fn answer<T: Serialize>(result: Result<T>) -> Result<()> {
+    let result = result.map_err(|error| format!("{error:#}"));
+    write_stdout(format!("{ANSWER}{}\n", serde_json::to_string(&result)?).as_bytes())
+}
+
+impl Probe {
+    /// An error holds what the child logged.
+    pub fn run<T: DeserializeOwned>(self) -> Result<T> {
+        let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let name = self.to_possible_value().expect("no probe is skipped");
+        let mut command = Command::new(env::current_exe()?);
+        command.args(["doctor", "--probe", name.get_name()]);
+        match self {
+            // HIP reads this variable too, and finds nothing if it holds a CUDA UUID.
+            Self::Hip | Self::Libraries => command.env_remove("CUDA_VISIBLE_DEVICES"),
+            // The compiler is under test as well.
+            Self::SelfTest => command.env("CUDA_CACHE_DISABLE", "1"),
+        };
+        command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let ending = finish(command)?;
+        let stdout = text(&mut stdout)?;
+        let answer = stdout.rsplit_once(ANSWER).and_then(|(_, rest)| rest.lines().next());
+        let failure = match answer.map(serde_json::from_str::<Result<T, String>>).transpose()? {
+            Some(Ok(value)) if ending.is_none() => return Ok(value),
+            Some(Err(failure)) => failure,
+            _ => ending.unwrap_or_else(|| "it ended without an answer".to_owned()),
+        };
+        let log = text(&mut stderr)?;
+        let lines: Vec<_> = log.lines().collect();
+        let last = &lines[lines.len().saturating_sub(LOG_LINES_KEPT)..];
+        bail!([&[failure.as_str()], last].concat().join("\n"))
+    }
+}
+
+/// Runs the command, and says what was wrong with the way it ended.
+fn finish(mut command: Command) -> Result<Option<String>> {
+    let mut child = command.spawn().map_err(|error| anyhow!("cannot start a process: {error}"))?;
+    let started = Instant::now();
+    while started.elapsed() < TIME_LIMIT {
+        if let Some(status) = child.try_wait()? {
+            return Ok((!status.success()).then(|| format!("it crashed ({status})")));
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    // No wait follows: a process that is stuck in the GPU's driver may never die.
+    child.kill()?;
+    Ok(Some(format!("it hung for {} s", TIME_LIMIT.as_secs())))
+}
+
+fn text(file: &mut File) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
