@@ -9,8 +9,10 @@ use crate::harness::{TIME_LIMIT, sandbox, source};
 fn check(toolkit: Toolkit, linkage: &str, version: &str) -> Result<()> {
     let nvcc = toolkit.nvcc("runtime").source(source("runtime.cu"));
     let program = nvcc.options([format!("-cudart={linkage}")]).build()?;
-    let finished = sandbox()?.command(program).finish_within(TIME_LIMIT)?.success()?;
+    let sandbox = sandbox()?;
+    let finished = sandbox.counted_command(program).finish_within(TIME_LIMIT)?.success()?;
     finished.expect_stdout(&format!("runtime {version}"))?.expect_stdout("14 checks passed")?;
+    assert_eq!(sandbox.launches()?.values().sum::<usize>(), 14);
     assert_eq!(finished.stderr, "", "a program that works gets no messages from us");
     Ok(())
 }

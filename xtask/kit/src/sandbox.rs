@@ -1,11 +1,12 @@
 //! Runs programs on a build, apart from the user's settings and kernel cache.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::build::{Build, Gpu};
@@ -15,6 +16,8 @@ use crate::rocm::Rocm;
 /// The beginnings of the names of variables that would change what a program does.
 const SETTINGS: [&str; 8] =
     ["ZLUDA_", "CUDA_", "HIP_", "HSA_", "ROCR_", "AMD_", "GPU_", "LD_AUDIT"];
+
+const COUNTERS_FILE: &str = "launches.jsonl";
 
 /// A temporary folder with an empty kernel cache, which the commands made here share.
 pub struct Sandbox {
@@ -53,6 +56,27 @@ impl Sandbox {
         }
         command.envs(self.variables.iter().cloned()).current_dir(self.folder());
         command
+    }
+
+    /// A command whose kernels the software GPU lists for [`Self::launches`].
+    pub fn counted_command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.command(program);
+        command.env("ZLUDA_SIM_COUNTERS", self.folder().join(COUNTERS_FILE));
+        command
+    }
+
+    /// How often each kernel of the counted commands ran to its end, leaving out HIP's own.
+    pub fn launches(&self) -> Result<BTreeMap<String, usize>> {
+        let log = std::fs::read_to_string(self.folder().join(COUNTERS_FILE)).unwrap_or_default();
+        let mut launches = BTreeMap::new();
+        for line in log.lines() {
+            let record: serde_json::Value = serde_json::from_str(line)?;
+            let kernel = record["kernel"].as_str().context("a launch has no kernel")?;
+            if !kernel.starts_with("__amd_rocclr_") {
+                *launches.entry(kernel.to_owned()).or_default() += 1;
+            }
+        }
+        Ok(launches)
     }
 
     /// A command that can find ROCm but not our libraries, for trying the other ways in.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use zluda_devkit::build::Gpu;
 use zluda_devkit::cache;
 use zluda_devkit::cuda::Toolkit;
 use zluda_devkit::process::Run;
@@ -70,8 +71,9 @@ pub fn run(context: &mut Context) -> Result<()> {
         Archive::open(Suite::Sid)?.unpack_matching("nvidia-cuda-samples", &sources, root)
     })?;
     let root = root.join("usr/share/doc/nvidia-cuda-toolkit/examples");
+    let gpu = context.gpu.clone();
     for sample in &SAMPLES {
-        context.case(sample.name(), |sandbox| sample.check(&root, sandbox));
+        context.case(sample.name(), |sandbox| sample.check(&root, sandbox, &gpu));
     }
     Ok(())
 }
@@ -81,20 +83,19 @@ impl Sample {
         self.folder.rsplit_once('/').map_or(self.folder, |(_, name)| name)
     }
 
-    fn check(&self, root: &Path, sandbox: &Sandbox) -> Result<String> {
-        let mut command = sandbox.command(self.build(root, sandbox)?);
+    fn check(&self, root: &Path, sandbox: &Sandbox, gpu: &Gpu) -> Result<String> {
+        let mut command = sandbox.counted_command(self.build(root, sandbox)?);
         command.args(self.arguments).env("ZLUDA_LOG", "info");
         let finished = command.finish_within(TIME_LIMIT)?.success()?;
         for line in self.passed {
             finished.expect_stdout(line)?;
         }
-        let compiled = Compilations::from_log(&finished.stderr).compiled;
-        ensure!(
-            compiled == self.kernels,
-            "it used {compiled} of {} kernels: {finished}",
-            self.kernels
-        );
-        Ok(format!("ran for {:.1?}; kernels: {compiled}", finished.elapsed))
+        let kernels = match gpu {
+            Gpu::Software(_) => sandbox.launches()?.len(),
+            Gpu::Real => Compilations::from_log(&finished.stderr).compiled,
+        };
+        ensure!(kernels == self.kernels, "{kernels} of {} kernels ran: {finished}", self.kernels);
+        Ok(format!("ran for {:.1?}; kernels: {kernels}", finished.elapsed))
     }
 
     fn build(&self, root: &Path, sandbox: &Sandbox) -> Result<PathBuf> {
