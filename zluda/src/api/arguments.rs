@@ -1,0 +1,122 @@
+//! From handles and arrays to the objects that entry points take.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use cuda_sys::*;
+use zluda_common::{Argument, Out};
+
+use crate::core::context::{CONTEXTS, Context};
+use crate::core::current;
+use crate::core::device::Device;
+use crate::core::event::{EVENTS, Event};
+use crate::core::function::{FUNCTIONS, Function};
+use crate::core::library::{KERNELS, Kernel, LIBRARIES, Library};
+use crate::core::module::{MODULES, Module};
+use crate::core::stream::Queue;
+use crate::error::{Error, Result, valid};
+
+/// Each row lets entry points take the second type where C has the first.
+macro_rules! arguments {
+    ($($raw:ty => $argument:ty: $convert:expr;)*) => {$(
+        impl Argument<$raw, Error> for $argument {
+            #[inline]
+            unsafe fn from_c(raw: $raw) -> Result<Self> {
+                let convert: fn($raw) -> Result<Self> = $convert;
+                convert(raw)
+            }
+        }
+    )*};
+}
+
+arguments! {
+    CUdevice => &'static Device: Device::get;
+    CUcontext => Arc<Context>: |raw| CONTEXTS.get(raw).ok_or(Error::InvalidContext);
+    CUevent => Arc<Event>: |raw| EVENTS.get(raw).ok_or(Error::InvalidHandle);
+    CUmodule => Arc<Module>: |raw| MODULES.get(raw).ok_or(Error::InvalidHandle);
+    CUlibrary => Arc<Library>: |raw| LIBRARIES.get(raw).ok_or(Error::InvalidHandle);
+    CUkernel => Arc<Kernel>: |raw| KERNELS.get(raw).ok_or(Error::InvalidHandle);
+    CUfunction => Arc<Function>: |raw| function_in(raw, current::entered);
+    CUstream => Queue: queue;
+}
+
+#[inline]
+pub fn queue(stream: CUstream) -> Result<Queue> {
+    match stream {
+        _ if stream.is_null() => Queue::implicit(),
+        CU_STREAM_LEGACY => Queue::legacy(),
+        CU_STREAM_PER_THREAD => Queue::per_thread(),
+        _ => Queue::of(stream.into()),
+    }
+}
+
+/// A `CUkernel` may stand for a function, and then means its instance in `context`.
+#[inline]
+pub fn function_in(
+    raw: CUfunction,
+    context: impl FnOnce() -> Result<Arc<Context>>,
+) -> Result<Arc<Function>> {
+    match FUNCTIONS.get(raw) {
+        Some(function) => Ok(function),
+        None => KERNELS.get(raw).ok_or(Error::InvalidHandle)?.function(&context()?),
+    }
+}
+
+/// For the calls in which null means the current context.
+pub fn context_or_current(raw: CUcontext) -> Result<Arc<Context>> {
+    if raw.is_null() { current::context() } else { CONTEXTS.get(raw).ok_or(Error::InvalidContext) }
+}
+
+/// The name of a kernel or a variable. PTX names are ASCII, so other text names nothing.
+pub fn symbol(name: &CStr) -> Result<&str> {
+    name.to_str().map_err(|_| Error::NotFound)
+}
+
+/// An array, which may be null if it is empty.
+///
+/// # Safety
+/// `start` must be null or point to `count` values that outlive the result.
+pub unsafe fn array<'a, T>(start: *const T, count: usize) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    valid(!start.is_null() && start.is_aligned() && std::alloc::Layout::array::<T>(count).is_ok())?;
+    // SAFETY: the caller vouches for the rest.
+    Ok(unsafe { std::slice::from_raw_parts(start, count) })
+}
+
+/// Fills an array of results, as far as both it and `values` go.
+///
+/// # Safety
+/// `start` must be null or have room for `capacity` values.
+pub unsafe fn write_array<T>(
+    start: *mut T,
+    capacity: usize,
+    values: impl IntoIterator<Item = Result<T>>,
+) -> Result {
+    valid(!start.is_null() || capacity == 0)?;
+    for (index, value) in values.into_iter().take(capacity).enumerate() {
+        // SAFETY: the index is within the capacity.
+        unsafe { start.add(index).write_unaligned(value?) };
+    }
+    Ok(())
+}
+
+/// Sets a result that the caller need not want.
+pub fn set_if_wanted<T>(out: Option<Out<T>>, value: T) {
+    if let Some(out) = out {
+        out.set(value);
+    }
+}
+
+/// For calls that give an address and a size, of which the caller may leave one out.
+pub fn write_range(
+    address: Option<Out<CUdeviceptr>>,
+    size: Option<Out<usize>>,
+    range: (u64, usize),
+) -> Result {
+    valid(address.is_some() || size.is_some())?;
+    set_if_wanted(address, range.0);
+    set_if_wanted(size, range.1);
+    Ok(())
+}

@@ -1,0 +1,259 @@
+//! Contexts and the stack of current ones.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cuda_sys::*;
+use zluda_common::{Handle, Out, entry};
+
+use super::arguments::{context_or_current, set_if_wanted};
+use crate::core::context::{Context, Flags};
+use crate::core::device::Device;
+use crate::core::{current, peer};
+use crate::error::{Error, Result, ensure, valid};
+
+/// The last release that changed what a context is.
+const API_VERSION: u32 = 3020;
+
+#[entry(cuCtxCreate, cuCtxCreate_v2)]
+fn create(out: Out<CUcontext>, flags: u32, device: &'static Device) -> Result {
+    let context = Context::create(device, Flags::new(flags)?)?;
+    current::push(&context);
+    out.write(context.handle.pointer())
+}
+
+#[entry(cuCtxCreate_v3)]
+fn create_with_affinity(
+    out: Out<CUcontext>,
+    _: *mut CUexecAffinityParam,
+    count: i32,
+    flags: u32,
+    device: &'static Device,
+) -> Result {
+    valid(count >= 0)?;
+    if count > 0 {
+        let cause = "limiting a context to some of the multiprocessors is not supported";
+        return Err(Error::UnsupportedExecAffinity.explained(cause));
+    }
+    create(out, flags, device)
+}
+
+#[entry(cuCtxCreate_v4)]
+fn create_with_parameters(
+    out: Out<CUcontext>,
+    parameters: Option<&mut CUctxCreateParams>,
+    flags: u32,
+    device: &'static Device,
+) -> Result {
+    let parameters = parameters.map_or_else(Default::default, |parameters| *parameters);
+    if !parameters.cigParams.is_null() {
+        return Err(Error::unsupported("a context that shares a graphics queue"));
+    }
+    create_with_affinity(
+        out,
+        parameters.execAffinityParams,
+        parameters.numExecAffinityParams,
+        flags,
+        device,
+    )
+}
+
+#[entry(cuCtxDestroy, cuCtxDestroy_v2)]
+fn destroy(raw: CUcontext) -> Result {
+    valid(!raw.is_null())?;
+    let context = context_or_current(raw)?;
+    context.destroy()?;
+    if current::handle() == Some(context.handle) {
+        current::pop();
+    }
+    Ok(())
+}
+
+#[entry(cuCtxPushCurrent, cuCtxPushCurrent_v2)]
+fn push(raw: CUcontext) -> Result {
+    valid(!raw.is_null())?;
+    context_or_current(raw).map(|context| current::push(&context))
+}
+
+#[entry(cuCtxPopCurrent, cuCtxPopCurrent_v2)]
+fn pop(out: Option<Out<CUcontext>>) -> Result {
+    set_if_wanted(out, current::pop().ok_or(Error::InvalidContext)?.pointer());
+    Ok(())
+}
+
+#[entry(cuCtxSetCurrent)]
+fn set_current(raw: CUcontext) -> Result {
+    if raw.is_null() {
+        current::pop();
+        return Ok(());
+    }
+    context_or_current(raw).map(|context| current::replace(&context))
+}
+
+#[entry(cuCtxGetCurrent)]
+fn get_current(out: Out<CUcontext>) -> Result {
+    out.write(current::handle().map_or(null_mut(), Handle::pointer))
+}
+
+#[entry(cuCtxGetDevice)]
+fn current_device(out: Out<CUdevice>) -> Result {
+    device(out, null_mut())
+}
+
+#[entry(cuCtxGetDevice_v2)]
+fn device(out: Out<CUdevice>, raw: CUcontext) -> Result {
+    out.write(context_or_current(raw)?.device.ordinal)
+}
+
+#[entry(cuCtxSynchronize)]
+fn synchronize_current() -> Result {
+    synchronize(null_mut())
+}
+
+#[entry(cuCtxSynchronize_v2)]
+fn synchronize(raw: CUcontext) -> Result {
+    context_or_current(raw)?.synchronize()
+}
+
+#[entry(cuCtxGetId)]
+fn id(raw: CUcontext, out: Out<u64>) -> Result {
+    out.write(context_or_current(raw)?.id())
+}
+
+#[entry(cuCtxGetApiVersion)]
+fn api_version(raw: CUcontext, out: Out<u32>) -> Result {
+    context_or_current(raw)?;
+    out.write(API_VERSION)
+}
+
+#[entry(cuCtxGetFlags)]
+fn flags(out: Out<u32>) -> Result {
+    out.write(current::context()?.settings.lock().flags.bits())
+}
+
+#[entry(cuCtxSetFlags)]
+fn set_flags(flags: u32) -> Result {
+    current::entered()?.set_flags(Flags::new(flags)?)
+}
+
+#[entry(cuCtxGetLimit)]
+fn limit(out: Out<usize>, limit: CUlimit) -> Result {
+    let context = current::entered()?;
+    let settings = *context.settings.lock();
+    out.write(match limit {
+        CU_LIMIT_STACK_SIZE => settings.stack_size,
+        CU_LIMIT_PRINTF_FIFO_SIZE => settings.printf_buffer_size,
+        CU_LIMIT_MALLOC_HEAP_SIZE => settings.heap_size,
+        CU_LIMIT_MAX_L2_FETCH_GRANULARITY => settings.l2_fetch_size,
+        CU_LIMIT_PERSISTING_L2_CACHE_SIZE | CU_LIMIT_CIG_ENABLED => 0,
+        _ => return Err(unknown_limit(limit)),
+    })
+}
+
+#[entry(cuCtxSetLimit)]
+fn set_limit(limit: CUlimit, value: usize) -> Result {
+    let context = current::entered()?;
+    match limit {
+        CU_LIMIT_STACK_SIZE => context.set_stack_size(value)?,
+        CU_LIMIT_PRINTF_FIFO_SIZE => context.settings.lock().printf_buffer_size = value,
+        CU_LIMIT_MALLOC_HEAP_SIZE => context.settings.lock().heap_size = value,
+        // The manual lets the driver ignore the first of these, and clamp the second.
+        CU_LIMIT_MAX_L2_FETCH_GRANULARITY => {
+            valid(value <= 128)?;
+            context.settings.lock().l2_fetch_size = value;
+        }
+        CU_LIMIT_PERSISTING_L2_CACHE_SIZE => {}
+        _ => return Err(unknown_limit(limit)),
+    }
+    Ok(())
+}
+
+fn unknown_limit(limit: CUlimit) -> Error {
+    if limit.0 < CU_LIMIT_MAX.0 { Error::UnsupportedLimit } else { Error::InvalidValue }
+}
+
+#[entry(cuCtxGetStreamPriorityRange)]
+fn priority_range(least: Option<Out<i32>>, greatest: Option<Out<i32>>) -> Result {
+    let range = current::entered()?.device.priority_range()?;
+    set_if_wanted(least, range.0);
+    set_if_wanted(greatest, range.1);
+    Ok(())
+}
+
+#[entry(cuCtxGetCacheConfig)]
+fn cache_preference(out: Out<CUfunc_cache>) -> Result {
+    out.write(current::entered()?.settings.lock().cache)
+}
+
+/// On AMD GPUs shared memory and the L1 cache are separate, so there is nothing to divide.
+#[entry(cuCtxSetCacheConfig, hint)]
+fn set_cache_preference(preference: CUfunc_cache) -> Result {
+    valid(preference.is_declared())?;
+    current::entered()?.settings.lock().cache = preference;
+    Ok(())
+}
+
+#[entry(cuCtxGetSharedMemConfig)]
+fn bank_size(out: Out<CUsharedconfig>) -> Result {
+    current::entered()?;
+    out.write(CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE)
+}
+
+#[entry(cuCtxSetSharedMemConfig, hint)]
+fn set_bank_size(size: CUsharedconfig) -> Result {
+    current::entered()?;
+    valid(size.is_declared())
+}
+
+#[entry(cuCtxResetPersistingL2Cache, hint)]
+fn reset_persisting_cache() -> Result {
+    current::entered().map(drop)
+}
+
+#[entry(cuCtxEnablePeerAccess)]
+fn enable_peer_access(other: Arc<Context>, flags: u32) -> Result {
+    valid(flags == 0)?;
+    ensure(other.is_active(), Error::InvalidContext)?;
+    peer::enable(&*current::entered()?, &other)
+}
+
+#[entry(cuCtxDisablePeerAccess)]
+fn disable_peer_access(other: Arc<Context>) -> Result {
+    peer::disable(&*current::entered()?, &other)
+}
+
+#[entry(cuDevicePrimaryCtxRetain)]
+fn retain_primary(out: Out<CUcontext>, device: &'static Device) -> Result {
+    let context = device.primary()?;
+    context.retain();
+    out.write(context.handle.pointer())
+}
+
+#[entry(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2)]
+fn release_primary(device: &'static Device) -> Result {
+    device.primary()?.release()
+}
+
+#[entry(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2)]
+fn reset_primary(device: &'static Device) -> Result {
+    device.primary().map(|context| context.reset())
+}
+
+#[entry(cuDevicePrimaryCtxGetState)]
+fn primary_state(device: &'static Device, flags: Out<u32>, active: Out<i32>) -> Result {
+    let context = device.primary()?;
+    flags.set(context.settings.lock().flags.bits());
+    active.write(context.is_active().into())
+}
+
+#[entry(cuDevicePrimaryCtxSetFlags_v2)]
+fn set_primary_flags(device: &'static Device, flags: u32) -> Result {
+    device.primary()?.set_flags(Flags::new(flags)?)
+}
+
+/// Before CUDA 11 the flags could be set only while the context was not in use.
+#[entry(cuDevicePrimaryCtxSetFlags)]
+fn set_inactive_primary_flags(device: &'static Device, flags: u32) -> Result {
+    ensure(!device.primary()?.is_active(), Error::PrimaryContextActive)?;
+    set_primary_flags(device, flags)
+}

@@ -1,0 +1,57 @@
+//! Events.
+
+use std::sync::Arc;
+
+use cuda_sys::*;
+use zluda_common::{Out, entry};
+
+use crate::core::current;
+use crate::core::event::{EVENTS, Event, Options};
+use crate::core::stream::Queue;
+use crate::error::{Error, Result, valid};
+
+#[entry(cuEventCreate)]
+fn create(out: Out<CUevent>, flags: u32) -> Result {
+    let context = current::entered()?;
+    let has = |flag: CUevent_flags| flags & flag.0 != 0;
+    valid(
+        flags & !(CU_EVENT_BLOCKING_SYNC.0 | CU_EVENT_DISABLE_TIMING.0 | CU_EVENT_INTERPROCESS.0)
+            == 0,
+    )?;
+    // Such an event works like any other within the process. Exporting it is what we refuse.
+    valid(!has(CU_EVENT_INTERPROCESS) || has(CU_EVENT_DISABLE_TIMING))?;
+    let options =
+        Options { blocking: has(CU_EVENT_BLOCKING_SYNC), timed: !has(CU_EVENT_DISABLE_TIMING) };
+    out.write(Event::create(context, options)?.pointer())
+}
+
+#[entry(cuEventDestroy, cuEventDestroy_v2)]
+fn destroy(event: CUevent) -> Result {
+    EVENTS.remove(event).map(drop).ok_or(Error::InvalidHandle)
+}
+
+#[entry(cuEventRecord)]
+fn record(event: Arc<Event>, queue: Queue) -> Result {
+    event.record(&queue)
+}
+
+#[entry(cuEventRecordWithFlags)]
+fn record_with_flags(event: Arc<Event>, queue: Queue, flags: u32) -> Result {
+    valid(flags == CU_EVENT_RECORD_DEFAULT.0)?;
+    event.record(&queue)
+}
+
+#[entry(cuEventQuery)]
+fn query(event: Arc<Event>) -> Result {
+    event.query()
+}
+
+#[entry(cuEventSynchronize)]
+fn synchronize(event: Arc<Event>) -> Result {
+    event.synchronize()
+}
+
+#[entry(cuEventElapsedTime, cuEventElapsedTime_v2)]
+fn elapsed_time(out: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {
+    out.write(start.milliseconds_until(&end)?)
+}

@@ -1,0 +1,118 @@
+//! Launching kernels.
+
+use std::ffi::c_void;
+
+use cuda_sys::*;
+use zluda_common::entry;
+
+use super::arguments::{array, function_in, queue};
+use crate::core::launch::{Parameters, Shape, launch};
+use crate::core::stream::Queue;
+use crate::error::{Error, Result, valid};
+
+/// A kernel's parameters, from either of the two ways to pass them.
+///
+/// # Safety
+/// `extra` must be null or a list of keys and values that ends with `CU_LAUNCH_PARAM_END`.
+pub unsafe fn parameters<'a>(
+    separate: *mut *mut c_void,
+    mut extra: *mut *mut c_void,
+) -> Result<Parameters<'a>> {
+    let (mut buffer, mut size) = (None, None);
+    // SAFETY: the caller vouches for the list and what it points to.
+    unsafe {
+        while !extra.is_null() && *extra != CU_LAUNCH_PARAM_END {
+            match *extra {
+                CU_LAUNCH_PARAM_BUFFER_POINTER => buffer = Some(*extra.add(1)),
+                CU_LAUNCH_PARAM_BUFFER_SIZE => size = (*extra.add(1)).cast::<u32>().as_ref(),
+                _ => return Err(Error::InvalidValue),
+            }
+            extra = extra.add(2);
+        }
+        let Some(buffer) = buffer else { return Ok(Parameters::Separate(separate)) };
+        valid(separate.is_null())?;
+        // The size is a `size_t`, but NVIDIA's own samples pass an `int`: read only its low half.
+        Ok(Parameters::Packed(array(buffer.cast(), *size.ok_or(Error::InvalidValue)? as usize)?))
+    }
+}
+
+#[inline]
+unsafe fn launch_shaped(
+    function: CUfunction,
+    shape: Shape,
+    queue: Queue,
+    separate: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Result {
+    let function = function_in(function, || Ok(queue.context.clone()))?;
+    // SAFETY: the program vouches for its parameters.
+    unsafe { launch(&queue, &function, shape, parameters(separate, extra)?) }
+}
+
+#[entry(cuLaunchKernel)]
+unsafe fn launch_kernel(
+    function: CUfunction,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    dynamic_shared: u32,
+    queue: Queue,
+    separate: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Result {
+    let shape = Shape {
+        grid: [grid_x, grid_y, grid_z],
+        block: [block_x, block_y, block_z],
+        dynamic_shared,
+    };
+    // SAFETY: the program vouches for its parameters.
+    unsafe { launch_shaped(function, shape, queue, separate, extra) }
+}
+
+#[entry(cuLaunchKernelEx)]
+unsafe fn launch_configured(
+    config: &CUlaunchConfig,
+    function: CUfunction,
+    separate: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Result {
+    let shape = Shape {
+        grid: [config.gridDimX, config.gridDimY, config.gridDimZ],
+        block: [config.blockDimX, config.blockDimY, config.blockDimZ],
+        dynamic_shared: config.sharedMemBytes,
+    };
+    // SAFETY: the program vouches for its attributes and parameters.
+    unsafe {
+        array(config.attrs, config.numAttrs as usize)?.iter().try_for_each(check_attribute)?;
+        launch_shaped(function, shape, queue(config.hStream)?, separate, extra)
+    }
+}
+
+/// Accepts what an ordinary launch already satisfies.
+fn check_attribute(attribute: &CUlaunchAttribute) -> Result {
+    let value = &attribute.value;
+    // SAFETY: the identifier says which member of the union is set.
+    let refused = unsafe {
+        match attribute.id {
+            CU_LAUNCH_ATTRIBUTE_COOPERATIVE => {
+                (value.cooperative != 0).then_some("a cooperative launch")
+            }
+            CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => {
+                let cluster = [value.clusterDim.x, value.clusterDim.y, value.clusterDim.z];
+                cluster.iter().any(|blocks| *blocks > 1).then_some("a launch in clusters")
+            }
+            CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE => {
+                let wanted = value.deviceUpdatableKernelNode.deviceUpdatable != 0;
+                wanted.then_some("a launch that the device can update")
+            }
+            CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT
+            | CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT => Some("a launch that records an event"),
+            // The rest are hints, or allow an overlap that we need not make use of.
+            other => valid(other.is_declared()).map(|()| None)?,
+        }
+    };
+    refused.map_or(Ok(()), |what| Err(Error::unsupported(what)))
+}

@@ -1,0 +1,219 @@
+//! Contexts. HIP has only devices, so ownership, reset and destruction are ours.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+
+use cuda_sys::*;
+use hip_sys::hipLimit_t;
+use parking_lot::{Mutex, ReentrantMutex};
+use zluda_common::{Handle, HandleTable};
+
+use super::device::Device;
+use super::driver::{hip, outside_capture};
+use super::fault::FaultMonitor;
+use super::local_storage::LocalStorage;
+use super::stream::StreamReserve;
+use super::{event, library, memory, module, peer, stream, tolerate, unique_id};
+use crate::error::{Error, Result, ensure, valid};
+
+pub static CONTEXTS: HandleTable<Context> = HandleTable::new(b'c');
+
+pub struct Context {
+    pub handle: Handle,
+    pub device: &'static Device,
+    pub is_primary: bool,
+    pub storage: LocalStorage,
+    pub faults: FaultMonitor,
+    pub settings: Mutex<Settings>,
+    pub(super) streams: StreamReserve,
+    id: AtomicU64,
+    /// How many users have retained it. A created context has one, until it is destroyed.
+    users: AtomicU32,
+    /// Whether it has been retained or used since it was last reset.
+    active: AtomicBool,
+    /// Orders retains, releases and resets. The runtime's destructors may re-enter.
+    transition: ReentrantMutex<()>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub flags: Flags,
+    pub cache: CUfunc_cache,
+    pub stack_size: usize,
+    pub printf_buffer_size: usize,
+    pub heap_size: usize,
+    pub l2_fetch_size: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            flags: Flags(0),
+            cache: CU_FUNC_CACHE_PREFER_NONE,
+            stack_size: 1 << 10,
+            printf_buffer_size: 1 << 20,
+            heap_size: 8 << 20,
+            l2_fetch_size: 64,
+        }
+    }
+}
+
+/// A checked `CUctx_flags` word.
+#[derive(Clone, Copy)]
+pub struct Flags(u32);
+
+impl Flags {
+    pub fn new(bits: u32) -> Result<Self> {
+        valid(bits & !CU_CTX_FLAGS_MASK.0 == 0 && (bits & CU_CTX_SCHED_MASK.0).count_ones() <= 1)?;
+        Ok(Self(bits))
+    }
+
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
+    pub fn synchronizes_memory_operations(self) -> bool {
+        self.0 & CU_CTX_SYNC_MEMOPS.0 != 0
+    }
+
+    /// How HIP is to wait for the device, unless that is left to it.
+    fn hip_schedule(self) -> Option<u32> {
+        match CUctx_flags_enum(self.0 & CU_CTX_SCHED_MASK.0) {
+            CU_CTX_SCHED_SPIN => Some(hip_sys::hipDeviceScheduleSpin),
+            CU_CTX_SCHED_YIELD => Some(hip_sys::hipDeviceScheduleYield),
+            CU_CTX_SCHED_BLOCKING_SYNC => Some(hip_sys::hipDeviceScheduleBlockingSync),
+            _ => None,
+        }
+    }
+}
+
+impl Context {
+    pub fn create(device: &'static Device, flags: Flags) -> Result<Arc<Self>> {
+        let context = Self::insert(device, false)?;
+        context.retain();
+        context.set_flags(flags).inspect_err(|_| drop(CONTEXTS.remove(context.handle)))?;
+        Ok(context)
+    }
+
+    pub(super) fn primary(device: &'static Device) -> Result<Arc<Self>> {
+        Self::insert(device, true)
+    }
+
+    fn insert(device: &'static Device, is_primary: bool) -> Result<Arc<Self>> {
+        let entry = CONTEXTS.insert(|handle| Self {
+            handle,
+            device,
+            is_primary,
+            storage: LocalStorage::default(),
+            faults: FaultMonitor::default(),
+            settings: Mutex::default(),
+            streams: StreamReserve::default(),
+            id: unique_id().into(),
+            users: 0.into(),
+            active: false.into(),
+            transition: ReentrantMutex::new(()),
+        });
+        Ok(entry.ok_or(Error::OutOfMemory)?.1)
+    }
+
+    /// Changes with each reset.
+    pub fn id(&self) -> u64 {
+        self.id.load(Ordering::Relaxed)
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.active.load(Ordering::Relaxed)
+    }
+
+    /// Readies this thread for HIP calls on the context's behalf, or gives its sticky error.
+    #[inline]
+    pub fn enter(&self) -> Result {
+        if !self.is_active() {
+            ensure(self.users.load(Ordering::Relaxed) > 0, Error::ContextIsDestroyed)?;
+            self.active.store(true, Ordering::Relaxed);
+        }
+        self.faults.check()?;
+        self.device.bind()
+    }
+
+    pub fn retain(&self) {
+        let _transition = self.transition.lock();
+        self.users.fetch_add(1, Ordering::Relaxed);
+        self.active.store(true, Ordering::Relaxed);
+    }
+
+    /// The last release resets the context.
+    pub fn release(&self) -> Result {
+        let _transition = self.transition.lock();
+        let users = self.users.load(Ordering::Relaxed);
+        ensure(users > 0, Error::InvalidContext)?;
+        if users == 1 {
+            self.reset();
+        }
+        self.users.store(users - 1, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn destroy(&self) -> Result {
+        ensure(!self.is_primary, Error::InvalidContext)?;
+        self.release()?;
+        CONTEXTS.remove(self.handle);
+        Ok(())
+    }
+
+    /// Waits for the context's work, and frees all that it owns. Its handle stays valid.
+    pub fn reset(&self) {
+        let _transition = self.transition.lock();
+        self.storage.destroy_all(self.handle);
+        if self.is_active() {
+            tolerate(self.device.bind());
+            tolerate(outside_capture(|| {
+                // SAFETY: there are no arguments.
+                tolerate(unsafe { hip().hipDeviceSynchronize() });
+                event::release_all(self);
+                stream::release_all(self);
+                library::release_all(self);
+                module::release_all(self);
+                memory::release_all(self);
+                Ok(())
+            }));
+        }
+        peer::release_all(self);
+        self.faults.clear();
+        *self.settings.lock() = Settings::default();
+        self.id.store(unique_id(), Ordering::Relaxed);
+        self.active.store(false, Ordering::Relaxed);
+    }
+
+    /// This also waits for other contexts on the same device, which HIP cannot tell apart.
+    pub fn synchronize(&self) -> Result {
+        self.enter()?;
+        // SAFETY: there are no arguments.
+        unsafe { hip().hipDeviceSynchronize() }?;
+        self.faults.check()
+    }
+
+    pub fn set_flags(&self, flags: Flags) -> Result {
+        if let Some(schedule) = flags.hip_schedule() {
+            self.device.bind()?;
+            // SAFETY: HIP checks the flags.
+            unsafe { hip().hipSetDeviceFlags(schedule) }?;
+        }
+        self.settings.lock().flags = flags;
+        Ok(())
+    }
+
+    /// Sets the stack of each thread of a kernel whose need the compiler cannot bound.
+    pub fn set_stack_size(&self, bytes: usize) -> Result {
+        // SAFETY: HIP checks the size.
+        unsafe { hip().hipDeviceSetLimit(hipLimit_t::hipLimitStackSize, bytes) }?;
+        self.settings.lock().stack_size = bytes;
+        Ok(())
+    }
+}
+
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
+}

@@ -1,0 +1,167 @@
+//! Starting HIP, and the life of the driver as a whole.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use hip_sys::{Hip, hipError_t, hipStreamCaptureMode};
+use zluda_common::identity::ComputeCapability;
+use zluda_common::{install, rocm, settings};
+use zluda_jit::{Config, Jit};
+
+use super::device::Device;
+use super::{output, tolerate, visibility};
+use crate::error::{Error, Result, ensure};
+
+pub struct Driver {
+    pub devices: Vec<Device>,
+    pub jit: Jit,
+    pub capability: ComputeCapability,
+    pub launch_blocking: bool,
+    /// Whether HIP has more than one device, counting those that we hide.
+    pub several_hip_devices: bool,
+}
+
+static HIP: OnceLock<Hip> = OnceLock::new();
+static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+
+static PHASE: AtomicU8 = AtomicU8::new(Phase::Stopped as u8);
+
+#[derive(Clone, Copy)]
+enum Phase {
+    Stopped,
+    Running,
+    /// HIP's threads and queues do not survive `fork`.
+    Forked,
+    /// HIP's own destructors are about to run.
+    Exiting,
+}
+
+impl Phase {
+    fn enter(self) {
+        PHASE.store(self as u8, Ordering::Release);
+    }
+
+    fn is_current(self) -> bool {
+        PHASE.load(Ordering::Acquire) == self as u8
+    }
+}
+
+/// HIP, for code that runs only once the driver has started.
+pub fn hip() -> &'static Hip {
+    HIP.get().expect("HIP is opened before anything uses it")
+}
+
+impl Driver {
+    /// Starts the driver. The outcome of the first call stands.
+    pub fn start() -> Result {
+        DRIVER.get_or_init(Self::new).as_ref().map_err(|error| *error)?;
+        Self::check_running()
+    }
+
+    pub fn get() -> Result<&'static Self> {
+        DRIVER.get().and_then(|driver| driver.as_ref().ok()).ok_or(Error::NotInitialized)
+    }
+
+    #[inline]
+    pub fn check_running() -> Result {
+        if Phase::Running.is_current() {
+            Ok(())
+        } else if Phase::Exiting.is_current() {
+            Err(Error::Deinitialized)
+        } else {
+            Err(Error::NotInitialized)
+        }
+    }
+
+    pub fn device(&self, ordinal: i32) -> Result<&Device> {
+        let index = usize::try_from(ordinal).ok();
+        index.and_then(|index| self.devices.get(index)).ok_or(Error::InvalidDevice)
+    }
+
+    fn new() -> Result<Self> {
+        let filter = settings::visible_devices();
+        // This is how users ask a program to use its CPU code, so it needs no ROCm and no remark.
+        ensure(!filter.as_deref().is_some_and(visibility::hides_all), Error::NoDevice)?;
+        let hip_count = visibility::unfiltered(start_hip).map_err(no_device)?;
+        let devices = Device::list(hip_count, filter.as_deref())?;
+        let folder =
+            install::folder().ok_or_else(|| no_device("libcuda cannot find its folder"))?;
+        let capability = settings::compute_capability();
+        for device in &devices {
+            log::info!("device {device}, shown with compute capability {capability}");
+        }
+
+        extern "C" fn on_exit() {
+            Phase::Exiting.enter();
+        }
+        extern "C" fn in_child() {
+            Phase::Forked.enter();
+        }
+        // SAFETY: the handlers only store to an atomic, and this library is never unloaded. Exit
+        // handlers run last to first, so ours comes before those that HIP has registered.
+        unsafe {
+            libc::atexit(on_exit);
+            libc::pthread_atfork(None, None, Some(in_child));
+        }
+        Phase::Running.enter();
+        Ok(Self {
+            devices,
+            jit: Jit::new(Config::from_env(folder)),
+            capability,
+            launch_blocking: settings::launch_blocking(),
+            several_hip_devices: hip_count > 1,
+        })
+    }
+}
+
+pub(super) fn no_device(cause: impl std::fmt::Display) -> Error {
+    log::error!("no GPU is available: {cause}");
+    Error::NoDevice
+}
+
+/// Returns the number of HIP's devices, or what is missing.
+fn start_hip() -> std::result::Result<i32, String> {
+    let (installation, _) = rocm::open_hip().map_err(|missing| missing.to_string())?;
+    let soname = rocm::HIP.soname(installation.major);
+    // SAFETY: this is HIP 6 or 7, and it is loaded already.
+    let opened = unsafe { Hip::open(soname.as_ref()) }.map_err(|error| error.to_string())?;
+    let hip = HIP.get_or_init(|| opened);
+    log::info!("version {}, using {}", env!("CARGO_PKG_VERSION"), installation.hip_path.display());
+    let mut count = 0;
+    // SAFETY: the pointer is valid.
+    match unsafe { hip.hipInit(0).and_then(|()| hip.hipGetDeviceCount(&mut count)) } {
+        Ok(()) if count > 0 => Ok(count),
+        Ok(()) | Err(hip_sys::Error::Failed { status: hipError_t::hipErrorNoDevice, .. }) => {
+            Err(why_hip_has_no_device())
+        }
+        Err(error) => Err(format!("{error}; {}", why_hip_has_no_device())),
+    }
+}
+
+fn why_hip_has_no_device() -> String {
+    if let Some(processors) = settings::software_gpus() {
+        return format!("the software GPU did not start with ZLUDA_SIM={processors}");
+    }
+    // SAFETY: the path is a C string.
+    let accessible = |mode| unsafe { libc::access(c"/dev/kfd".as_ptr(), mode) } == 0;
+    let cause = if !accessible(libc::F_OK) {
+        "/dev/kfd is missing, so there is no AMD GPU or its amdgpu driver is not loaded"
+    } else if !accessible(libc::R_OK | libc::W_OK) {
+        "this user may not open /dev/kfd; join the group that owns it (usually render)"
+    } else {
+        "ROCm finds no GPU that it supports"
+    };
+    format!("{cause} (`zluda doctor` says more)")
+}
+
+/// Runs work of our own, such as allocating a module's variables, without it counting against a
+/// graph capture that is under way on this or another thread.
+pub fn outside_capture<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    // SAFETY: the pointer is valid.
+    let exchange =
+        |to| output(to, |mode| unsafe { hip().hipThreadExchangeStreamCaptureMode(mode) });
+    let previous = exchange(hipStreamCaptureMode::hipStreamCaptureModeRelaxed)?;
+    let result = work();
+    tolerate(exchange(previous).map(drop));
+    result
+}

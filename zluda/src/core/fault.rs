@@ -1,0 +1,51 @@
+//! The sticky error of a context in which a kernel has trapped.
+
+use std::sync::OnceLock;
+
+use zluda_jit::protocol::{Fault, FaultRecord};
+
+use super::driver::outside_capture;
+use super::memory::Block;
+use crate::error::{Error, Result};
+
+/// A context's [`FaultRecord`], allocated when the first kernel needs it.
+#[derive(Default)]
+pub struct FaultMonitor(OnceLock<Block>);
+
+impl FaultMonitor {
+    /// Where kernels write.
+    pub fn address(&self) -> Result<u64> {
+        if let Some(block) = self.0.get() {
+            return Ok(block.address());
+        }
+        let block = outside_capture(|| Block::coherent_host(size_of::<FaultRecord>()))?;
+        reset(&block);
+        Ok(self.0.get_or_init(|| block).address())
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result {
+        // SAFETY: the block holds a record, and lives as long as `self`.
+        let record = self.0.get().map(|block| unsafe { &*block.pointer().cast::<FaultRecord>() });
+        record.and_then(FaultRecord::fault).map_or(Ok(()), |fault| Err(report(fault)))
+    }
+
+    /// The context's kernels must have finished.
+    pub fn clear(&self) {
+        self.0.get().into_iter().for_each(reset);
+    }
+}
+
+fn reset(block: &Block) {
+    // SAFETY: the block is host memory of the record's size, and no kernel is using it.
+    unsafe { block.pointer().cast::<FaultRecord>().write_volatile(FaultRecord::default()) };
+}
+
+#[cold]
+fn report(fault: Fault) -> Error {
+    log::debug!("a kernel has stopped with {fault:?}");
+    match fault {
+        Fault::Trap => Error::LaunchFailed,
+        Fault::Assert => Error::Assert,
+    }
+}

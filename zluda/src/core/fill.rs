@@ -1,0 +1,96 @@
+//! Filling memory with a value.
+
+use std::ffi::c_void;
+
+use hip_sys::hipMemcpyKind;
+
+use super::copy::Timing;
+use super::driver::hip;
+use super::memory::Place;
+use super::stream::Queue;
+use crate::error::{Error, Result, valid};
+
+#[derive(Clone, Copy)]
+pub enum Pattern {
+    Byte(u8),
+    Half(u16),
+    Word(u32),
+}
+
+/// Rows of `width` elements, `pitch` bytes apart.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub first: u64,
+    pub pitch: usize,
+    pub width: usize,
+    pub height: usize,
+}
+
+impl Pattern {
+    pub fn size(self) -> usize {
+        match self {
+            Self::Byte(_) => 1,
+            Self::Half(_) => 2,
+            Self::Word(_) => 4,
+        }
+    }
+
+    /// The byte that the pattern repeats, if it is that simple.
+    fn as_byte(self) -> Option<u8> {
+        let bytes = match self {
+            Self::Byte(byte) => [byte; 4],
+            Self::Half(half) => (u32::from(half) * 0x1_0001).to_le_bytes(),
+            Self::Word(word) => word.to_le_bytes(),
+        };
+        (bytes == [bytes[0]; 4]).then_some(bytes[0])
+    }
+
+    /// # Safety
+    /// The range must lie in one of HIP's allocations.
+    unsafe fn repeat(self, queue: &Queue, start: *mut c_void, bytes: usize) -> Result {
+        let (count, stream) = (bytes / self.size(), queue.raw());
+        // SAFETY: the caller vouches for the range, and the stream is alive.
+        Ok(unsafe {
+            match self {
+                Self::Byte(byte) => hip().hipMemsetD8Async(start, byte, count, stream),
+                Self::Half(half) => hip().hipMemsetD16Async(start, half, count, stream),
+                Self::Word(word) => hip().hipMemsetD32Async(start, word as i32, count, stream),
+            }
+        }?)
+    }
+}
+
+pub fn fill(queue: &Queue, rows: Rows, pattern: Pattern, timing: Timing) -> Result {
+    let Rows { first, pitch, width, height } = rows;
+    if width == 0 || height == 0 {
+        return Ok(());
+    }
+    let width = width.checked_mul(pattern.size()).ok_or(Error::InvalidValue)?;
+    valid(first.is_multiple_of(pattern.size() as u64))?;
+    valid(height == 1 || (pitch >= width && pitch.is_multiple_of(pattern.size())))?;
+    let span = pitch.checked_mul(height - 1).and_then(|rows| rows.checked_add(width));
+    let span = span.ok_or(Error::InvalidValue)?;
+    let place = Place::of_range(first, span)?;
+    timing.check_capture(queue)?;
+
+    let (first, stream) = (first as *mut c_void, queue.raw());
+    // SAFETY: every row lies in the allocation, and the stream is alive.
+    unsafe {
+        if span == width * height {
+            pattern.repeat(queue, first, span)?;
+        } else if let Some(byte) = pattern.as_byte() {
+            hip().hipMemset2DAsync(first, pitch, byte.into(), width, height, stream)?;
+        } else {
+            // HIP fills rectangles with bytes only. So fill one row, and keep doubling what is done.
+            pattern.repeat(queue, first, width)?;
+            let mut done = 1;
+            while done < height {
+                let (next, count) = (first.byte_add(done * pitch), done.min(height - done));
+                let kind = hipMemcpyKind::hipMemcpyDefault;
+                hip().hipMemcpy2DAsync(next, pitch, first, pitch, width, count, kind, stream)?;
+                done += count;
+            }
+        }
+    }
+    timing.complete(queue, &[Some(&place)])
+}

@@ -1,0 +1,197 @@
+//! Kernels within a context. Each is compiled and loaded when it is first needed.
+
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use hip_sys::{hipFunction_attribute, hipFunction_t, ihipModule_t, ihipModuleSymbol_t};
+use parking_lot::Mutex;
+use zluda_common::{Handle, HandleTable};
+use zluda_jit::protocol::{Binding, CompiledKernel, Options};
+
+use super::device::Device;
+use super::driver::{hip, outside_capture};
+use super::module::Module;
+use super::{Raw, output, tolerate};
+use crate::error::{Error, Result};
+
+pub static FUNCTIONS: HandleTable<Function> = HandleTable::new(b'f');
+
+pub struct Function {
+    pub handle: Handle,
+    pub module: Arc<Module>,
+    pub index: usize,
+    pub preferences: Preferences,
+    /// Those of the library's kernel, which apply where the function has none of its own.
+    inherited: Option<Arc<Preferences>>,
+    loaded: OnceLock<Loaded>,
+    loading: Mutex<()>,
+}
+
+/// A kernel on the device, and what it needs to run.
+pub struct Loaded {
+    function: Raw<ihipModuleSymbol_t>,
+    pub max_threads: u32,
+    pub static_shared: u32,
+    pub local: u32,
+    pub registers: u32,
+    _code: CodeObject,
+}
+
+/// HIP keeps a code object for as long as queued work needs it.
+struct CodeObject {
+    module: Raw<ihipModule_t>,
+    /// HIP goes on referring to the image.
+    _image: Vec<u8>,
+}
+
+/// The attributes that a program can set.
+#[derive(Default)]
+pub struct Preferences {
+    pub max_dynamic_shared: Setting,
+    pub carveout: Setting,
+}
+
+pub struct Setting(AtomicI32);
+
+impl Setting {
+    const UNSET: i32 = i32::MIN;
+
+    pub fn get(&self) -> Option<i32> {
+        Some(self.0.load(Ordering::Relaxed)).filter(|value| *value != Self::UNSET)
+    }
+
+    pub fn set(&self, value: i32) {
+        self.0.store(value, Ordering::Relaxed);
+    }
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        Self(Self::UNSET.into())
+    }
+}
+
+impl Function {
+    pub(super) fn new(
+        handle: Handle,
+        module: Arc<Module>,
+        index: usize,
+        inherited: Option<Arc<Preferences>>,
+    ) -> Self {
+        let (preferences, loaded, loading) = Default::default();
+        Self { handle, module, index, preferences, inherited, loaded, loading }
+    }
+
+    /// Its name, parameters and launch bounds.
+    pub fn declaration(&self) -> &zluda_jit::Kernel {
+        &self.module.program.code.kernels()[self.index]
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.module.context.device
+    }
+
+    pub fn preference(&self, pick: impl Fn(&Preferences) -> &Setting) -> Option<i32> {
+        pick(&self.preferences).get().or_else(|| pick(self.inherited.as_ref()?).get())
+    }
+
+    /// The dynamic shared memory that the device has left for one block.
+    pub fn shared_memory_left(&self) -> Result<u32> {
+        let limit = self.device().properties.sharedMemPerBlock as u32;
+        Ok(limit.saturating_sub(self.load()?.static_shared))
+    }
+
+    /// The dynamic shared memory that a launch may ask for.
+    pub fn max_dynamic_shared(&self) -> Result<u32> {
+        let chosen = self.preference(|preferences| &preferences.max_dynamic_shared);
+        chosen.map_or_else(|| self.shared_memory_left(), |bytes| Ok(bytes as u32))
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.loaded.get().is_some()
+    }
+
+    #[inline]
+    pub fn load(&self) -> Result<&Loaded> {
+        self.loaded.get().map_or_else(|| self.load_first(), Ok)
+    }
+
+    #[cold]
+    fn load_first(&self) -> Result<&Loaded> {
+        let _loading = self.loading.lock();
+        if let Some(loaded) = self.loaded.get() {
+            return Ok(loaded);
+        }
+        let options = Options { target: self.device().target };
+        let compiled = self.module.program.code.compile(self.index, options)?;
+        self.device().bind()?;
+        let image = self.bind_addresses(&compiled)?;
+        let symbol = CString::new(&*compiled.symbol).map_err(|_| Error::InvalidImage)?;
+        self.device().bind()?;
+        let mut loaded = outside_capture(|| Loaded::new(image, &symbol)).inspect_err(|error| {
+            log::error!("HIP cannot load the kernel {}: {error:?}", self.declaration().name);
+        })?;
+        let declaration = self.declaration();
+        for bound in [declaration.max_threads, declaration.required_threads].into_iter().flatten() {
+            loaded.max_threads =
+                loaded.max_threads.min(bound.into_iter().fold(1, u32::saturating_mul));
+        }
+        Ok(self.loaded.get_or_init(|| loaded))
+    }
+
+    /// A copy of the code object, with the addresses of this context's memory in it.
+    fn bind_addresses(&self, compiled: &CompiledKernel) -> Result<Vec<u8>> {
+        let mut image = compiled.code_object.clone();
+        for slot in &compiled.bindings {
+            let address = match &slot.binding {
+                Binding::Variable(name) => self.module.variable(name)?.0,
+                Binding::FaultRecord => self.module.context.faults.address()?,
+            };
+            let place = image.get_mut(slot.file_offset..).and_then(|rest| rest.first_chunk_mut());
+            *place.ok_or(Error::InvalidImage)? = address.to_le_bytes();
+        }
+        Ok(image)
+    }
+}
+
+impl Loaded {
+    fn new(image: Vec<u8>, symbol: &CStr) -> Result<Self> {
+        // SAFETY: the image is a whole code object, and is kept for as long as the module.
+        let load =
+            |module: &mut _| unsafe { hip().hipModuleLoadData(module, image.as_ptr().cast()) };
+        let code = CodeObject { module: Raw(output(null_mut(), load)?), _image: image };
+        // SAFETY: the module is alive and the pointers are valid.
+        let function = output(null_mut(), |function| unsafe {
+            hip().hipModuleGetFunction(function, code.module.0, symbol.as_ptr())
+        })?;
+        let attribute = |which| {
+            // SAFETY: as above.
+            output(0, |value| unsafe { hip().hipFuncGetAttribute(value, which, function) })
+                .map(|value| value as u32)
+        };
+        Ok(Self {
+            function: Raw(function),
+            max_threads: attribute(
+                hipFunction_attribute::HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+            )?,
+            static_shared: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            local: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            registers: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
+            _code: code,
+        })
+    }
+
+    /// Valid for as long as `self` lives.
+    pub fn raw(&self) -> hipFunction_t {
+        self.function.0
+    }
+}
+
+impl Drop for CodeObject {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds the module.
+        tolerate(outside_capture(|| Ok(unsafe { hip().hipModuleUnload(self.module.0) }?)));
+    }
+}

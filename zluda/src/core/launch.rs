@@ -1,0 +1,151 @@
+//! Launching kernels.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use super::driver::{Driver, hip};
+use super::function::Function;
+use super::stream::Queue;
+use crate::error::{Error, Result, ensure, valid};
+
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+
+/// Parameters up to CUDA's old limit are packed on the stack.
+const USUAL_PARAMETER_LIMIT: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Parameters<'a> {
+    /// One pointer for each parameter of the kernel. Null if it has none.
+    Separate(*const *mut c_void),
+    /// Already in the kernel's layout.
+    Packed(&'a [u8]),
+}
+
+impl Shape {
+    /// Checks the shape against the device and the kernel, which it compiles if need be.
+    #[inline]
+    pub fn check(&self, function: &Function) -> Result {
+        let within =
+            |size: [u32; 3], limit: [u32; 3]| (0..3).all(|i| (1..=limit[i]).contains(&size[i]));
+        valid(within(self.grid, MAX_GRID) && within(self.block, MAX_BLOCK))?;
+        let (declaration, loaded) = (function.declaration(), function.load()?);
+        valid(self.block.iter().product::<u32>() <= loaded.max_threads)?;
+        valid(declaration.required_threads.is_none_or(|required| required == self.block))?;
+        if self.dynamic_shared > function.max_dynamic_shared()? {
+            check_shared_memory(function, self.dynamic_shared)?;
+            return Err(Error::InvalidValue);
+        }
+        // An AMD dispatch counts threads, in 32 bits.
+        match self.grid[0].checked_mul(self.block[0]) {
+            Some(_) => Ok(()),
+            None => Err(Error::unsupported(format_args!(
+                "launching {} with 2^32 or more threads along x",
+                declaration.name
+            ))),
+        }
+    }
+}
+
+/// NVIDIA's GPUs have more shared memory than AMD's, so a refusal says why.
+pub fn check_shared_memory(function: &Function, dynamic: u32) -> Result {
+    let left = function.shared_memory_left()?;
+    if dynamic <= left {
+        return Ok(());
+    }
+    Err(Error::InvalidValue.explained(format_args!(
+        "the kernel {} asks for {dynamic} bytes of dynamic shared memory, and this GPU has {left} for it",
+        function.declaration().name
+    )))
+}
+
+impl Parameters<'_> {
+    /// Calls `with` on the kernel's single argument: all its parameters, in CUDA's layout.
+    ///
+    /// # Safety
+    /// Separate parameters must match the kernel's.
+    #[inline]
+    pub unsafe fn pack<T>(
+        self,
+        function: &Function,
+        with: impl FnOnce(&mut [u8]) -> Result<T>,
+    ) -> Result<T> {
+        let declaration = function.declaration();
+        let size = declaration.param_size;
+        // HIP may read padding after the last parameter, so both buffers leave room for it.
+        let (mut usual, mut large);
+        let buffer = if size <= USUAL_PARAMETER_LIMIT {
+            usual = [0; USUAL_PARAMETER_LIMIT];
+            &mut usual[..size]
+        } else {
+            large = vec![0; size.next_multiple_of(USUAL_PARAMETER_LIMIT)];
+            &mut large[..size]
+        };
+        match self {
+            Self::Separate(pointers) => {
+                valid(!pointers.is_null() || declaration.params.is_empty())?;
+                for (index, parameter) in declaration.params.iter().enumerate() {
+                    let place = &mut buffer[parameter.offset..][..parameter.size];
+                    // SAFETY: the caller vouches for a value of this size at this index.
+                    unsafe {
+                        let value = pointers.add(index).read().cast::<u8>();
+                        valid(!value.is_null())?;
+                        value.copy_to_nonoverlapping(place.as_mut_ptr(), place.len());
+                    }
+                }
+            }
+            Self::Packed(bytes) => {
+                buffer.copy_from_slice(bytes.get(..size).ok_or(Error::InvalidValue)?);
+            }
+        }
+        with(buffer)
+    }
+}
+
+/// # Safety
+/// Separate parameters must match the kernel's.
+#[inline]
+pub unsafe fn launch(
+    queue: &Queue,
+    function: &Function,
+    shape: Shape,
+    parameters: Parameters,
+) -> Result {
+    ensure(function.module.context == queue.context, Error::InvalidHandle)?;
+    shape.check(function)?;
+    log::trace!("launching {}", function.declaration().name);
+    let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared } = shape;
+    let (raw, stream) = (function.load()?.raw(), queue.raw());
+    // SAFETY: the caller vouches for the parameters, which HIP copies. The objects are alive.
+    unsafe {
+        parameters.pack(function, |packed| {
+            let arguments = &mut packed.as_mut_ptr().cast();
+            Ok(hip().hipModuleLaunchKernel(
+                raw,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                dynamic_shared,
+                stream,
+                arguments,
+                null_mut(),
+            )?)
+        })
+    }?;
+    if Driver::get()?.launch_blocking && !queue.is_capturing()? {
+        queue.synchronize().inspect_err(|error| {
+            log::warn!("the kernel {} ended with {error:?}", function.declaration().name);
+        })?;
+    }
+    Ok(())
+}

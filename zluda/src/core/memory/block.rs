@@ -1,0 +1,98 @@
+//! Memory from HIP that frees itself.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use hip_sys::{hipHostMallocCoherent, hipHostMallocMapped, hipHostMallocPortable};
+
+use crate::core::device::Device;
+use crate::core::driver::{hip, outside_capture};
+use crate::core::{Raw, output, tolerate};
+use crate::error::{Error, Result, ensure};
+
+pub struct Block {
+    pointer: Raw<c_void>,
+    origin: Origin,
+}
+
+enum Origin {
+    Device,
+    Host,
+    Registered,
+}
+
+impl Block {
+    /// On HIP's current device.
+    pub fn device(size: usize) -> Result<Self> {
+        // SAFETY: the pointer is valid.
+        Self::allocate(Origin::Device, size, |pointer| unsafe { hip().hipMalloc(pointer, size) })
+    }
+
+    /// Host memory that every device sees at the same address, and keeps out of its caches.
+    pub fn coherent_host(size: usize) -> Result<Self> {
+        let flags = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent;
+        // SAFETY: the pointer is valid.
+        Self::allocate(Origin::Host, size, |out| unsafe { hip().hipHostMalloc(out, size, flags) })
+    }
+
+    pub fn managed(device: &Device, size: usize) -> Result<Self> {
+        // Where the kernel cannot migrate pages HIP falls back on host memory too, but on a kind
+        // that is not coherent while a kernel runs.
+        if !device.migrates_pages() {
+            return Self::coherent_host(size);
+        }
+        // SAFETY: the pointer is valid.
+        Self::allocate(Origin::Device, size, |pointer| unsafe {
+            hip().hipMallocManaged(pointer, size, hip_sys::hipMemAttachGlobal)
+        })
+    }
+
+    fn allocate(
+        origin: Origin,
+        size: usize,
+        call: impl FnOnce(&mut *mut c_void) -> std::result::Result<(), hip_sys::Error>,
+    ) -> Result<Self> {
+        // HIP rounds sizes up without looking for an overflow.
+        ensure(isize::try_from(size).is_ok(), Error::OutOfMemory)?;
+        Ok(Self { pointer: Raw(output(null_mut(), call)?), origin })
+    }
+
+    /// # Safety
+    /// The range must stay mapped for as long as the block lives.
+    pub unsafe fn register(start: u64, size: usize) -> Result<Self> {
+        let flags = hip_sys::hipHostRegisterPortable | hip_sys::hipHostRegisterMapped;
+        // SAFETY: the caller vouches for the range.
+        unsafe { hip().hipHostRegister(start as *mut c_void, size, flags) }?;
+        Ok(Self { pointer: Raw(start as *mut c_void), origin: Origin::Registered })
+    }
+
+    pub fn pointer(&self) -> *mut c_void {
+        self.pointer.0
+    }
+
+    pub fn address(&self) -> u64 {
+        self.pointer.0 as u64
+    }
+
+    /// Where HIP's current device sees a block of host memory.
+    pub fn device_alias(&self) -> Result<u64> {
+        // SAFETY: the block is alive and the pointer is valid.
+        let ask =
+            |alias: &mut _| unsafe { hip().hipHostGetDevicePointer(alias, self.pointer.0, 0) };
+        Ok(output(null_mut(), ask)? as u64)
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let pointer = self.pointer.0;
+        // SAFETY: the block is ours alone, and each of these first waits for the device.
+        tolerate(outside_capture(|| unsafe {
+            Ok(match self.origin {
+                Origin::Device => hip().hipFree(pointer),
+                Origin::Host => hip().hipHostFree(pointer),
+                Origin::Registered => hip().hipHostUnregister(pointer),
+            }?)
+        }));
+    }
+}

@@ -1,0 +1,185 @@
+//! Memory that the GPU can reach, and the map of where it all is.
+
+mod block;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::RwLock;
+
+pub use self::block::Block;
+use super::context::Context;
+use super::device::Device;
+use super::unique_id;
+use crate::error::{Error, Result, ensure, valid};
+
+/// What rows and allocations are aligned to. AMD's samplers need as much.
+pub const PITCH_ALIGNMENT: usize = 256;
+
+/// Every allocation, under each address that it starts at.
+static MAP: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Device,
+    Managed,
+    /// Page-locked host memory, with the `CU_MEMHOSTALLOC` flags that it was allocated with.
+    Pinned(u32),
+    /// The program's own memory, page-locked, and its `CU_MEMHOSTREGISTER` flags.
+    Registered(u32),
+    /// A module's variable. It goes with its module.
+    Variable {
+        managed: bool,
+    },
+}
+
+pub struct Allocation {
+    pub kind: Kind,
+    pub start: u64,
+    /// Differs from `start` for registered memory alone.
+    pub device_start: u64,
+    pub size: usize,
+    pub id: u64,
+    pub device: &'static Device,
+    /// None for memory that outlives contexts.
+    pub owner: Option<Arc<Context>>,
+    /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`: copies and fills without a stream always wait.
+    pub always_synchronous: AtomicBool,
+    /// None where something else frees the memory.
+    _block: Option<Block>,
+}
+
+/// An address inside an allocation.
+pub struct Place {
+    pub allocation: Arc<Allocation>,
+    pub offset: usize,
+}
+
+impl Kind {
+    pub fn is_managed(self) -> bool {
+        matches!(self, Self::Managed | Self::Variable { managed: true })
+    }
+
+    pub fn is_host(self) -> bool {
+        matches!(self, Self::Pinned(_) | Self::Registered(_))
+    }
+
+    pub fn host_can_access(self) -> bool {
+        self.is_host() || self.is_managed()
+    }
+}
+
+impl Allocation {
+    /// Describes memory that something else frees.
+    pub fn new(kind: Kind, start: u64, size: usize, device: &'static Device) -> Self {
+        Self {
+            kind,
+            start,
+            device_start: start,
+            size,
+            id: unique_id(),
+            device,
+            owner: None,
+            always_synchronous: false.into(),
+            _block: None,
+        }
+    }
+
+    fn owning(kind: Kind, block: Block, size: usize, owner: &Arc<Context>) -> Self {
+        let described = Self::new(kind, block.address(), size, owner.device);
+        Self { owner: Some(owner.clone()), _block: Some(block), ..described }
+    }
+
+    /// Enters it in the map, and returns its address.
+    pub fn publish(self) -> u64 {
+        let allocation = Arc::new(self);
+        let mut map = MAP.write();
+        map.insert(allocation.device_start, allocation.clone());
+        map.insert(allocation.start, allocation.clone());
+        allocation.start
+    }
+}
+
+impl Place {
+    pub fn find(address: u64) -> Option<Self> {
+        let map = MAP.read();
+        let (start, allocation) = map.range(..=address).next_back()?;
+        let offset = (address - start) as usize;
+        (offset < allocation.size).then(|| Self { allocation: allocation.clone(), offset })
+    }
+
+    /// The place of a range that the GPU can reach in full.
+    pub fn of_range(address: u64, length: usize) -> Result<Self> {
+        let place = Self::find(address).ok_or(Error::InvalidValue)?;
+        place.check_length(length)?;
+        Ok(place)
+    }
+
+    pub fn check_length(&self, length: usize) -> Result {
+        valid(length <= self.allocation.size - self.offset)
+    }
+
+    pub fn device_address(&self) -> u64 {
+        self.allocation.device_start + self.offset as u64
+    }
+
+    pub fn host_address(&self) -> Option<u64> {
+        self.allocation.kind.host_can_access().then(|| self.allocation.start + self.offset as u64)
+    }
+}
+
+/// In each of these, `context` must have been entered and `size` must not be zero.
+pub fn allocate_device(context: &Arc<Context>, size: usize) -> Result<u64> {
+    Ok(Allocation::owning(Kind::Device, Block::device(size)?, size, context).publish())
+}
+
+pub fn allocate_managed(context: &Arc<Context>, size: usize) -> Result<u64> {
+    let block = Block::managed(context.device, size)?;
+    Ok(Allocation::owning(Kind::Managed, block, size, context).publish())
+}
+
+pub fn allocate_pinned(context: &Arc<Context>, size: usize, flags: u32) -> Result<u64> {
+    Ok(Allocation::owning(Kind::Pinned(flags), Block::coherent_host(size)?, size, context)
+        .publish())
+}
+
+/// # Safety
+/// The range must stay mapped until it is unregistered.
+pub unsafe fn register(context: &Arc<Context>, start: u64, size: usize, flags: u32) -> Result {
+    let end = start.checked_add(size as u64).ok_or(Error::InvalidValue)?;
+    // HIP does not notice an overlap, and then loses track of one of the two ranges.
+    if let Some((other_start, other)) = MAP.read().range(..end).next_back()
+        && other_start + other.size as u64 > start
+    {
+        ensure(matches!(other.kind, Kind::Registered(_)), Error::InvalidValue)?;
+        return Err(Error::HostMemoryAlreadyRegistered);
+    }
+    // SAFETY: the caller vouches for the range.
+    let block = unsafe { Block::register(start, size) }?;
+    let device_start = block.device_alias()?;
+    Allocation {
+        device_start,
+        ..Allocation::owning(Kind::Registered(flags), block, size, context)
+    }
+    .publish();
+    Ok(())
+}
+
+/// Takes the allocation that starts at `start` out of the map, if its kind is `wanted`. Dropping
+/// it frees its memory, after waiting for the device.
+pub fn withdraw(start: u64, wanted: impl Fn(Kind) -> bool) -> Option<Arc<Allocation>> {
+    let mut map = MAP.write();
+    let allocation = map.get(&start).filter(|a| a.start == start && wanted(a.kind))?.clone();
+    map.remove(&allocation.start);
+    map.remove(&allocation.device_start);
+    Some(allocation)
+}
+
+pub(super) fn release_all(context: &Context) {
+    let owned =
+        |_: &u64, allocation: &mut Arc<Allocation>| allocation.owner.as_deref() == Some(context);
+    // Freeing can take long, so it happens once the map is unlocked.
+    let released: Vec<_> = MAP.write().extract_if(.., owned).collect();
+    drop(released);
+}

@@ -1,0 +1,60 @@
+//! Devices, contexts and what they own.
+//!
+//! A handle table holds each object that the program can name. Removing it from there makes the
+//! handle stale, and HIP's object goes when the last call that uses it has returned.
+
+pub mod attributes;
+pub mod context;
+pub mod copy;
+pub mod current;
+pub mod device;
+pub mod driver;
+pub mod event;
+pub mod fault;
+pub mod fill;
+pub mod function;
+pub mod launch;
+pub mod library;
+pub mod local_storage;
+pub mod memory;
+pub mod module;
+pub mod occupancy;
+pub mod peer;
+pub mod program;
+pub mod stream;
+pub mod variables;
+mod visibility;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::error::Error;
+
+/// A pointer that we only store and hand back, or that HIP lets any thread use.
+pub struct Raw<T>(pub *mut T);
+
+// SAFETY: see above.
+unsafe impl<T> Send for Raw<T> {}
+// SAFETY: see above.
+unsafe impl<T> Sync for Raw<T> {}
+
+/// A number that no other object of this process has had.
+pub fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// The result of a HIP call that fills in one value.
+pub fn output<T>(
+    mut value: T,
+    call: impl FnOnce(&mut T) -> Result<(), hip_sys::Error>,
+) -> Result<T, Error> {
+    call(&mut value)?;
+    Ok(value)
+}
+
+/// For the result of a clean-up, whose failure nobody could act on.
+pub fn tolerate(result: Result<(), impl Into<Error>>) {
+    if let Err(error) = result.map_err(Into::into) {
+        log::debug!("a clean-up failed with {error:?}");
+    }
+}

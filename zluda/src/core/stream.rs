@@ -1,0 +1,219 @@
+//! Streams.
+//!
+//! The legacy stream is HIP's null stream, which synchronises with blocking streams as CUDA's does.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use hip_sys::{hipError_t, hipStream_t, hipStreamCaptureStatus, ihipStream_t};
+use parking_lot::Mutex;
+use zluda_common::{Handle, HandleTable};
+
+use super::context::Context;
+use super::driver::{hip, outside_capture};
+use super::{Raw, current, output, tolerate, unique_id};
+use crate::error::{Error, Result};
+
+pub static STREAMS: HandleTable<Stream> = HandleTable::new(b's');
+
+pub struct Stream {
+    context: Arc<Context>,
+    raw: Raw<ihipStream_t>,
+    properties: Properties,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Properties {
+    pub id: u64,
+    pub non_blocking: bool,
+    pub priority: i32,
+}
+
+/// A context's streams that nobody can name at present.
+#[derive(Default)]
+pub(super) struct StreamReserve {
+    /// Destroyed with work outstanding. HIP would wait for that work, and CUDA does not.
+    draining: Mutex<Vec<Arc<Stream>>>,
+    /// The default streams of threads that have ended, for new threads to take over.
+    spare: Mutex<Vec<Handle>>,
+}
+
+impl Stream {
+    /// `context` must have been entered.
+    pub fn create(context: &Arc<Context>, non_blocking: bool, priority: i32) -> Result<Handle> {
+        context.streams.reap();
+        let (least, greatest) = context.device.priority_range()?;
+        let priority = priority.min(least).max(greatest);
+        let flags =
+            if non_blocking { hip_sys::hipStreamNonBlocking } else { hip_sys::hipStreamDefault };
+        // SAFETY: the pointer is valid.
+        let create =
+            |raw: &mut _| unsafe { hip().hipStreamCreateWithPriority(raw, flags, priority) };
+        let stream = Self {
+            raw: Raw(output(null_mut(), create)?),
+            context: context.clone(),
+            properties: Properties { id: unique_id(), non_blocking, priority },
+        };
+        Ok(STREAMS.insert(|_| stream).ok_or(Error::OutOfMemory)?.0)
+    }
+
+    pub fn destroy(handle: Handle) -> Result {
+        let stream = STREAMS.remove(handle).ok_or(Error::InvalidHandle)?;
+        let context = stream.context.clone();
+        context.streams.draining.lock().push(stream);
+        context.streams.reap();
+        Ok(())
+    }
+
+    fn is_busy(&self) -> bool {
+        // SAFETY: the stream is alive.
+        let query = || Ok(unsafe { hip().hipStreamQuery(self.raw.0) }?);
+        outside_capture(query) == Err(Error::NotReady)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds the stream.
+        tolerate(unsafe { hip().hipStreamDestroy(self.raw.0) });
+    }
+}
+
+impl StreamReserve {
+    fn reap(&self) {
+        self.draining.lock().retain(|stream| stream.is_busy());
+    }
+}
+
+pub(super) fn release_all(context: &Context) {
+    STREAMS.remove_where(|stream| *stream.context == *context);
+    context.streams.draining.lock().clear();
+    context.streams.spare.lock().clear();
+}
+
+/// A thread's own default streams: one for each context that it has used one in.
+struct ThreadStreams(RefCell<Vec<(Handle, Handle)>>);
+
+thread_local! {
+    static THREAD_STREAMS: ThreadStreams = const { ThreadStreams(RefCell::new(Vec::new())) };
+}
+
+impl ThreadStreams {
+    fn get(&self, context: &Arc<Context>) -> Result<Arc<Stream>> {
+        let mut own = self.0.borrow_mut();
+        let known = own.iter().find(|(owner, _)| *owner == context.handle);
+        if let Some(stream) = known.and_then(|(_, stream)| STREAMS.get(*stream)) {
+            return Ok(stream);
+        }
+        own.retain(|(_, stream)| STREAMS.get(*stream).is_some());
+        let spare = context.streams.spare.lock().pop();
+        let handle = spare.map_or_else(|| Stream::create(context, false, 0), Ok)?;
+        own.push((context.handle, handle));
+        STREAMS.get(handle).ok_or(Error::ContextIsDestroyed)
+    }
+}
+
+impl Drop for ThreadStreams {
+    // HIP's own state for this thread may be gone by now, so this must not call it.
+    fn drop(&mut self) {
+        for (_, handle) in self.0.take() {
+            if let Some(stream) = STREAMS.get(handle) {
+                stream.context.streams.spare.lock().push(handle);
+            }
+        }
+    }
+}
+
+/// A stream of any kind, whose context this thread has entered for the length of a call.
+pub struct Queue {
+    pub context: Arc<Context>,
+    /// None for the legacy stream.
+    stream: Option<Arc<Stream>>,
+}
+
+impl Queue {
+    #[inline]
+    pub fn of(handle: Handle) -> Result<Self> {
+        let stream = STREAMS.get(handle).ok_or(Error::InvalidHandle)?;
+        stream.context.enter()?;
+        Ok(Self { context: stream.context.clone(), stream: Some(stream) })
+    }
+
+    #[inline]
+    pub fn legacy() -> Result<Self> {
+        Ok(Self { context: current::entered()?, stream: None })
+    }
+
+    pub fn per_thread() -> Result<Self> {
+        let context = current::entered()?;
+        // While the thread ends, the legacy stream keeps the order: it waits for the thread's own.
+        let stream = THREAD_STREAMS.try_with(|streams| streams.get(&context)).ok().transpose()?;
+        Ok(Self { context, stream })
+    }
+
+    /// What the null stream means in the running call.
+    #[inline]
+    pub fn implicit() -> Result<Self> {
+        if zluda_common::per_thread_default_stream() { Self::per_thread() } else { Self::legacy() }
+    }
+
+    /// Valid for as long as `self` lives.
+    pub fn raw(&self) -> hipStream_t {
+        self.stream.as_ref().map_or(null_mut(), |stream| stream.raw.0)
+    }
+
+    pub fn properties(&self) -> Properties {
+        let legacy = || Properties { id: self.context.id(), ..Properties::default() };
+        self.stream.as_ref().map_or_else(legacy, |stream| stream.properties)
+    }
+
+    pub fn synchronize(&self) -> Result {
+        // SAFETY: the stream is alive.
+        unsafe { hip().hipStreamSynchronize(self.raw()) }?;
+        self.context.faults.check()
+    }
+
+    pub fn query(&self) -> Result {
+        // SAFETY: the stream is alive.
+        unsafe { hip().hipStreamQuery(self.raw()) }?;
+        self.context.faults.check()
+    }
+
+    pub fn capture_status(&self) -> Result<hipStreamCaptureStatus> {
+        // SAFETY: the stream is alive and the pointer is valid.
+        output(hipStreamCaptureStatus::hipStreamCaptureStatusNone, |status| unsafe {
+            hip().hipStreamIsCapturing(self.raw(), status)
+        })
+    }
+
+    /// Whether work is being recorded into a graph instead of run.
+    pub fn is_capturing(&self) -> Result<bool> {
+        let idle = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
+        Ok(self.stream.is_some() && self.capture_status()? != idle)
+    }
+
+    /// Calls `callback` on another thread once the work before it is done, with the context's
+    /// sticky error if there is one by then. Later work waits for it.
+    pub fn add_callback(&self, callback: impl FnOnce(Result) + Send + 'static) -> Result {
+        type Call = Box<dyn FnOnce(hipError_t) + Send>;
+        unsafe extern "C" fn run(_: hipStream_t, status: hipError_t, call: *mut c_void) {
+            // SAFETY: HIP calls this once, with the box from below.
+            (unsafe { Box::from_raw(call.cast::<Call>()) })(status);
+        }
+        let context = self.context.clone();
+        let call: Call = Box::new(move |status| {
+            callback(match status {
+                hipError_t::hipSuccess => context.faults.check(),
+                status => Err(hip_sys::Error::Failed { function: "a stream", status }.into()),
+            })
+        });
+        let call = Box::into_raw(Box::new(call));
+        // SAFETY: the stream is alive, and the box goes to HIP unless HIP refuses it.
+        unsafe {
+            let added = hip().hipStreamAddCallback(self.raw(), Some(run), call.cast(), 0);
+            Ok(added.inspect_err(|_| drop(Box::from_raw(call)))?)
+        }
+    }
+}
