@@ -5,7 +5,10 @@
 
 #![cfg(test)]
 
+mod cli;
+mod compiler_pool;
 mod cudart;
 mod demo;
 mod failures;
 mod harness;
+mod images;

@@ -1,0 +1,60 @@
+use std::fs;
+
+use super::*;
+
+#[test]
+fn shows_lists_and_clears_only_our_files() -> Result<()> {
+    let sandbox = sandbox()?;
+    let cache = |arguments: &[&str]| report(0, zluda(&sandbox, &["cache"])?.args(arguments));
+    assert_eq!(cache(&[])?["cache"]["bytes"], 0);
+
+    sandbox.write("a.ptx", module(&[GOOD_KERNEL]))?;
+    exits_with(0, &mut zluda(&sandbox, &["precompile", "a.ptx", "--arch=gfx1100"])?)?;
+    let nvidia_s = sandbox.write("kernel-cache/index", "")?;
+    let info = cache(&["info"])?;
+    assert_eq!(
+        info["cache"]["path"].as_str(),
+        sandbox.folder().join("kernel-cache/zluda").to_str()
+    );
+    assert_eq!(info["cache"]["kernels"]["gfx1100"], 1);
+    let entry = &cache(&["list"])?["entries"][0];
+    assert_eq!((&entry["module"], &entry["kernel"]), (&"a.ptx".into(), &"good".into()));
+    exits_with(0, &mut zluda(&sandbox, &["cache"])?)?.expect_stdout("1 kernel for gfx1100")?;
+
+    assert_eq!(cache(&["clear"])?["bytes"], info["cache"]["bytes"]);
+    assert_eq!(cache(&[])?["cache"]["bytes"], 0);
+    assert!(nvidia_s.exists());
+    Ok(())
+}
+
+#[test]
+fn a_damaged_cache_is_reported_and_costs_only_a_compile() -> Result<()> {
+    let sandbox = sandbox()?;
+    let program = squares(&[])?;
+    assert_eq!(run_squares(&mut sandbox.command(&program))?.compiled, 2);
+    let shards = fs::read_dir(sandbox.folder().join("kernel-cache/zluda/v1"))?.flatten();
+    for file in shards.filter_map(|shard| shard.path().read_dir().ok()).flatten().flatten() {
+        let mut bytes = fs::read(file.path())?;
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 4;
+        fs::write(file.path(), bytes)?;
+    }
+    assert_eq!(report(0, &mut zluda(&sandbox, &["cache"])?)?["cache"]["damaged"], 3);
+    assert_eq!(run_squares(&mut sandbox.command(&program))?.compiled, 2);
+    assert_eq!(run_squares(&mut sandbox.command(&program))?.processes_started, 0);
+    Ok(())
+}
+
+#[test]
+fn programs_run_without_a_usable_cache() -> Result<()> {
+    let sandbox = sandbox()?;
+    let program = squares(&[])?;
+    assert_eq!(run_squares(sandbox.command(&program).env("CUDA_CACHE_DISABLE", "1"))?.compiled, 2);
+    assert!(!sandbox.folder().join("kernel-cache").exists());
+
+    let file = sandbox.write("file", "")?;
+    let finished = exits_with(0, sandbox.command(&program).env("CUDA_CACHE_PATH", file))?;
+    finished.expect_stdout(SQUARES_OUTPUT)?;
+    assert_eq!(finished.stderr.matches("cannot store kernels").count(), 1, "{finished}");
+    Ok(())
+}
