@@ -9,7 +9,6 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
-mod build_id;
 mod bytes;
 pub mod cache;
 mod config;
@@ -22,7 +21,7 @@ mod pool;
 mod text;
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
@@ -41,7 +40,6 @@ pub struct Jit(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     config: Config,
-    compiler_build: OnceLock<String>,
     cache: cache::Cache,
     pool: pool::Pool,
     patience: patience::Patience,
@@ -52,7 +50,6 @@ struct Shared {
 impl Jit {
     pub fn new(config: Config) -> Self {
         Self(Arc::new(Shared {
-            compiler_build: OnceLock::new(),
             cache: cache::Cache::new(&config),
             pool: pool::Pool::new(&config),
             patience: patience::Patience::new(config.announce_after),
@@ -68,12 +65,7 @@ impl Jit {
 
     /// Identifies the compiler. Stored entries serve only the build that made them.
     pub fn compiler_build(&self) -> Result<&str> {
-        let Shared { compiler_build, config, pool, .. } = &*self.0;
-        if let Some(known) = compiler_build.get() {
-            return Ok(known);
-        }
-        let id = build_id::read(&config.compiler).map_err(|error| pool.cannot_start(&error))?;
-        Ok(compiler_build.get_or_init(|| id))
+        self.0.pool.build()
     }
 
     /// The first failure to store a kernel, if there was one.

@@ -125,6 +125,16 @@ fn a_compiler_that_dies_gives_its_stderr_as_the_cause() {
 }
 
 #[test]
+fn a_compiler_that_is_replaced_under_the_program_is_not_used() {
+    let folder = tempdir().unwrap();
+    let compiler = folder.path().join("zluda-jit");
+    fs::write(&compiler, "old").unwrap();
+    let module = load(&jit(folder.path(), &compiler), EMPTY_KERNEL, false).unwrap();
+    fs::write(&compiler, "new").unwrap();
+    assert!(module.compile(0, options()).unwrap_err().message.contains("was upgraded"));
+}
+
+#[test]
 fn a_copy_of_the_compiler_is_the_same_build() {
     let folder = tempdir().unwrap();
     let copy = folder.path().join("copy");

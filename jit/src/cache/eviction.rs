@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
 
-use super::store::{Store, StoredFile, open_trusted};
+use super::store::{Store, StoredFile, check_file_size_limit, open_trusted};
 
 const BLOCK_SIZE: u64 = 4096;
 /// No write takes this long, so an unfinished file of this age has lost its writer.
@@ -37,10 +37,11 @@ pub(super) fn account(store: &Store, size: u64, limit: u64) -> io::Result<()> {
     else {
         return evict(store, limit).map(drop);
     };
-    let was_empty = ledger.metadata()?.len() == 0;
+    let before = ledger.metadata()?.len();
+    check_file_size_limit(before + blocks(size))?;
     ledger.write_all(&vec![0; blocks(size) as usize])?;
     let recorded = ledger.metadata()?.len();
-    if was_empty || recorded > limit / BLOCK_SIZE {
+    if before == 0 || recorded > limit / BLOCK_SIZE {
         let in_use = evict(store, limit)?;
         let added_meanwhile = ledger.metadata()?.len().saturating_sub(recorded);
         ledger.set_len(in_use + added_meanwhile)?;

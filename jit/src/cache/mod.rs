@@ -98,7 +98,12 @@ fn report(store: &Store, key: &Key, rejection: &Rejection) {
     let reason = match rejection {
         Rejection::Unreadable(error) if error.kind() == io::ErrorKind::NotFound => return,
         Rejection::Unreadable(error) => &error.to_string(),
-        Rejection::Untrusted => "another user could have written it",
+        Rejection::Untrusted => {
+            return log::warn!(
+                "ignoring kernels in {} that another user could have written; see `zluda doctor`",
+                store.root().display()
+            );
+        }
         Rejection::Damaged => "it is damaged",
     };
     log::info!("ignored entry {} of {}: {reason}", key.hex(), store.root().display());

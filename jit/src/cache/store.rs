@@ -93,6 +93,7 @@ impl Store {
     /// incomplete fails its checksum, so there is no need to wait for the disk.
     pub(super) fn write(&self, key: &Key, bytes: &[u8], readers: Readers) -> io::Result<()> {
         let path = self.path(key);
+        check_file_size_limit(bytes.len() as u64)?;
         self.create(readers)?;
         create_folder(path.parent().unwrap_or(&self.root), readers)?;
         let unfinished = unfinished_path(&path);
@@ -151,6 +152,14 @@ impl Readers {
 
 fn create_folder(path: &Path, readers: Readers) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(readers.folder_mode()).create(path)
+}
+
+/// Writing past `ulimit -f` would kill the program with SIGXFSZ.
+pub(super) fn check_file_size_limit(size: u64) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    if size > limit.rlim_cur { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
 }
 
 /// The time tells apart containers and machines that share a folder and a process id.

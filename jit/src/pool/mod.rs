@@ -1,10 +1,12 @@
 //! The compiler processes: started on demand, and kept for later requests.
 
+mod build_id;
 mod descriptor;
 mod worker;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -16,6 +18,7 @@ use worker::Worker;
 #[derive(Debug)]
 pub(crate) struct Pool {
     program: PathBuf,
+    build: OnceLock<String>,
     capacity: usize,
     time_limit: Duration,
     state: Mutex<State>,
@@ -68,6 +71,7 @@ impl Pool {
     pub fn new(config: &Config) -> Self {
         Self {
             program: config.compiler.clone(),
+            build: OnceLock::new(),
             capacity: config.workers.get(),
             time_limit: config.time_limit,
             state: Mutex::new(State::new()),
@@ -80,7 +84,7 @@ impl Pool {
         let mut lease = self.lease(job.module);
         let mut worker = match lease.worker.take().filter(Worker::is_alive) {
             Some(worker) => worker,
-            None => Worker::start(&self.program).map_err(|error| self.cannot_start(&error))?,
+            None => self.start()?,
         };
         let started = Instant::now();
         let mut tick = || {
@@ -127,7 +131,29 @@ impl Pool {
         Lease { pool: self, worker }
     }
 
-    pub fn cannot_start(&self, error: &io::Error) -> Error {
+    /// The build that was installed when we first looked.
+    pub fn build(&self) -> Result<&str> {
+        if let Some(known) = self.build.get() {
+            return Ok(known);
+        }
+        let installed = self.installed_build()?;
+        Ok(self.build.get_or_init(|| installed))
+    }
+
+    fn installed_build(&self) -> Result<String> {
+        build_id::read(&self.program).map_err(|error| self.cannot_start(&error))
+    }
+
+    /// Another build's code might not suit this driver, and would be cached under the wrong name.
+    fn start(&self) -> Result<Worker> {
+        if self.build()? != self.installed_build()? {
+            let message = "zluda was upgraded while this program was running; start it again";
+            return Err(Error::new(ErrorKind::CompilerMissing, message));
+        }
+        Worker::start(&self.program).map_err(|error| self.cannot_start(&error))
+    }
+
+    fn cannot_start(&self, error: &io::Error) -> Error {
         let remedy = match error.kind() {
             io::ErrorKind::NotFound => "; it belongs in the same folder as zluda's libraries",
             _ => "",
@@ -145,6 +171,7 @@ impl Pool {
             _ => format!("was lost ({error})"),
         };
         let cause = worker.last_words();
+        worker.hang_up();
         let separator = if cause.is_empty() { "" } else { ": " };
         let message = format!("the compiler {event} while {activity}{separator}{cause}");
         Error::new(ErrorKind::CompilerFailed, message)

@@ -71,6 +71,14 @@ impl Worker {
         receive(&mut connection)
     }
 
+    /// Ends the process, even if a fork of the program holds a copy of the connection.
+    pub fn hang_up(&self) {
+        if let Ok(socket) = self.socket.get() {
+            // SAFETY: the call takes no pointers.
+            unsafe { libc::shutdown(socket.as_raw_fd(), libc::SHUT_RDWR) };
+        }
+    }
+
     /// The end of what the process wrote to its standard error.
     pub fn last_words(&self) -> String {
         let read = self.stderr.get().and_then(|file| {

@@ -11,7 +11,7 @@ use goblin::elf::{Elf, ProgramHeader};
 const HEAD_SIZE: u64 = 16 << 10;
 
 /// The file's ELF build id in hexadecimal, or a hash of the whole file if it has none.
-pub(crate) fn read(program: &Path) -> io::Result<String> {
+pub(super) fn read(program: &Path) -> io::Result<String> {
     let mut head = Vec::new();
     File::open(program)?.take(HEAD_SIZE).read_to_end(&mut head)?;
     match note(&head) {
