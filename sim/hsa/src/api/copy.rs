@@ -129,6 +129,15 @@ extern "C" fn hsa_amd_memory_copy_engine_status(
     engine_bits.write(1 << idle.unwrap_or(route.default_engine))
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_memory_get_preferred_copy_engine(
+    to_agent: hsa_agent_t,
+    from_agent: hsa_agent_t,
+    engine_bits: Out<u32>,
+) -> Result<()> {
+    engine_bits.write(1 << Route::new(to_agent, from_agent)?.default_engine)
+}
+
 /// A hint: every copy is timed.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_profiling_async_copy_enable(_enable: bool) -> Result<()> {

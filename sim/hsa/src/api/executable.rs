@@ -184,6 +184,10 @@ extern "C" fn hsa_executable_symbol_get_info(
         (HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST, Variable { constant, .. }) => {
             answer.is(*constant)
         }
+        // HIP asks this of every symbol, and expects kernels to refuse.
+        (HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST, Kernel { .. }) => {
+            Err(Error::INVALID_ARGUMENT)
+        }
         _ => unsupported::attribute("hsa_executable_symbol_get_info", attribute.0),
     }
 }

@@ -31,6 +31,9 @@ macro_rules! unsupported {
 }
 
 unsupported! {
+    hsa_amd_agent_set_async_scratch_limit
+    hsa_amd_ais_file_read
+    hsa_amd_ais_file_write
     hsa_amd_enable_logging
     hsa_amd_image_create
     hsa_amd_interop_map_buffer
@@ -38,10 +41,12 @@ unsupported! {
     hsa_amd_ipc_memory_attach
     hsa_amd_ipc_memory_create
     hsa_amd_ipc_memory_detach
+    hsa_amd_portable_export_dmabuf
     hsa_amd_queue_cu_set_mask
     hsa_amd_svm_attributes_get
     hsa_amd_svm_attributes_set
     hsa_amd_svm_prefetch_async
+    hsa_amd_vmem_retain_alloc_handle
     hsa_ext_image_create
     hsa_ext_image_create_with_layout
     hsa_ext_image_data_get_info
@@ -49,5 +54,6 @@ unsupported! {
     hsa_ext_image_export
     hsa_ext_image_import
     hsa_ext_sampler_create
+    hsa_ext_sampler_create_v2
     hsa_ext_sampler_destroy
 }
