@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
@@ -52,8 +53,8 @@ impl Config {
         let disabled = variable("CUDA_CACHE_DISABLE").is_some_and(|value| value != "0");
         let storage = match cache_folder(variable) {
             _ if disabled => Storage::Nowhere { reason: "CUDA_CACHE_DISABLE is set" },
-            None => Storage::Nowhere { reason: "neither CUDA_CACHE_PATH nor HOME is set" },
-            Some(folder) => Storage::Cache {
+            Err(reason) => Storage::Nowhere { reason },
+            Ok(folder) => Storage::Cache {
                 folder: absolute(folder),
                 limit: variable("CUDA_CACHE_MAXSIZE").map_or(DEFAULT_CACHE_LIMIT, parse_limit),
             },
@@ -78,12 +79,24 @@ fn absolute(path: PathBuf) -> PathBuf {
 }
 
 /// Always a subfolder, since NVIDIA's driver may share `CUDA_CACHE_PATH`.
-fn cache_folder(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+fn cache_folder(variable: impl Fn(&str) -> Option<OsString>) -> Result<PathBuf, &'static str> {
     let path = |name| variable(name).map(PathBuf::from);
-    let parent = path("CUDA_CACHE_PATH")
-        .or_else(|| path("XDG_CACHE_HOME").filter(|folder| folder.is_absolute()))
-        .or_else(|| Some(path("HOME")?.join(".cache")))?;
-    Some(parent.join("zluda"))
+    let xdg = path("XDG_CACHE_HOME").filter(|folder| folder.is_absolute());
+    let parent = match (path("CUDA_CACHE_PATH"), xdg, path("HOME")) {
+        (Some(chosen), ..) => chosen,
+        (_, _, Some(home)) if is_borrowed_by_root(&home) => {
+            return Err("HOME is another user's and CUDA_CACHE_PATH is not set");
+        }
+        (_, Some(xdg), _) => xdg,
+        (_, _, Some(home)) => home.join(".cache"),
+        _ => return Err("neither CUDA_CACHE_PATH nor HOME is set"),
+    };
+    Ok(parent.join("zluda"))
+}
+
+/// Under `sudo -E`, root would make a cache that its real owner could never use.
+fn is_borrowed_by_root(home: &Path) -> bool {
+    crate::cache::user() == 0 && home.metadata().is_ok_and(|metadata| metadata.uid() != 0)
 }
 
 fn parse_limit(value: OsString) -> u64 {

@@ -65,7 +65,7 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
     jit.compiler_build()?;
     let files = scan::scan(&arguments.paths)?;
     let targets: BTreeSet<_> = match arguments.arch.is_empty() {
-        true => doctor::targets().context("cannot tell which GPU to compile for; give --arch")?,
+        true => doctor::targets().context("give --arch, as this machine's GPU is unknown")?,
         false => arguments.arch.iter().copied().collect(),
     };
     ensure!(files.iter().flat_map(ScannedFile::code).next().is_some(), "found no GPU code");

@@ -17,6 +17,7 @@ pub(crate) use entry::Key;
 pub use entry::Label;
 pub use eviction::{retained_size, size_on_disk};
 use store::Readers;
+pub(crate) use store::user;
 pub use store::{Rejection, Store, StoredFile};
 
 use crate::{Config, Storage};

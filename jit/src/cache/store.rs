@@ -195,7 +195,7 @@ fn describe(prefix: &str, file: &fs::DirEntry) -> Option<StoredFile> {
     })
 }
 
-fn user() -> libc::uid_t {
+pub(crate) fn user() -> libc::uid_t {
     // SAFETY: the call takes nothing and cannot fail.
     unsafe { libc::geteuid() }
 }

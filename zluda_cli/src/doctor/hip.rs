@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::c_char;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use hip_sys::{Hip, hipDeviceProp_tR0600};
 use serde::{Deserialize, Serialize};
 use zluda_common::rocm;
@@ -74,16 +74,15 @@ fn supported(devices: &[Device]) -> BTreeSet<Target> {
 
 /// The processors that the driver would compile for on this machine.
 pub fn targets() -> Result<BTreeSet<Target>> {
-    let devices = Probe::Hip.run::<Runtime>()?.devices.map_err(anyhow::Error::msg);
-    let targets = supported(&devices.context("ROCm finds no GPU")?);
-    ensure!(!targets.is_empty(), "ROCm finds no RDNA GPU");
+    let targets = supported(&Probe::Hip.run::<Runtime>()?.devices.unwrap_or_default());
+    ensure!(!targets.is_empty(), "ROCm finds no GPU that zluda can use");
     Ok(targets)
 }
 
 /// Returns the processors of the usable GPUs.
 pub fn examine(report: &mut Report) -> BTreeSet<Target> {
     let mut topic = report.on("ROCm");
-    let Runtime { path, version, devices } = match Probe::Hip.run() {
+    let (Runtime { path, version, devices }, log) = match Probe::Hip.run_with_log() {
         Ok(runtime) => runtime,
         Err(error) => {
             topic.problem(error, "install ROCm 6 or 7, or point ROCM_PATH at a working copy");
@@ -109,7 +108,7 @@ pub fn examine(report: &mut Report) -> BTreeSet<Target> {
     if targets.is_empty() {
         let cause = devices.err().map(|error| format!(" ({error})")).unwrap_or_default();
         topic.problem(
-            format_args!("HIP finds no GPU that zluda can use{cause}"),
+            format_args!("HIP finds no GPU that zluda can use{cause}{log}"),
             "fix any problem above; unset HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES; a new \
              GPU may need a newer ROCm",
         );

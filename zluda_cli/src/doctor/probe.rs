@@ -34,6 +34,11 @@ pub fn answer<T: Serialize>(result: Result<T>) -> Result<()> {
 impl Probe {
     /// An error holds what the child logged.
     pub fn run<T: DeserializeOwned>(self) -> Result<T> {
+        Ok(self.run_with_log()?.0)
+    }
+
+    /// Also gives the end of the child's standard error, with a newline before each line.
+    pub fn run_with_log<T: DeserializeOwned>(self) -> Result<(T, String)> {
         let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let name = self.to_possible_value().expect("no probe is skipped");
         let mut command = Command::new(env::current_exe()?);
@@ -46,17 +51,16 @@ impl Probe {
         };
         command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let ending = finish(command)?;
-        let stdout = text(&mut stdout)?;
+        let (stdout, stderr) = (text(&mut stdout)?, text(&mut stderr)?);
+        let hidden = stderr.lines().count().saturating_sub(LOG_LINES_KEPT);
+        let log: String = stderr.lines().skip(hidden).flat_map(|line| ["\n", line]).collect();
         let answer = stdout.rsplit_once(ANSWER).and_then(|(_, rest)| rest.lines().next());
         let failure = match answer.map(serde_json::from_str::<Result<T, String>>).transpose()? {
-            Some(Ok(value)) if ending.is_none() => return Ok(value),
+            Some(Ok(value)) if ending.is_none() => return Ok((value, log)),
             Some(Err(failure)) => failure,
             _ => ending.unwrap_or_else(|| "it ended without an answer".to_owned()),
         };
-        let log = text(&mut stderr)?;
-        let lines: Vec<_> = log.lines().collect();
-        let last = &lines[lines.len().saturating_sub(LOG_LINES_KEPT)..];
-        bail!([&[failure.as_str()], last].concat().join("\n"))
+        bail!("{failure}{log}")
     }
 }
 
