@@ -41,7 +41,7 @@ pub fn release() -> Result<Build> {
 }
 
 pub fn build(profile: Profile) -> Result<Build> {
-    host::require(&[Tool::Llvm, Tool::Lld, Tool::Gxx])?;
+    host::require(&[Tool::Llvm, Tool::Gxx])?;
     let layout = Layout::read()?;
     let packages = layout.files.iter().flat_map(|file| ["--package", &file.package]);
     cargo("build").arg(profile.option()).args(packages).run()?;
