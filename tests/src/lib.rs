@@ -12,3 +12,4 @@ mod demo;
 mod failures;
 mod harness;
 mod images;
+mod nvml;

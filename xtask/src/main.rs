@@ -7,6 +7,7 @@ mod check;
 mod codegen;
 mod demo;
 mod layout;
+mod package;
 mod suite;
 
 use std::process::ExitCode;
@@ -27,6 +28,9 @@ Usage: cargo xtask [COMMAND]
   accept [NAME]        Run real programs and check their results (--list names them)
   bench [NAME]         Measure against a baseline (--list names the benchmarks)
   codegen [--check]    Regenerate the bindings and export tables
+  install [--prefix DIR] [--destdir DIR]
+                       Build, and install into one folder (/opt/zluda unless given)
+  dist                 Build a self-contained archive and a Debian package in target/dist
 
 Each command first fetches the tools that it needs.";
 
@@ -57,6 +61,8 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["bench", rest @ ..] => suite::run(bench::SUITES, rest),
         ["codegen"] => codegen::generate(),
         ["codegen", "--check"] => codegen::check().map(|outcome| println!("{outcome}")),
+        ["install", rest @ ..] => package::install::run(rest),
+        ["dist"] => package::dist(),
         _ => bail!("`cargo xtask {}` is not a command\n\n{USAGE}", arguments.join(" ")),
     }
 }

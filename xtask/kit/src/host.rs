@@ -29,11 +29,17 @@ pub enum Tool {
     Curl,
     Unzip,
     Zstd,
+    Patchelf,
+    Bubblewrap,
 }
 
 const DISTRIBUTIONS: [&str; 4] = ["Debian and Ubuntu", "Fedora", "Arch", "Gentoo"];
 
 impl Tool {
+    /// Those that only packaging and some acceptance suites need.
+    const OCCASIONAL: [Self; 2] = [Self::Patchelf, Self::Bubblewrap];
+
+    /// All that building and testing need.
     pub const ALL: [Self; 7] =
         [Self::Llvm, Self::Lld, Self::Clang, Self::Gxx, Self::Curl, Self::Unzip, Self::Zstd];
 
@@ -49,6 +55,8 @@ impl Tool {
             Self::Curl => ["curl", "curl", "curl", "net-misc/curl"],
             Self::Unzip => ["unzip", "unzip", "unzip", "app-arch/unzip"],
             Self::Zstd => ["zstd", "zstd", "zstd", "app-arch/zstd"],
+            Self::Patchelf => ["patchelf", "patchelf", "patchelf", "dev-util/patchelf"],
+            Self::Bubblewrap => ["bubblewrap", "bubblewrap", "bubblewrap", "sys-apps/bubblewrap"],
         }
     }
 
@@ -64,6 +72,8 @@ impl Tool {
             Self::Curl => is_on_path("curl"),
             Self::Unzip => is_on_path("unzip"),
             Self::Zstd => is_on_path("zstd"),
+            Self::Patchelf => is_on_path("patchelf"),
+            Self::Bubblewrap => is_on_path("bwrap"),
         }
     }
 }
@@ -87,7 +97,8 @@ pub fn require(tools: &[Tool]) -> Result<()> {
         install(&missing).with_context(|| advice(&missing))
     } else {
         // They share most of their dependencies, so one folder holds them all.
-        let folder = unpack(&not_installed(&Tool::ALL)).with_context(|| advice(&missing))?;
+        let every = [&Tool::ALL[..], &Tool::OCCASIONAL].concat();
+        let folder = unpack(&not_installed(&every)).with_context(|| advice(&missing))?;
         PRIVATE.get_or_init(|| folder);
         Ok(())
     }
@@ -120,7 +131,7 @@ pub fn variables() -> Vec<(&'static str, OsString)> {
 }
 
 /// The folders of the privately unpacked libraries.
-pub(crate) fn library_folders() -> impl Iterator<Item = PathBuf> {
+pub fn library_folders() -> impl Iterator<Item = PathBuf> {
     let names = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"];
     PRIVATE.get().into_iter().flat_map(move |root| names.map(|name| root.join(name)))
 }

@@ -2,10 +2,16 @@
 
 mod cudart;
 mod mumax3;
+mod nvml;
+mod ollama;
+mod packaging;
 mod samples;
 
 crate::suite::suites! {
     cudart,
     mumax3,
+    nvml,
+    ollama,
+    packaging,
     samples,
 }

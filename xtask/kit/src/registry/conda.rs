@@ -20,6 +20,11 @@ pub struct Package {
 
 /// Unpacks exactly these packages. Paths that conda would rewrite inside files are left alone.
 pub fn unpack(packages: &[Package], into: &Path) -> Result<()> {
+    unpack_files(packages, &[], into)
+}
+
+/// Unpacks only these `files` of each package, or all of them if none is named.
+pub fn unpack_files(packages: &[Package], files: &[&str], into: &Path) -> Result<()> {
     host::require(&[Tool::Zstd])?;
     let server = super::address("CONDA_CHANNEL_ALIAS", "https://conda.anaconda.org");
     for Package { path, sha256 } in packages {
@@ -33,7 +38,7 @@ pub fn unpack(packages: &[Package], into: &Path) -> Result<()> {
         let mut tar = host::command("tar");
         tar.args(["--zstd", "--no-same-owner", "-xf"])
             .arg(parts.join(format!("pkg-{stem}.tar.zst")));
-        tar.arg("-C").arg(into).read()?;
+        tar.arg("-C").arg(into).args(files).read()?;
         fs::remove_dir_all(parts)?;
     }
     Ok(())
