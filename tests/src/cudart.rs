@@ -1,14 +1,20 @@
 //! Each generation of NVIDIA's runtime loads modules through other driver calls.
 
 use anyhow::Result;
-use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::cache;
+use zluda_devkit::cuda::{Nvcc, Toolkit};
 use zluda_devkit::process::Run;
+use zluda_devkit::registry::pypi;
 
 use crate::harness::{TIME_LIMIT, sandbox, source};
 
 fn check(toolkit: Toolkit, linkage: &str, version: &str) -> Result<()> {
     let nvcc = toolkit.nvcc("runtime").source(source("runtime.cu"));
-    let program = nvcc.options([format!("-cudart={linkage}")]).build()?;
+    check_program(nvcc.options([format!("-cudart={linkage}")]), version)
+}
+
+fn check_program(nvcc: Nvcc, version: &str) -> Result<()> {
+    let program = nvcc.build()?;
     let sandbox = sandbox()?;
     let finished = sandbox.counted_command(program).finish_within(TIME_LIMIT)?.success()?;
     finished.expect_stdout(&format!("runtime {version}"))?.expect_stdout("14 checks passed")?;
@@ -46,4 +52,20 @@ fn static_13() -> Result<()> {
 #[test]
 fn shared_13() -> Result<()> {
     check(Toolkit::Cuda13, "shared", "13.")
+}
+
+/// A new runtime may ask the driver for something that none before it did.
+#[test]
+#[ignore = "depends on NVIDIA's latest release; run by `cargo xtask accept cudart`"]
+fn newest_13() -> Result<()> {
+    let wheel = pypi::newest("nvidia-cuda-runtime", 13)?;
+    let root = cache::folder(&wheel.replace("==", "-"), |root| pypi::unpack(&[&wheel], root))?;
+    let folder = root.join("nvidia/cu13/lib").display().to_string();
+    let release = wheel.split(['=', '.']).skip(2).take(2).collect::<Vec<_>>().join(".");
+    for linkage in ["-cudart=static", "-cudart=shared"] {
+        let nvcc = Toolkit::Cuda13.nvcc("runtime").source(source("runtime.cu"));
+        let nvcc = nvcc.options([linkage, "-L", &folder, "-Xlinker", &format!("-rpath={folder}")]);
+        check_program(nvcc, &release)?;
+    }
+    Ok(())
 }

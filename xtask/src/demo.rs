@@ -18,7 +18,6 @@ use crate::layout::{self, Layout};
 
 const WIDTH: usize = 640;
 const HEIGHT: usize = 360;
-const COLUMNS: usize = 80;
 const TIME_LIMIT: Duration = Duration::from_secs(1200);
 
 pub fn run() -> Result<()> {
@@ -71,21 +70,28 @@ fn save_png(pixels: &[u8], path: &Path) -> Result<()> {
     Ok(writer.finish()?)
 }
 
-/// A character is about twice as tall as wide, so it covers two square cells.
-const CELL: usize = WIDTH / COLUMNS;
-const ROWS: usize = HEIGHT / CELL / 2;
+/// The side, in pixels, of the smallest square cell with which the picture fits the terminal.
+/// A character is about twice as tall as wide, so it covers two cells.
+fn cell_size() -> usize {
+    const LINES_OF_TEXT: u16 = 10;
+    let (columns, lines) = terminal_size::terminal_size().map_or((80, 40), |(w, h)| (w.0, h.0));
+    let lines = lines.saturating_sub(LINES_OF_TEXT).max(20);
+    WIDTH.div_ceil(columns.max(1).into()).max(HEIGHT.div_ceil(2 * usize::from(lines)))
+}
 
 fn draw(pixels: &[u8], end_of_line: &str, character: impl Fn([[usize; 3]; 2]) -> String) -> String {
+    let cell = cell_size();
     let average = |column: usize, row: usize| {
         [0, 1, 2].map(|channel| {
-            let offsets = (0..CELL * CELL).map(|i| (row * CELL + i / CELL) * WIDTH + i % CELL);
-            let values = offsets.map(|offset| pixels[(offset + column * CELL) * 3 + channel]);
-            values.map(usize::from).sum::<usize>() / (CELL * CELL)
+            let offsets = (0..cell * cell).map(|i| (row * cell + i / cell) * WIDTH + i % cell);
+            let values = offsets.map(|offset| pixels[(offset + column * cell) * 3 + channel]);
+            values.map(usize::from).sum::<usize>() / (cell * cell)
         })
     };
     let mut text = String::new();
-    for row in 0..ROWS {
-        let cells = (0..COLUMNS).map(|column| [0, 1].map(|half| average(column, 2 * row + half)));
+    for row in 0..HEIGHT / cell / 2 {
+        let cells =
+            (0..WIDTH / cell).map(|column| [0, 1].map(|half| average(column, 2 * row + half)));
         let _ = writeln!(text, "{}{end_of_line}", cells.map(&character).collect::<String>());
     }
     text

@@ -12,10 +12,9 @@ use crate::status;
 /// Takes the wheel for any Python 3 on x86-64 Linux. For one that is tied to a Python version,
 /// add its tag: `psutil==7.0.0-cp36`.
 pub fn unpack(wheels: &[&str], into: &Path) -> Result<()> {
-    let index = super::address("PIP_INDEX_URL", "https://pypi.org/simple");
     for wheel in wheels {
         let (name, version) = wheel.split_once("==").context("a wheel is `name==version`")?;
-        let page = format!("{index}/{name}/");
+        let page = project_page(name);
         let listing = download::page(&page)?;
         let link = find(&listing, version)
             .with_context(|| format!("{page} lists no wheel of version {version} for Linux"))?;
@@ -28,20 +27,42 @@ pub fn unpack(wheels: &[&str], into: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The newest release of `name` with this major version, as `name==version`.
+pub fn newest(name: &str, major: u32) -> Result<String> {
+    let version = newest_in(&download::page(&project_page(name))?, major);
+    Ok(format!("{name}=={}", version.with_context(|| format!("{name} has no version {major}"))?))
+}
+
+fn project_page(name: &str) -> String {
+    format!("{}/{name}/", super::address("PIP_INDEX_URL", "https://pypi.org/simple"))
+}
+
 struct Link<'a> {
     url: &'a str,
     file_name: &'a str,
     sha256: &'a str,
 }
 
-/// Searches a project's page in the simple repository format (PEP 503).
-fn find<'a>(listing: &'a str, version: &str) -> Option<Link<'a>> {
-    let links = listing.split("href=\"").skip(1).filter_map(|rest| {
+/// Reads a project's page in the simple repository format (PEP 503).
+fn links(listing: &str) -> impl Iterator<Item = Link<'_>> {
+    listing.split("href=\"").skip(1).filter_map(|rest| {
         let (url, sha256) = rest.split_once('"')?.0.split_once("#sha256=")?;
         Some(Link { url, file_name: url.rsplit('/').next()?, sha256 })
+    })
+}
+
+fn newest_in(listing: &str, major: u32) -> Option<String> {
+    let releases = links(listing).filter_map(|link| {
+        let version = link.file_name.split('-').nth(1)?;
+        let numbers = version.split('.').map(|n| n.parse().ok()).collect::<Option<Vec<u32>>>()?;
+        (numbers[0] == major && find(listing, version).is_some()).then_some((numbers, version))
     });
+    releases.max().map(|(_, version)| version.to_owned())
+}
+
+fn find<'a>(listing: &'a str, version: &str) -> Option<Link<'a>> {
     let prefix = format!("{version}-");
-    links.into_iter().find(|link| {
+    links(listing).find(|link| {
         let Some((_, tags)) = link.file_name.split_once('-') else { return false };
         let for_linux = tags.contains("manylinux") && tags.ends_with("x86_64.whl");
         tags.strip_prefix(&prefix).is_some_and(|rest| {
@@ -81,5 +102,6 @@ mod tests {
         );
         assert_eq!(find(listing, "1.2.3-cp312").unwrap().sha256, "3");
         assert!(find(listing, "1.2").is_none());
+        assert_eq!(newest_in(listing, 1).unwrap(), "1.2.30");
     }
 }
