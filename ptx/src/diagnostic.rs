@@ -13,6 +13,11 @@ impl Span {
     pub fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.end as usize
     }
+
+    /// From the start of this span to the end of `last`.
+    pub(crate) fn to(self, last: Self) -> Self {
+        Self { start: self.start, end: last.end }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,4 +91,17 @@ pub(crate) struct Error {
     pub kind: DiagnosticKind,
     pub span: Span,
     pub cause: String,
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[cold]
+pub(crate) fn invalid<T>(span: Span, cause: impl Into<String>) -> Result<T> {
+    Err(Error { kind: DiagnosticKind::Invalid, span, cause: cause.into() })
+}
+
+#[cold]
+pub(crate) fn unsupported<T>(span: Span, what: impl fmt::Display) -> Result<T> {
+    let cause = format!("{what} is not supported");
+    Err(Error { kind: DiagnosticKind::Unsupported, span, cause })
 }

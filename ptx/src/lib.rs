@@ -5,9 +5,12 @@
 
 #![forbid(unsafe_code)]
 
+mod check;
 mod diagnostic;
+mod index;
 pub mod ir;
 mod module;
+mod syntax;
 mod types;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Span};

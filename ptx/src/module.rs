@@ -57,6 +57,7 @@ pub(crate) enum Item {
 }
 
 /// PTX text with an index of what it declares. Index it with a [`FunctionId`] or a [`VariableId`].
+#[derive(Default)]
 pub struct Module {
     pub(crate) name: String,
     pub(crate) text: Vec<u8>,
@@ -74,22 +75,19 @@ impl Module {
         name: impl Into<String>,
         text: impl Into<Vec<u8>>,
     ) -> Result<Self, Box<Diagnostic>> {
-        let error = Error {
-            kind: DiagnosticKind::Unsupported,
-            span: Span::default(),
-            cause: "PTX cannot be read yet".into(),
-        };
-        Err(Box::new(Diagnostic::new(&name.into(), &text.into(), None, error)))
+        let (name, mut text) = (name.into(), text.into());
+        text.truncate(memchr::memchr(0, &text).unwrap_or(text.len()));
+        match crate::index::read(&text) {
+            Ok(module) => Ok(Self { name, text, ..module }),
+            Err(error) => Err(Box::new(Diagnostic::new(&name, &text, None, error))),
+        }
     }
 
     /// Parses and checks one function's body. A function that has none is an error.
     pub fn check(&self, function: FunctionId) -> Result<Body, Box<Diagnostic>> {
-        Err(Box::new(self.diagnostic(
-            DiagnosticKind::Unsupported,
-            Some(function),
-            self[function].span,
-            "PTX cannot be read yet",
-        )))
+        crate::check::body(self, &self[function]).map_err(|error| {
+            Box::new(self.diagnostic(error.kind, Some(function), error.span, error.cause))
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -260,13 +258,15 @@ pub struct Tuning {
 pub struct Variable {
     pub name: String,
     pub span: Span,
-    /// Global, const, shared or local. An [`Linkage::Extern`] shared variable is the start of
+    /// Global, const or shared. An [`Linkage::Extern`] shared variable is the start of
     /// dynamic shared memory.
     pub space: Space,
     pub linkage: Linkage,
     pub managed: bool,
     /// A `.texref`, `.samplerref` or `.surfref`. It has 8 bytes.
     pub opaque: bool,
+    /// The size of one element of an array, in bytes.
+    pub stride: u32,
     /// In bytes; 0 for `name[]` without an initialiser.
     pub size: u64,
     pub align: u32,

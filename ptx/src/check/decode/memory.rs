@@ -1,0 +1,304 @@
+//! Loads, stores, atomics, asynchronous copies and cache hints.
+
+use super::{Arg, ArgKind, Decoder, Width};
+use crate::Space;
+use crate::Type::{self, *};
+use crate::diagnostic::{Result, invalid};
+use crate::ir::{
+    Access, Address, AsyncFill, AtomicOp, Base, CacheOp, Dest, Op, Operand, Ordering, Scope, Value,
+};
+
+pub const SCOPES: &[(&str, Scope)] = &[
+    (".cta", Scope::Cta),
+    (".cluster", Scope::Cluster),
+    (".gpu", Scope::Gpu),
+    (".sys", Scope::System),
+];
+const STORABLE: &[Type] =
+    &[B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
+const PREFETCH_SIZES: &[&str] = &[".L2::64B", ".L2::128B", ".L2::256B"];
+const L1_PRIORITIES: &[&str] = &[
+    ".L1::evict_normal",
+    ".L1::evict_unchanged",
+    ".L1::evict_first",
+    ".L1::evict_last",
+    ".L1::no_allocate",
+];
+const L2_PRIORITIES: &[&str] =
+    &[".L2::evict_normal", ".L2::evict_first", ".L2::evict_last", ".L2::evict_unchanged"];
+
+/// Ordered so that atomics take the first three, and stores all but the last two.
+const SPACES: &[(&str, Space)] = &[
+    (".global", Space::Global),
+    (".shared", Space::Shared),
+    (".shared::cta", Space::Shared),
+    (".local", Space::Local),
+    (".param", Space::Param),
+    (".param::func", Space::Param),
+    (".param::entry", Space::KernelParam),
+    (".const", Space::Const),
+];
+const LOAD_CACHE_OPS: &[(&str, CacheOp)] = &[
+    (".ca", CacheOp::AllLevels),
+    (".cg", CacheOp::GlobalLevel),
+    (".cs", CacheOp::Streaming),
+    (".lu", CacheOp::LastUse),
+    (".cv", CacheOp::FetchAgain),
+];
+const STORE_CACHE_OPS: &[(&str, CacheOp)] = &[
+    (".wb", CacheOp::WriteBack),
+    (".cg", CacheOp::GlobalLevel),
+    (".cs", CacheOp::Streaming),
+    (".wt", CacheOp::WriteThrough),
+];
+
+/// Checks an address against the space that its instruction names, and gives the space it is in.
+fn address(argument: &Arg, named: Space) -> Result<(Address, Space)> {
+    let (base, home, offset) = match argument.kind {
+        ArgKind::Memory { base, space, offset } => (base, space, offset),
+        ArgKind::Variable { symbol, space, offset, indexed: true } => {
+            (Base::Symbol(symbol), Some(space), offset)
+        }
+        _ => return argument.mismatch("an address in brackets"),
+    };
+    let space = match (named, home) {
+        (_, None) => named,
+        (Space::Param | Space::KernelParam, Some(home @ (Space::Param | Space::KernelParam))) => {
+            home
+        }
+        (Space::Generic, Some(home)) if home != Space::KernelParam => home,
+        (_, Some(home)) if home == named || (named, home) == (Space::Local, Space::Param) => home,
+        (_, Some(home)) => {
+            return invalid(
+                argument.span,
+                format!("a {named} access cannot reach a {home} variable"),
+            );
+        }
+    };
+    Ok((Address { base, offset }, space))
+}
+
+fn writable_address(argument: &Arg, named: Space) -> Result<(Address, Space)> {
+    match address(argument, named)? {
+        (_, space @ (Space::Const | Space::KernelParam)) => {
+            invalid(argument.span, format!("{space} memory cannot be written"))
+        }
+        found => Ok(found),
+    }
+}
+
+impl Decoder<'_, '_> {
+    pub(super) fn dests(&mut self, parts: &[Arg], ty: Type, width: Width) -> Result<Vec<Dest>> {
+        parts.iter().map(|part| self.dest_or_sink(part, ty, width)).collect()
+    }
+
+    /// Takes `.L2::cache_hint` and its operand.
+    fn cache_policy(&mut self) -> Result<()> {
+        if self.form.flag(".L2::cache_hint") {
+            self.last_operand()?.source(B64)?;
+        }
+        Ok(())
+    }
+
+    /// The modifiers that `ld` and `st` share, apart from the type and the vector size.
+    fn access(
+        &mut self,
+        spaces: &[(&str, Space)],
+        synchronising: (&str, Ordering),
+        cache_ops: &[(&str, CacheOp)],
+    ) -> Result<Access> {
+        let form = &mut self.form;
+        let space = form.choice(spaces).unwrap_or(Space::Generic);
+        let orderings = [
+            (".weak", Ordering::Weak),
+            (".volatile", Ordering::Volatile),
+            (".relaxed", Ordering::Relaxed),
+            synchronising,
+        ];
+        let mut ordering = form.choice(&orderings).unwrap_or(Ordering::Weak);
+        let is_scoped = !matches!(ordering, Ordering::Weak | Ordering::Volatile);
+        let scope = if is_scoped { form.one_of(SCOPES)? } else { Scope::System };
+        if is_scoped && !matches!(space, Space::Generic | Space::Global | Space::Shared) {
+            return form.invalid(&format!("cannot order accesses to {space} memory"));
+        }
+        if (ordering, scope) == (Ordering::Relaxed, Scope::System) && form.flag(".mmio") {
+            ordering = Ordering::Volatile;
+        }
+        let cache = if ordering == Ordering::Weak { form.choice(cache_ops) } else { None };
+        form.any(L1_PRIORITIES);
+        form.any(L2_PRIORITIES);
+        self.cache_policy()?;
+        Ok(Access { space, ordering, scope, read_only: false, cache })
+    }
+
+    fn vector_type(&mut self) -> Result<(usize, Type)> {
+        let lanes = self.form.choice(&[(".v2", 2), (".v4", 4), (".v8", 8)]).unwrap_or(1);
+        let ty = self.form.ty(STORABLE)?;
+        if lanes * ty.bits() as usize > 256 {
+            return self.form.invalid("moves more than 256 bits");
+        }
+        Ok((lanes, ty))
+    }
+
+    pub(super) fn load(&mut self) -> Result<Op> {
+        let names_func = self.form.has(".param::func");
+        let is_uniform = self.form.opcode == "ldu";
+        let spaces = if is_uniform { &SPACES[..1] } else { SPACES };
+        let mut access = self.access(spaces, (".acquire", Ordering::Acquire), LOAD_CACHE_OPS)?;
+        if access.space == Space::Param && !names_func {
+            access.space = self.context.param_space;
+        }
+        let can_skip_coherence = (access.space, access.ordering) == (Space::Global, Ordering::Weak);
+        access.read_only = is_uniform || (can_skip_coherence && self.form.flag(".nc"));
+        self.form.any(PREFETCH_SIZES);
+        let (lanes, ty) = self.vector_type()?;
+        let [d, a] = self.operands()?;
+        let dst = self.dests(d.elements(lanes)?, ty, Width::AtLeast)?;
+        let (address, space) = address(a, access.space)?;
+        Ok(Op::Load { access: Access { space, ..access }, dst, address })
+    }
+
+    pub(super) fn store(&mut self) -> Result<Op> {
+        let access = self.access(&SPACES[..6], (".release", Ordering::Release), STORE_CACHE_OPS)?;
+        let (lanes, ty) = self.vector_type()?;
+        let [a, b] = self.operands()?;
+        let (address, space) = writable_address(a, access.space)?;
+        let values = b.elements(lanes)?;
+        if lanes > 1 && values.iter().any(|value| matches!(value.kind, ArgKind::Sink)) {
+            return Ok(Op::Unsupported { what: format!("{} that skips elements", self.form.text) });
+        }
+        let values = values.iter().map(|value| value.source_of_width(ty, Width::AtLeast));
+        Ok(Op::Store {
+            access: Access { space, ..access },
+            address,
+            values: values.collect::<Result<_>>()?,
+        })
+    }
+
+    pub(super) fn atomic(&mut self) -> Result<Op> {
+        const BITS: &[Type] = &[B32, B64];
+        const ORDERED: &[Type] = &[U32, U64, S32, S64];
+        // `red` takes neither the last operation nor the last two orderings, nor `.cas`.
+        let operations: &[(&str, (AtomicOp, &[Type]))] = &[
+            (".add", (AtomicOp::Add, &[U32, U64, S32, F32, F64, F16, F16x2, BF16, BF16x2])),
+            (".and", (AtomicOp::And, BITS)),
+            (".or", (AtomicOp::Or, BITS)),
+            (".xor", (AtomicOp::Xor, BITS)),
+            (".inc", (AtomicOp::Inc, &[U32])),
+            (".dec", (AtomicOp::Dec, &[U32])),
+            (".min", (AtomicOp::Min, ORDERED)),
+            (".max", (AtomicOp::Max, ORDERED)),
+            (".exch", (AtomicOp::Exchange, &[B32, B64, B128])),
+        ];
+        let orderings = [
+            (".relaxed", Ordering::Relaxed),
+            (".release", Ordering::Release),
+            (".acquire", Ordering::Acquire),
+            (".acq_rel", Ordering::AcquireRelease),
+        ];
+        let returns = self.form.opcode == "atom";
+        self.cache_policy()?;
+        let (op, ty) = if returns && self.form.flag(".cas") {
+            let ty = self.form.ty(&[B16, B32, B64, B128])?;
+            (AtomicOp::CompareAndSwap { new: self.last_operand()?.source(ty)? }, ty)
+        } else {
+            let (op, types) = self.form.one_of(&operations[..if returns { 9 } else { 8 }])?;
+            (op, self.form.ty(types)?)
+        };
+        if matches!(ty.element(), F16 | BF16) {
+            self.form.require(".noftz")?;
+        }
+        let ordering = self
+            .form
+            .choice(&orderings[..if returns { 4 } else { 2 }])
+            .unwrap_or(Ordering::Relaxed);
+        let scope = self.form.choice(SCOPES).unwrap_or(Scope::Gpu);
+        let named = self.form.choice(&SPACES[..3]).unwrap_or(Space::Generic);
+        let b = self.last_operand()?.source(ty)?;
+        let (address, space) = writable_address(self.last_operand()?, named)?;
+        if matches!(space, Space::Local | Space::Param) {
+            return self.form.invalid(&format!("cannot reach {space} memory"));
+        }
+        let dst = if returns {
+            Some(self.dest_or_sink(&self.operands::<1>()?[0], ty, Width::Exact)?)
+        } else {
+            self.operands::<0>().map(|_| None)?
+        };
+        let access = Access { space, ordering, scope, read_only: false, cache: None };
+        Ok(Op::Atomic { op, access, dst, address, b })
+    }
+
+    pub(super) fn async_copy(&mut self) -> Result<Op> {
+        self.form.require(".async")?;
+        if self.form.flag(".commit_group") {
+            return self.operands::<0>().map(|_| Op::AsyncCommit);
+        }
+        if self.form.flag(".wait_all") {
+            return self.operands::<0>().map(|_| Op::AsyncWait { pending: None });
+        }
+        if self.form.flag(".wait_group") {
+            let pending =
+                self.operands::<1>()?[0].integer("a number of groups", |count| count >> 32 == 0)?;
+            return Ok(Op::AsyncWait { pending: Some(pending as u32) });
+        }
+        let (wanted, sizes) = self.form.one_of::<(_, &[u64])>(&[
+            (".ca", ("4, 8 or 16", &[4, 8, 16])),
+            (".cg", ("16", &[16])),
+        ])?;
+        self.form.one_of(&SPACES[1..3])?;
+        self.form.require(".global")?;
+        self.form.any(PREFETCH_SIZES);
+        self.cache_policy()?;
+        let fill = match self.optional_operand(3) {
+            None => AsyncFill::None,
+            Some(ignore @ Arg { kind: ArgKind::Reg(_, Pred) | ArgKind::Not(_), .. }) => {
+                AsyncFill::IgnoreSource(ignore.source(Pred)?)
+            }
+            Some(size) => AsyncFill::SourceSize(size.source(U32)?),
+        };
+        let [to, from, size] = self.operands()?;
+        let (to, from) = (address(to, Space::Shared)?.0, address(from, Space::Global)?.0);
+        Ok(Op::AsyncCopy {
+            to,
+            from,
+            bytes: size.integer(wanted, |size| sizes.contains(&size))? as u8,
+            fill,
+        })
+    }
+
+    pub(super) fn cache_hint(&mut self) -> Result<Op> {
+        let (spaces, levels): (&[_], &[_]) = match self.form.opcode {
+            "prefetch" => {
+                (&[SPACES[0], SPACES[3]], &[".L1", ".L2", ".L2::evict_last", ".L2::evict_normal"])
+            }
+            "prefetchu" => (&[], &[".L1"]),
+            "applypriority" => (&SPACES[..1], &[".L2::evict_normal"]),
+            _ => (&SPACES[..1], &[".L2"]),
+        };
+        if !self.form.any(levels) {
+            return self.form.needs(levels);
+        }
+        if !self.form.opcode.starts_with("prefetch") {
+            self.last_operand()?.integer("128", |size| size == 128)?;
+        }
+        address(&self.operands::<1>()?[0], self.form.choice(spaces).unwrap_or(Space::Generic))?;
+        Ok(Op::Hint)
+    }
+
+    /// A policy is opaque, and only ever a hint to other instructions, so any value serves.
+    pub(super) fn create_policy(&mut self) -> Result<Op> {
+        let counts = [(".range", (4, 4)), (".fractional", (1, 2)), (".cvt", (2, 2))];
+        let (fewest, most) = self.form.one_of(&counts)?;
+        if !(fewest..=most).contains(&self.arguments.len()) {
+            return self.form.invalid("has the wrong number of operands");
+        }
+        self.form.any(&[".global", ".L2"]);
+        self.form.any(L2_PRIORITIES);
+        self.form.any(L2_PRIORITIES);
+        let ty = self.form.ty(&[B64])?;
+        Ok(Op::Move {
+            dst: self.arguments[0].dest(ty)?,
+            a: Operand { ty, value: Value::Immediate(0) },
+        })
+    }
+}

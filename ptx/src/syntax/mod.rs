@@ -1,0 +1,13 @@
+//! The syntax that module scope and function bodies have in common.
+
+mod constant;
+mod declaration;
+mod lexer;
+
+pub use constant::Constant;
+pub use declaration::{Declarator, Element};
+pub use lexer::{Kind, Lexer, Token};
+
+/// How deep scopes, parentheses and array dimensions may nest. It keeps recursion within the small
+/// stacks of a host program's threads.
+pub const MAX_NESTING: usize = 64;
