@@ -1,7 +1,20 @@
 //! Shares the work-groups of a dispatch among host threads.
 
+use crate::exec::Context;
+use crate::group::{Group, Turn};
+use crate::kernel::Kernel;
+use crate::program::{Finder, Program};
 use crate::{Counters, Dispatch, Fault, FaultKind, Host, Options};
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// The cost of the work in one slice. An instruction costs one.
+const SLICE: i64 = 400_000;
+/// What it costs a slice to find a work-group asleep.
+const SLEEP_COST: i64 = 500;
+const WAVES_PER_COMPUTE_UNIT: u32 = 32;
+const LDS_PER_COMPUTE_UNIT: u32 = 64 * 1024;
 
 /// What one call of [`Launch::run_slice`] achieved.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,32 +30,188 @@ pub enum Progress {
 }
 
 /// A dispatch in flight.
-pub struct Launch {}
+pub struct Launch {
+    host: Arc<dyn Host>,
+    kernel: Kernel,
+    program: Program,
+    seed: Option<u64>,
+    total: u64,
+    /// How many work-groups the device could hold at once.
+    capacity: u32,
+    /// Work-groups start in order, as programs that wait for earlier ones rely on.
+    next: AtomicU64,
+    stopped: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Started, unfinished, and with no thread.
+    parked: VecDeque<Group>,
+    spare: Vec<Group>,
+    /// Parked, or with a thread.
+    resident: u32,
+    /// Inside `run_slice`.
+    threads: u32,
+    /// Parked and new work-groups take turns, as either may be what the other waits for.
+    parked_goes_next: bool,
+    fault: Option<Fault>,
+    finished: bool,
+    counters: Counters,
+}
+
+enum Work {
+    Parked(Group),
+    New(Option<Group>),
+}
 
 impl Launch {
-    pub fn new(
-        _host: Arc<dyn Host>,
-        _dispatch: Dispatch,
-        _options: Options,
-    ) -> Result<Self, Fault> {
-        Err(FaultKind::Dispatch("this build executes no instructions".into()).into())
+    pub fn new(host: Arc<dyn Host>, dispatch: Dispatch, options: Options) -> Result<Self, Fault> {
+        let (kernel, code) = Kernel::new(&*host, &dispatch, &options)?;
+        let per_processor = (2 * WAVES_PER_COMPUTE_UNIT / kernel.waves_per_group())
+            .min(2 * LDS_PER_COMPUTE_UNIT / kernel.lds_size.max(1));
+        Ok(Self {
+            host,
+            program: Program::new(code),
+            seed: options.check_seed,
+            total: kernel
+                .groups
+                .iter()
+                .fold(1, |total, &count| u64::saturating_mul(total, count.into())),
+            capacity: per_processor.saturating_mul(options.compute_units.div_ceil(2).max(1)),
+            kernel,
+            next: AtomicU64::new(0),
+            stopped: AtomicBool::new(false),
+            state: Mutex::default(),
+        })
     }
 
     /// How many threads the dispatch can keep busy.
     pub fn workgroups(&self) -> u64 {
-        0
+        self.total
     }
 
     /// Runs work-groups on this thread for a few milliseconds. Any number of threads may call it.
     pub fn run_slice(&self) -> Progress {
-        Progress::Gone
+        self.state().threads += 1;
+        let mut context = Context::new(&*self.host, &self.kernel);
+        let outcome = with_default_float_environment(|| self.run_groups(&mut context));
+        let counters = context.counters;
+        drop(context);
+
+        let mut state = self.state();
+        state.threads -= 1;
+        state.counters += counters;
+        if let Err(fault) = &outcome {
+            self.stop(&mut state, fault.clone());
+        }
+        let exhausted = state.resident == 0 && self.next.load(Relaxed) >= self.total;
+        if state.finished {
+            Progress::Gone
+        } else if state.threads == 0 && (exhausted || state.fault.is_some()) {
+            state.finished = true;
+            (state.parked, state.spare) = Default::default();
+            Progress::Finished(state.fault.take().map_or(Ok(()), Err))
+        } else if outcome == Ok(true) {
+            Progress::Ran
+        } else {
+            Progress::Idle
+        }
     }
 
     /// Makes the dispatch finish soon, with [`FaultKind::Cancelled`].
-    pub fn cancel(&self) {}
+    pub fn cancel(&self) {
+        self.stop(&mut self.state(), FaultKind::Cancelled.into());
+    }
 
     /// Complete once the dispatch has finished.
     pub fn counters(&self) -> Counters {
-        Counters::default()
+        self.state().counters
     }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn stop(&self, state: &mut State, fault: Fault) {
+        self.stopped.store(true, Relaxed);
+        state.fault.get_or_insert(fault);
+    }
+
+    fn take_work(&self) -> Option<Work> {
+        let mut state = self.state();
+        if self.stopped.load(Relaxed) {
+            return None;
+        }
+        let may_start = state.resident < self.capacity && self.next.load(Relaxed) < self.total;
+        state.parked_goes_next ^= true;
+        if !may_start || state.parked_goes_next && !state.parked.is_empty() {
+            return state.parked.pop_front().map(Work::Parked);
+        }
+        state.resident += 1;
+        Some(Work::New(state.spare.pop()))
+    }
+
+    /// Says whether it got on with the dispatch, rather than finding it asleep or taken.
+    fn run_groups(&self, context: &mut Context) -> Result<bool, Fault> {
+        let mut finder = Finder::new(&self.program, &*self.host);
+        let entry = finder.find(self.kernel.entry, self.kernel.variant)?;
+        let (mut budget, mut slept, mut started) = (SLICE, 0, false);
+        while budget > 0 {
+            let (mut group, mut turn) = match self.take_work() {
+                Some(Work::Parked(group)) => (group, Turn::Unfinished),
+                Some(Work::New(spare)) => {
+                    (spare.unwrap_or_else(|| Group::new(&self.kernel, entry)), Turn::Finished)
+                }
+                None => break,
+            };
+            while budget > 0 && turn != Turn::Asleep {
+                if turn == Turn::Finished {
+                    let index = self.next.fetch_add(1, Relaxed);
+                    if index >= self.total {
+                        break;
+                    }
+                    group.start(context, entry, index, self.seed);
+                    started = true;
+                }
+                // The work-group that ends a slice may overrun it, so that short ones never park.
+                let mut allowance = SLICE;
+                // SAFETY: this launch's groups all start from its own program.
+                turn = unsafe { group.run(context, &mut finder, &mut allowance) }?;
+                budget -= SLICE - allowance;
+            }
+            if turn == Turn::Asleep {
+                budget -= SLEEP_COST;
+                slept += SLEEP_COST;
+            }
+            let mut state = self.state();
+            if turn == Turn::Finished {
+                state.resident -= 1;
+                state.spare.push(group);
+            } else {
+                state.parked.push_back(group);
+            }
+        }
+        Ok(started || context.counters.instructions as i64 > slept / 2)
+    }
+}
+
+/// Threads inherit their rounding and flushing from the program, which may have changed them.
+#[cfg(target_arch = "x86_64")]
+fn with_default_float_environment<T>(work: impl FnOnce() -> T) -> T {
+    const DEFAULT: u32 = 0x1f80;
+    let mut saved = 0u32;
+    // SAFETY: this installs the environment that Rust code assumes.
+    unsafe {
+        std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved, in(reg) &DEFAULT)
+    };
+    let result = work();
+    // SAFETY: this puts back what the caller had.
+    unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &saved) };
+    result
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn with_default_float_environment<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }

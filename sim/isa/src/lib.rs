@@ -4,13 +4,24 @@
 //! packet, and calls [`Launch::run_slice`] from as many threads as it likes until that reports
 //! [`Progress::Finished`]. GPU addresses are addresses of this process.
 
+mod block;
+mod check;
 mod code;
 mod counters;
+mod decode;
 mod dispatch;
+mod exec;
 mod fault;
+mod float;
+mod group;
 mod host;
+mod kernel;
 mod launch;
+mod lower;
 mod processor;
+mod program;
+mod semantics;
+mod wave;
 
 pub use code::Code;
 pub use counters::Counters;

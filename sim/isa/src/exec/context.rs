@@ -1,0 +1,84 @@
+//! What an operation can reach besides its wave.
+
+use crate::check::Races;
+use crate::kernel::Kernel;
+use crate::wave::Lanes;
+use crate::{Access, Counters, FaultKind, Host, Region};
+
+/// One host thread's view of a dispatch, for one slice.
+pub struct Context<'a> {
+    pub host: &'a dyn Host,
+    pub kernel: &'a Kernel,
+    pub counters: Counters,
+    /// Lent by the work-group that is running.
+    pub shared: Shared,
+    /// A wave has read something that other work-groups or time can change.
+    pub saw_outside: bool,
+    regions: Vec<Region>,
+}
+
+/// A work-group's LDS.
+#[derive(Default)]
+pub struct Shared {
+    pub lds: Box<[Lanes]>,
+    pub races: Option<Box<Races>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(host: &'a dyn Host, kernel: &'a Kernel) -> Self {
+        let (counters, shared) = Default::default();
+        Self { host, kernel, counters, shared, saw_outside: false, regions: Vec::new() }
+    }
+
+    /// The region that holds `address`. It stays mapped until `trim_regions`.
+    #[inline(always)]
+    pub fn region(&mut self, address: u64) -> Option<&Region> {
+        match self.regions.iter().position(|region| region.addresses.contains(&address)) {
+            Some(index) => Some(&self.regions[index]),
+            None => self.new_region(address),
+        }
+    }
+
+    #[cold]
+    fn new_region(&mut self, address: u64) -> Option<&Region> {
+        self.regions.push(self.host.region(address)?);
+        self.regions.last()
+    }
+
+    /// Keeps the search short when a kernel touches many allocations.
+    pub fn trim_regions(&mut self) {
+        if self.regions.len() > 32 {
+            self.regions.clear();
+        }
+    }
+
+    /// Whether one region allows all `size` bytes at `address`.
+    #[inline(always)]
+    pub fn covers(&mut self, address: u64, size: u64, access: Access) -> bool {
+        self.region(address).is_some_and(|region| {
+            region.addresses.end - address >= size && (region.writable || access != Access::Write)
+        })
+    }
+
+    /// Checks an access that may span regions.
+    #[inline(never)]
+    pub fn require(
+        &mut self,
+        mut address: u64,
+        size: u64,
+        access: Access,
+    ) -> Result<(), Box<FaultKind>> {
+        let end = address.saturating_add(size);
+        loop {
+            match self.region(address) {
+                Some(region) if region.writable || access != Access::Write => {
+                    address = region.addresses.end;
+                }
+                _ => return Err(FaultKind::Memory { address, access }.into()),
+            }
+            if address >= end {
+                return Ok(());
+            }
+        }
+    }
+}
