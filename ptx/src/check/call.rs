@@ -22,7 +22,7 @@ impl Checker<'_> {
             results = self.parenthesised()?;
             self.lexer.expect(",")?;
         }
-        let name = self.lexer.token;
+        let (name, taken_before) = (self.lexer.token, self.functions_taken.len());
         let target = self.scalar()?;
         let mut arguments = Vec::new();
         let mut more = self.lexer.eat(",");
@@ -31,7 +31,11 @@ impl Checker<'_> {
             more = self.lexer.eat(",");
         }
         let callee = match target.kind {
-            ArgKind::Function(_) if !more => Callee::Direct(self.callable(name)?),
+            ArgKind::Function(_) if !more => {
+                // Naming the callee did not take its address.
+                self.functions_taken.remove(taken_before);
+                Callee::Direct(self.callable(name)?)
+            }
             ArgKind::Reg(_, ty) if more => {
                 let pointer = target.source(if ty.bits() == 32 { Type::U32 } else { Type::U64 })?;
                 let (signature, targets) = self.possible_callees()?;

@@ -13,7 +13,7 @@ use scope::{Meaning, Scopes};
 use crate::diagnostic::{Result, invalid, unsupported};
 use crate::ir::{Body, Guard, Instruction, Local, LocalId, Op, Slot, Terminator};
 use crate::syntax::{Element, Kind, Lexer, Token};
-use crate::{Function, FunctionKind, Module, Param, Signature, Space, Type};
+use crate::{Function, FunctionId, FunctionKind, Module, Param, Signature, Space, Type};
 
 struct Checker<'a> {
     module: &'a Module,
@@ -22,6 +22,7 @@ struct Checker<'a> {
     scopes: Scopes<'a>,
     blocks: Blocks<'a>,
     locals: Vec<Local>,
+    functions_taken: Vec<FunctionId>,
 }
 
 pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
@@ -38,12 +39,16 @@ pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
         scopes: Scopes::default(),
         blocks: Blocks::default(),
         locals: Vec::new(),
+        functions_taken: Vec::new(),
     };
     let params = checker.slots(&function.signature.params)?;
     let returns = checker.slots(&function.signature.returns)?;
     checker.statements()?;
     let blocks = checker.blocks.finish(&checker.scopes, checker.lexer.previous)?;
+    checker.functions_taken.sort_unstable();
+    checker.functions_taken.dedup();
     Ok(Body {
+        functions_taken: checker.functions_taken,
         registers: checker.scopes.registers,
         locals: checker.locals,
         params,

@@ -279,6 +279,7 @@ impl<'a> Checker<'a> {
             return self.variable(Symbol::Module(id), variable.space, variable.stride);
         }
         if let Some(function) = self.module.function(name.text) {
+            self.functions_taken.push(function);
             return Ok(ArgKind::Function(function));
         }
         match special::find(name.text) {

@@ -18,7 +18,7 @@ pub use operand::*;
 pub use warp::*;
 
 use crate::module::id;
-use crate::{Space, Span, Type};
+use crate::{FunctionId, Space, Span, Type};
 
 id!(
     /// A scalar register. Only those that the body mentions exist. Each element of a vector
@@ -44,6 +44,8 @@ pub struct Body {
     /// In the order of the text. The first is the entry, and nothing branches to it. Some may be
     /// unreachable.
     pub blocks: Vec<Block>,
+    /// The functions whose addresses the body takes, each once.
+    pub functions_taken: Vec<FunctionId>,
 }
 
 impl Body {
