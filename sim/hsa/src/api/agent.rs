@@ -102,6 +102,9 @@ fn amd_gpu_info(gpu: Gpu, attribute: hsa_amd_agent_info_s, answer: &Answer) -> O
         HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES => {
             answer.is(u64::from(model.is_integrated()) << HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0)
         }
+        HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX | HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT => {
+            answer.is(model.memory_size)
+        }
         HSA_AMD_AGENT_INFO_HDP_FLUSH => answer.is([0usize; 2]),
         HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS => answer.is(false),
         HSA_AMD_AGENT_INFO_NEAREST_CPU => answer.is(Agent::Cpu.handle()),
