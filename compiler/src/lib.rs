@@ -1,1 +1,156 @@
 //! Compiles checked PTX to AMDGPU code objects.
+//!
+//! A kernel and what it reaches form a `unit`, which `lower` turns into LLVM IR. LLVM optimises it
+//! and writes an object file, and `link` makes that loadable.
+
+mod denormals;
+mod link;
+mod llvm;
+mod lower;
+mod unit;
+
+use ptx::{Diagnostic, DiagnosticKind, FunctionId, Module};
+use zluda_protocol::{
+    BindingSlot, CompiledKernel, Emit, Failure, FailureKind, Options, Refusal, Source,
+};
+
+use crate::link::Linked;
+use crate::llvm::{Ir, Machine, Optimised, Output};
+use crate::unit::{AddressTaken, Unit};
+
+pub use llvm::version as llvm_version;
+
+/// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
+/// arguments in memory, integer addresses. The back end has its own passes for the rest.
+const PASSES: &str = "\
+    function(sroa,early-cse,simplifycfg),\
+    ipsccp,deadargelim,\
+    cgscc(inline,function-attrs,function(sroa,early-cse<memssa>,\
+        instcombine<no-verify-fixpoint>,simplifycfg)),\
+    globaldce,\
+    function(infer-address-spaces,amdgpu-promote-alloca,sroa,adce,\
+        instcombine<no-verify-fixpoint>,simplifycfg),\
+    amdgpu-attributor";
+
+/// A module whose kernels can be compiled one by one.
+pub struct Program {
+    module: Module,
+    address_taken: AddressTaken,
+}
+
+impl Program {
+    pub fn open(source: Source) -> Result<Self, Failure> {
+        let module = Module::index(source.name, source.text).map_err(failure)?;
+        Ok(Self { module, address_taken: AddressTaken::default() })
+    }
+
+    /// Compiles one kernel, with what it reaches, into a code object of its own.
+    pub fn compile(&self, kernel: &str, options: Options) -> Result<CompiledKernel, Failure> {
+        let Some((id, _)) = self.module.kernels().find(|(_, found)| found.name == kernel) else {
+            let message = format!("{}: there is no kernel \"{kernel}\"", self.module.name());
+            return Err(Failure { kind: FailureKind::Invalid, message });
+        };
+        let machine = Machine::new(&options.target.to_string());
+        let linked = self.link(&[id], self.optimise(&[id], &machine, options)?)?;
+        let slot = |(name, file_offset): (String, usize)| {
+            Some(BindingSlot { file_offset, binding: lower::binding_of(&name)? })
+        };
+        Ok(CompiledKernel {
+            code_object: linked.image,
+            symbol: kernel.to_owned(),
+            bindings: linked.hidden_variables.into_iter().filter_map(slot).collect(),
+        })
+    }
+
+    /// Compiles every kernel into one output.
+    pub fn translate(&self, options: Options, emit: Emit) -> Result<Vec<u8>, Failure> {
+        let kernels: Vec<_> = self.module.kernels().map(|(id, _)| id).collect();
+        let machine = Machine::new(&options.target.to_string());
+        let optimised = self.optimise(&kernels, &machine, options)?;
+        match emit {
+            Emit::Llvm => Ok(optimised.to_text().into_bytes()),
+            Emit::Assembly => self.emit(&kernels, optimised, Output::Assembly),
+            Emit::CodeObject => Ok(self.link(&kernels, optimised)?.image),
+        }
+    }
+
+    /// The kernels that [`Self::compile`] would refuse, as far as that shows before code generation.
+    pub fn check(&self, options: Options) -> Vec<Refusal> {
+        let machine = Machine::new(&options.target.to_string());
+        let refusal = |(id, kernel): (FunctionId, &ptx::Function)| {
+            let failure = self.lower(&[id], &machine, options).err()?;
+            Some(Refusal { kernel: kernel.name.clone(), failure })
+        };
+        self.module.kernels().filter_map(refusal).collect()
+    }
+
+    fn lower(
+        &self,
+        kernels: &[FunctionId],
+        machine: &Machine,
+        options: Options,
+    ) -> Result<Ir, Failure> {
+        let ir = Ir::new(machine);
+        // A function is lowered once for each kernel that reaches it, as it takes that kernel's
+        // float mode.
+        for &kernel in kernels {
+            let unit = Unit::gather(&self.module, kernel, &self.address_taken).map_err(failure)?;
+            lower::lower(&ir, &unit, options.target).map_err(failure)?;
+        }
+        lower::set_module_flags(&ir);
+        Ok(ir)
+    }
+
+    fn optimise<'machine>(
+        &self,
+        kernels: &[FunctionId],
+        machine: &'machine Machine,
+        options: Options,
+    ) -> Result<Optimised<'machine>, Failure> {
+        let ir = self.lower(kernels, machine, options)?;
+        machine
+            .optimise(ir, PASSES)
+            .map_err(|cause| self.late_failure(kernels, FailureKind::Internal, &cause))
+    }
+
+    fn emit(
+        &self,
+        kernels: &[FunctionId],
+        optimised: Optimised,
+        output: Output,
+    ) -> Result<Vec<u8>, Failure> {
+        optimised
+            .emit(output)
+            .map_err(|cause| self.late_failure(kernels, FailureKind::Unsupported, &cause))
+    }
+
+    fn link(&self, kernels: &[FunctionId], optimised: Optimised) -> Result<Linked, Failure> {
+        link::link(&self.emit(kernels, optimised, Output::Object)?)
+            .map_err(|cause| self.late_failure(kernels, FailureKind::Internal, &cause))
+    }
+
+    /// A failure from a stage that no longer knows the PTX's lines.
+    fn late_failure(&self, kernels: &[FunctionId], kind: FailureKind, cause: &str) -> Failure {
+        let module = &self.module;
+        let cause = cause.trim().replace("<unknown>:0:0: ", "");
+        let message = match *kernels {
+            [kernel] => {
+                let span = module[kernel].span;
+                module
+                    .diagnostic(DiagnosticKind::Unsupported, Some(kernel), span, cause)
+                    .to_string()
+            }
+            _ => format!("{}: {cause}", module.name()),
+        };
+        Failure { kind, message }
+    }
+}
+
+#[expect(clippy::boxed_local, reason = "the parser's errors are boxed")]
+fn failure(diagnostic: Box<Diagnostic>) -> Failure {
+    let kind = match diagnostic.kind {
+        DiagnosticKind::Invalid => FailureKind::Invalid,
+        DiagnosticKind::Unsupported => FailureKind::Unsupported,
+    };
+    Failure { kind, message: diagnostic.to_string() }
+}

@@ -1,0 +1,308 @@
+//! Functions, blocks, branches and calls.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::{
+    LLVMAttributeFunctionIndex, LLVMCallConv, LLVMInlineAsmDialect, LLVMLinkage, LLVMVisibility,
+};
+
+use super::{IntoValue, Ir, Type, UNNAMED, Value, c_string};
+
+#[derive(Clone, Copy)]
+pub struct Function<'ir> {
+    raw: LLVMValueRef,
+    ir: &'ir Ir,
+}
+
+#[derive(Clone, Copy)]
+pub struct Block<'ir> {
+    pub(super) raw: LLVMBasicBlockRef,
+    ir: &'ir Ir,
+}
+
+impl Ir {
+    fn add_function<'ir>(&'ir self, name: &str, ty: Type<'ir>) -> Function<'ir> {
+        // SAFETY: live handles, and a terminated name.
+        let raw = unsafe { LLVMAddFunction(self.module, c_string(name).as_ptr(), ty.raw) };
+        Function { raw, ir: self }
+    }
+
+    pub fn internal_function<'ir>(&'ir self, name: &str, ty: Type<'ir>) -> Function<'ir> {
+        let function = self.add_function(name, ty);
+        // SAFETY: a live function.
+        unsafe { LLVMSetLinkage(function.raw, LLVMLinkage::LLVMInternalLinkage) };
+        function
+    }
+
+    /// A kernel whose one argument points to `size` bytes of the kernarg segment, if there are any.
+    pub fn kernel(&self, name: &str, size: u64, align: u32) -> Function<'_> {
+        let pointer = [self.pointer(super::AddressSpace::Constant)];
+        let parameters = if size == 0 { &[][..] } else { &pointer };
+        let kernel = self.add_function(name, self.void().function(parameters));
+        // SAFETY: a live function, which has the parameter that gets the attributes.
+        unsafe {
+            LLVMSetFunctionCallConv(kernel.raw, LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32);
+            LLVMSetVisibility(kernel.raw, LLVMVisibility::LLVMProtectedVisibility);
+            if size != 0 {
+                let bytes = self.int(8).array(size).raw;
+                let by_reference = LLVMCreateTypeAttribute(self.context, kind("byref"), bytes);
+                let aligned = LLVMCreateEnumAttribute(self.context, kind("align"), align.into());
+                LLVMAddAttributeAtIndex(kernel.raw, 1, by_reference);
+                LLVMAddAttributeAtIndex(kernel.raw, 1, aligned);
+            }
+        }
+        kernel
+    }
+
+    pub fn current_block(&self) -> Block<'_> {
+        // SAFETY: a live builder.
+        let raw = unsafe { LLVMGetInsertBlock(self.builder) };
+        assert!(!raw.is_null(), "the builder is in no function");
+        Block { raw, ir: self }
+    }
+
+    /// An empty block at the end of the current function.
+    pub fn new_block(&self) -> Block<'_> {
+        // SAFETY: a live block.
+        let raw = unsafe { LLVMGetBasicBlockParent(self.current_block().raw) };
+        Function { raw, ir: self }.new_block()
+    }
+
+    pub fn jump(&self, target: Block<'_>) {
+        // SAFETY: live handles.
+        unsafe { LLVMBuildBr(self.builder, target.raw) };
+    }
+
+    pub fn branch(&self, condition: Value<'_>, then: Block<'_>, otherwise: Block<'_>) {
+        // SAFETY: live handles.
+        unsafe { LLVMBuildCondBr(self.builder, condition.raw, then.raw, otherwise.raw) };
+    }
+
+    pub fn switch<'ir>(&self, on: Value<'ir>, cases: &[(u64, Block<'ir>)], default: Block<'ir>) {
+        // SAFETY: live handles, and each case is a constant of the selector's type.
+        unsafe {
+            let switch = LLVMBuildSwitch(self.builder, on.raw, default.raw, cases.len() as u32);
+            for &(case, block) in cases {
+                LLVMAddCase(switch, case.into_value(on.ty()).raw, block.raw);
+            }
+        }
+    }
+
+    pub fn ret(&self, value: Option<Value<'_>>) {
+        // SAFETY: live handles.
+        unsafe {
+            match value {
+                Some(value) => LLVMBuildRet(self.builder, value.raw),
+                None => LLVMBuildRetVoid(self.builder),
+            }
+        };
+    }
+
+    /// Runs what `body` builds only where `condition` holds.
+    pub fn when<T>(&self, condition: Value<'_>, body: impl FnOnce() -> T) -> T {
+        let (then, after) = (self.new_block(), self.new_block());
+        self.branch(condition, then, after);
+        then.enter();
+        let result = body();
+        self.jump(after);
+        after.enter();
+        result
+    }
+
+    /// Builds a loop that runs at least once. `body` takes the state and gives the next state and
+    /// whether to go round again; the result is the last state.
+    pub fn repeat<'ir, const N: usize>(
+        &'ir self,
+        initial: [Value<'ir>; N],
+        body: impl FnOnce([Value<'ir>; N]) -> ([Value<'ir>; N], Value<'ir>),
+    ) -> [Value<'ir>; N] {
+        let (before, head) = (self.current_block(), self.new_block());
+        self.jump(head);
+        head.enter();
+        let state = initial.map(|value| self.phi(&[(value, before)]));
+        let (next, again) = body(state);
+        let (latch, after) = (self.current_block(), self.new_block());
+        for (phi, value) in state.into_iter().zip(next) {
+            add_incoming(phi, value, latch);
+        }
+        self.branch(again, head, after);
+        after.enter();
+        next
+    }
+
+    /// The value that `then` builds where `condition` holds, and that of `otherwise` elsewhere.
+    pub fn choose<'ir>(
+        &'ir self,
+        condition: Value<'ir>,
+        then: impl FnOnce() -> Value<'ir>,
+        otherwise: impl FnOnce() -> Value<'ir>,
+    ) -> Value<'ir> {
+        let (first, second, after) = (self.new_block(), self.new_block(), self.new_block());
+        self.branch(condition, first, second);
+        let leave = |value| {
+            self.jump(after);
+            (value, self.current_block())
+        };
+        first.enter();
+        let first = leave(then());
+        second.enter();
+        let second = leave(otherwise());
+        after.enter();
+        self.phi(&[first, second])
+    }
+
+    fn phi<'ir>(&'ir self, incoming: &[(Value<'ir>, Block<'ir>)]) -> Value<'ir> {
+        // SAFETY: live handles.
+        let phi =
+            self.value(unsafe { LLVMBuildPhi(self.builder, incoming[0].0.ty().raw, UNNAMED) });
+        for &(value, block) in incoming {
+            add_incoming(phi, value, block);
+        }
+        phi
+    }
+
+    fn call(&self, ty: LLVMTypeRef, callee: LLVMValueRef, arguments: &[Value<'_>]) -> Value<'_> {
+        let mut arguments: Vec<_> = arguments.iter().map(|argument| argument.raw).collect();
+        let count = arguments.len() as u32;
+        // SAFETY: live handles, with their count; `ty` is the callee's type.
+        self.value(unsafe {
+            LLVMBuildCall2(self.builder, ty, callee, arguments.as_mut_ptr(), count, UNNAMED)
+        })
+    }
+
+    /// Calls the intrinsic `name`, in the variant for the types in `overloads`.
+    pub fn intrinsic<'ir>(
+        &'ir self,
+        name: &str,
+        overloads: &[Type<'ir>],
+        arguments: &[Value<'ir>],
+    ) -> Value<'ir> {
+        let mut types: Vec<_> = overloads.iter().map(|ty| ty.raw).collect();
+        // SAFETY: live handles, with their counts, and the id is checked to name an intrinsic.
+        let raw = unsafe {
+            let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
+            assert!(id != 0, "LLVM has no {name}");
+            assert_eq!(LLVMIntrinsicIsOverloaded(id) != 0, !types.is_empty(), "{name}'s overloads");
+            LLVMGetIntrinsicDeclaration(self.module, id, types.as_mut_ptr(), types.len())
+        };
+        Function { raw, ir: self }.call(arguments)
+    }
+
+    /// Inline assembly that computes a value from its operands alone, without touching memory.
+    pub fn assembly<'ir>(
+        &'ir self,
+        text: &str,
+        constraints: &str,
+        result: Type<'ir>,
+        operands: &[Value<'ir>],
+    ) -> Value<'ir> {
+        let call = self.call_assembly(text, constraints, result, operands, false);
+        for name in ["memory", "nounwind", "willreturn"] {
+            // SAFETY: a live call. For `memory`, 0 means no access.
+            unsafe {
+                let attribute = LLVMCreateEnumAttribute(self.context, kind(name), 0);
+                LLVMAddCallSiteAttribute(call.raw, LLVMAttributeFunctionIndex, attribute);
+            }
+        }
+        call
+    }
+
+    /// Uses a wave-uniform value in a way that no pass removes, and that costs no instruction.
+    pub fn keep_alive<'ir>(&'ir self, value: Value<'ir>) {
+        self.call_assembly("", "s", self.void(), &[value], true);
+    }
+
+    fn call_assembly<'ir>(
+        &'ir self,
+        text: &str,
+        constraints: &str,
+        result: Type<'ir>,
+        operands: &[Value<'ir>],
+        has_side_effects: bool,
+    ) -> Value<'ir> {
+        let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+        let ty = result.function(&types).raw;
+        // SAFETY: live handles; both strings come with their lengths.
+        let code = unsafe {
+            LLVMGetInlineAsm(
+                ty,
+                text.as_ptr().cast(),
+                text.len(),
+                constraints.as_ptr().cast(),
+                constraints.len(),
+                has_side_effects.into(),
+                0,
+                LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
+                0,
+            )
+        };
+        self.call(ty, code, operands)
+    }
+}
+
+fn kind(attribute: &str) -> u32 {
+    // SAFETY: the name comes with its length.
+    let kind =
+        unsafe { LLVMGetEnumAttributeKindForName(attribute.as_ptr().cast(), attribute.len()) };
+    assert!(kind != 0, "LLVM has no attribute {attribute}");
+    kind
+}
+
+fn add_incoming<'ir>(phi: Value<'ir>, value: Value<'ir>, mut block: Block<'ir>) {
+    let mut value = value.into_value(phi.ty()).raw;
+    // SAFETY: a live phi, and one value of its type with one block.
+    unsafe { LLVMAddIncoming(phi.raw, &mut value, &mut block.raw, 1) };
+}
+
+impl<'ir> Function<'ir> {
+    pub fn new_block(self) -> Block<'ir> {
+        // SAFETY: live handles.
+        let raw = unsafe { LLVMAppendBasicBlockInContext(self.ir.context, self.raw, UNNAMED) };
+        Block { raw, ir: self.ir }
+    }
+
+    pub fn parameters(self) -> Vec<Value<'ir>> {
+        // SAFETY: a live function, and indices below its count.
+        unsafe {
+            let indices = 0..LLVMCountParams(self.raw);
+            indices.map(|index| self.ir.value(LLVMGetParam(self.raw, index))).collect()
+        }
+    }
+
+    pub fn call(self, arguments: &[Value<'ir>]) -> Value<'ir> {
+        // SAFETY: a live function.
+        self.ir.call(unsafe { LLVMGlobalGetValueType(self.raw) }, self.raw, arguments)
+    }
+
+    /// Adds one of LLVM's own attributes, such as `convergent`.
+    pub fn mark(self, name: &str) {
+        // SAFETY: live handles.
+        unsafe {
+            let attribute = LLVMCreateEnumAttribute(self.ir.context, kind(name), 0);
+            LLVMAddAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, attribute);
+        }
+    }
+
+    /// Adds a `"key"="value"` attribute.
+    pub fn set(self, key: &str, value: &str) {
+        // SAFETY: live handles; both strings come with their lengths.
+        unsafe {
+            let attribute = LLVMCreateStringAttribute(
+                self.ir.context,
+                key.as_ptr().cast(),
+                key.len() as u32,
+                value.as_ptr().cast(),
+                value.len() as u32,
+            );
+            LLVMAddAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, attribute);
+        }
+    }
+}
+
+impl Block<'_> {
+    /// Moves the builder to the end of this block.
+    pub fn enter(self) {
+        // SAFETY: live handles.
+        unsafe { LLVMPositionBuilderAtEnd(self.ir.builder, self.raw) };
+    }
+}

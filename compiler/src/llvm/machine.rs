@@ -1,0 +1,130 @@
+//! The AMDGPU target: verification, optimisation and code generation.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+use std::sync::Once;
+
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
+use llvm_sys::core::*;
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::target::*;
+use llvm_sys::target_machine::*;
+use llvm_sys::transforms::pass_builder::*;
+
+use super::{Ir, c_string, take_message};
+
+const TRIPLE: &CStr = c"amdgcn-amd-amdhsa";
+
+pub struct Machine(LLVMTargetMachineRef);
+
+#[derive(Clone, Copy)]
+pub enum Output {
+    Assembly,
+    Object,
+}
+
+/// A module that has passed the verifier and the optimiser.
+pub struct Optimised<'machine> {
+    ir: Ir,
+    machine: &'machine Machine,
+}
+
+impl Machine {
+    /// A machine that writes wave32 code for `processor`.
+    pub fn new(processor: &str) -> Self {
+        static START: Once = Once::new();
+        // SAFETY: these only register the target, once.
+        START.call_once(|| unsafe {
+            LLVMInitializeAMDGPUTargetInfo();
+            LLVMInitializeAMDGPUTarget();
+            LLVMInitializeAMDGPUTargetMC();
+            LLVMInitializeAMDGPUAsmPrinter();
+            LLVMInitializeAMDGPUAsmParser();
+        });
+        // SAFETY: terminated strings, and the target was registered above.
+        Self(unsafe {
+            LLVMCreateTargetMachine(
+                LLVMGetTargetFromName(c"amdgcn".as_ptr()),
+                TRIPLE.as_ptr(),
+                c_string(processor).as_ptr(),
+                c"+wavefrontsize32".as_ptr(),
+                LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+                LLVMRelocMode::LLVMRelocPIC,
+                LLVMCodeModel::LLVMCodeModelDefault,
+            )
+        })
+    }
+
+    pub(super) fn configure(&self, ir: &Ir) {
+        // SAFETY: live handles; the module copies the layout.
+        unsafe {
+            LLVMSetTarget(ir.module, TRIPLE.as_ptr());
+            let layout = LLVMCreateTargetDataLayout(self.0);
+            LLVMSetModuleDataLayout(ir.module, layout);
+            LLVMDisposeTargetData(layout);
+        }
+    }
+
+    /// Verifies the module, then runs `passes`, written as for `opt -passes`.
+    pub fn optimise(&self, ir: Ir, passes: &str) -> Result<Optimised<'_>, String> {
+        // SAFETY: live handles and terminated strings; each message is disposed of once. Passes
+        // delete instructions, which is why `ir` is taken by value: no handle is left.
+        unsafe {
+            let mut message = null_mut();
+            let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;
+            let broken = LLVMVerifyModule(ir.module, action, &mut message) != 0;
+            let message = take_message(message);
+            if broken {
+                return Err(message);
+            }
+            let options = LLVMCreatePassBuilderOptions();
+            let error = LLVMRunPasses(ir.module, c_string(passes).as_ptr(), self.0, options);
+            LLVMDisposePassBuilderOptions(options);
+            if !error.is_null() {
+                let message = LLVMGetErrorMessage(error);
+                let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+                LLVMDisposeErrorMessage(message);
+                return Err(text);
+            }
+        }
+        Ok(Optimised { ir, machine: self })
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and nothing borrows it any more.
+        unsafe { LLVMDisposeTargetMachine(self.0) };
+    }
+}
+
+impl Optimised<'_> {
+    pub fn to_text(&self) -> String {
+        // SAFETY: a live module; the string is ours to dispose of.
+        unsafe { take_message(LLVMPrintModuleToString(self.ir.module)) }
+    }
+
+    /// Generates code. An error means that the target cannot run the module as it stands.
+    pub fn emit(self, output: Output) -> Result<Vec<u8>, String> {
+        let kind = match output {
+            Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
+            Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
+        };
+        let (mut message, mut buffer) = (null_mut(), null_mut());
+        // SAFETY: live handles; LLVM sets either the message or the buffer, and hands it over.
+        let bytes = unsafe {
+            let (machine, module) = (self.machine.0, self.ir.module);
+            if LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &mut message, &mut buffer)
+                != 0
+            {
+                return Err(take_message(message));
+            }
+            let start = LLVMGetBufferStart(buffer).cast();
+            let bytes = std::slice::from_raw_parts(start, LLVMGetBufferSize(buffer)).to_vec();
+            LLVMDisposeMemoryBuffer(buffer);
+            bytes
+        };
+        let errors = self.ir.errors.take();
+        if errors.is_empty() { Ok(bytes) } else { Err(errors.join("\n")) }
+    }
+}

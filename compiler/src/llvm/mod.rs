@@ -1,0 +1,109 @@
+//! A small, safe layer over LLVM's C API, shaped so that a lowering reads like the formula it
+//! implements: `(a & 31) << b`.
+//!
+//! Every handle borrows the [`Ir`] that owns it, and nothing is deleted until that is consumed.
+//! This is the SAFETY reason for passing a handle to LLVM anywhere in this module. Operand types
+//! are asserted where LLVM's builder relies on them, and left to its verifier elsewhere.
+
+mod control;
+mod machine;
+mod memory;
+mod types;
+mod value;
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char, c_void};
+
+use llvm_sys::LLVMDiagnosticSeverity;
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+
+pub use control::{Block, Function};
+pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMRealPredicate as FloatPredicate};
+pub use machine::{Machine, Optimised, Output};
+pub use memory::{AddressSpace, AtomicOp, Ordering, Scope};
+pub use types::Type;
+pub use value::{IntoValue, Value};
+
+const UNNAMED: *const c_char = c"".as_ptr();
+
+/// One LLVM module under construction, with a context and a builder of its own.
+pub struct Ir {
+    context: LLVMContextRef,
+    module: LLVMModuleRef,
+    builder: LLVMBuilderRef,
+    /// Errors that LLVM reported. Boxed, because the context holds its address.
+    errors: Box<RefCell<Vec<String>>>,
+}
+
+impl Ir {
+    pub fn new(machine: &Machine) -> Self {
+        let errors = Box::<RefCell<Vec<String>>>::default();
+        // SAFETY: the handles are new, and `errors` outlives the context that points to it.
+        let ir = unsafe {
+            let context = LLVMContextCreate();
+            LLVMContextSetDiscardValueNames(context, 1);
+            let sink = std::ptr::from_ref(&*errors).cast_mut().cast();
+            LLVMContextSetDiagnosticHandler(context, Some(collect_error), sink);
+            let module = LLVMModuleCreateWithNameInContext(c"ptx".as_ptr(), context);
+            Self { context, module, builder: LLVMCreateBuilderInContext(context), errors }
+        };
+        machine.configure(&ir);
+        ir
+    }
+
+    /// Adds a module flag that every part of the module must agree on.
+    pub fn set_flag(&self, name: &str, value: u64) {
+        let behaviour = llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;
+        // SAFETY: live handles; the name comes with its length.
+        unsafe {
+            let value = LLVMValueAsMetadata(self.int(32).constant(value).raw);
+            LLVMAddModuleFlag(self.module, behaviour, name.as_ptr().cast(), name.len(), value);
+        }
+    }
+}
+
+impl Drop for Ir {
+    fn drop(&mut self) {
+        // SAFETY: no handle outlives `self`, and the context goes last.
+        unsafe {
+            LLVMDisposeBuilder(self.builder);
+            LLVMDisposeModule(self.module);
+            LLVMContextDispose(self.context);
+        }
+    }
+}
+
+/// Without a handler, LLVM prints an error such as "local memory exceeds limit" and exits.
+extern "C" fn collect_error(info: LLVMDiagnosticInfoRef, errors: *mut c_void) {
+    // SAFETY: LLVM passes a live diagnostic, and the pointer that `Ir::new` registered.
+    unsafe {
+        if matches!(LLVMGetDiagInfoSeverity(info), LLVMDiagnosticSeverity::LLVMDSError) {
+            let errors = &*errors.cast::<RefCell<Vec<String>>>();
+            errors.borrow_mut().push(take_message(LLVMGetDiagInfoDescription(info)));
+        }
+    }
+}
+
+/// # Safety
+/// `message` is a string that LLVM handed over for `LLVMDisposeMessage`.
+unsafe fn take_message(message: *mut c_char) -> String {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).expect("names hold no NUL")
+}
+
+/// The version of the LLVM library in use, such as `22.1.8`.
+pub fn version() -> String {
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: three valid out-pointers.
+    unsafe { LLVMGetVersion(&mut major, &mut minor, &mut patch) };
+    format!("{major}.{minor}.{patch}")
+}

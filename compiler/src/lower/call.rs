@@ -1,0 +1,147 @@
+//! Calls and returns.
+//!
+//! A device function takes and returns values, so that LLVM can keep them in registers. Its result
+//! is a structure whose first field says that the thread has ended: the hardware can end only a
+//! whole wave, so `exit` and `trap` return through every caller. LLVM drops the field where it is
+//! never set.
+
+use ptx::ir::{Argument, Call, Callee, Slot};
+use ptx::{FunctionId, Param, Signature, Type};
+use zluda_protocol::Fault;
+
+use super::frame::{Frame, reinterpret};
+use super::{Result, Unsupported, unsupported};
+use crate::llvm::{self, Ir, Value};
+
+fn passed_as<'a>(ir: &'a Ir, param: &Param) -> llvm::Type<'a> {
+    match param.size {
+        1 | 2 | 4 | 8 => ir.int(param.size * 8),
+        16 if param.ty == Type::B128 => ir.int(128),
+        size => ir.int(32).array(size.div_ceil(4).into()),
+    }
+}
+
+pub fn function_type<'a>(ir: &'a Ir, signature: &Signature) -> llvm::Type<'a> {
+    let passed = |param| passed_as(ir, param);
+    let fields: Vec<_> =
+        [ir.int(1)].into_iter().chain(signature.returns.iter().map(passed)).collect();
+    ir.structure(&fields).function(&signature.params.iter().map(passed).collect::<Vec<_>>())
+}
+
+impl<'a> Frame<'a> {
+    /// Puts a device function's arguments where its body expects them.
+    pub fn receive(&self, arguments: &[Value<'a>]) {
+        for (slot, value) in self.body.params.iter().zip(arguments) {
+            self.fill(*slot, *value);
+        }
+    }
+
+    /// `ret`
+    pub fn leave(&self) {
+        self.return_with(false);
+    }
+
+    /// `exit`
+    pub fn end_thread(&self) {
+        self.return_with(true);
+    }
+
+    fn return_with(&self, thread_ended: bool) {
+        if self.is_kernel() {
+            return self.ir.ret(None);
+        }
+        let returns = &self.context.unit.module[self.id].signature.returns;
+        let results = (self.body.returns.iter().zip(returns))
+            .map(|(slot, param)| self.contents(*slot, passed_as(self.ir, param)));
+        let fields: Vec<_> = [self.ir.bool(thread_ended)].into_iter().chain(results).collect();
+        self.ir.ret(Some(self.ir.aggregate(&fields)));
+    }
+
+    /// Faults in the middle of a block. What follows in it never runs.
+    pub fn fault_and_continue_unreachably(&self, fault: Fault) {
+        self.fault(fault);
+        self.ir.new_block().enter();
+    }
+
+    pub fn call(&self, call: &Call) -> Result {
+        let pointer = match call.callee {
+            Callee::Direct(callee) => return self.call_directly(callee, call),
+            Callee::Indirect { pointer, .. } => self.read(pointer)?,
+        };
+        // Direct calls let LLVM size the stack and inline, and a token is the same in every kernel.
+        let candidates = self.context.unit.candidates(&call.callee);
+        let cases: Vec<_> =
+            candidates.iter().map(|id| (id.address(), self.ir.new_block())).collect();
+        let (stray, after) = (self.ir.new_block(), self.ir.new_block());
+        self.ir.switch(pointer, &cases, stray);
+        for (callee, (_, block)) in candidates.into_iter().zip(cases) {
+            block.enter();
+            self.call_directly(callee, call)?;
+            self.ir.jump(after);
+        }
+        stray.enter();
+        self.fault(Fault::Trap);
+        after.enter();
+        Ok(())
+    }
+
+    fn call_directly(&self, callee: FunctionId, call: &Call) -> Result {
+        let ptx::Function { name, signature, .. } = &self.context.unit.module[callee];
+        let Some(function) = self.context.functions.get(&callee) else {
+            return self.call_runtime(name);
+        };
+        if signature.params.iter().any(|param| param.size == 0) {
+            return unsupported(format!("calling \"{name}\", whose arguments vary in size,"));
+        }
+        let argument = |(argument, param): (&Argument, _)| {
+            let ty = passed_as(self.ir, param);
+            Ok(match *argument {
+                Argument::Value(operand) => reinterpret(self.read(operand)?, ty, false),
+                Argument::Local(local) => self.contents(Slot::Local(local), ty),
+            })
+        };
+        let arguments = call.arguments.iter().zip(&signature.params).map(argument);
+        let returned = function.call(&arguments.collect::<Result<Vec<_>>>()?);
+
+        let (ended, going_on) = (self.ir.new_block(), self.ir.new_block());
+        self.ir.branch(returned.field(0), ended, going_on);
+        ended.enter();
+        self.end_thread();
+        going_on.enter();
+        for (slot, field) in call.results.iter().zip(1..) {
+            self.fill(*slot, returned.field(field));
+        }
+        Ok(())
+    }
+
+    /// Calls a function that the module only declares, and that NVIDIA's driver would supply.
+    fn call_runtime(&self, name: &str) -> Result {
+        match name {
+            "__assertfail" => {
+                self.fault_and_continue_unreachably(Fault::Assert);
+                Ok(())
+            }
+            "vprintf" => unsupported("printf in a kernel"),
+            "malloc" | "free" => unsupported(format!("{name} in a kernel")),
+            _ => Err(Unsupported(format!(
+                "\"{name}\" is called, but this module does not define it"
+            ))),
+        }
+    }
+
+    fn contents(&self, slot: Slot, ty: llvm::Type<'a>) -> Value<'a> {
+        match slot {
+            Slot::Reg(reg) => reinterpret(self.register(reg), ty, false),
+            Slot::Local(local) => self.local(local).load(ty, self.body[local].align).value(),
+        }
+    }
+
+    fn fill(&self, slot: Slot, value: Value<'a>) {
+        match slot {
+            Slot::Reg(reg) => self.set_register(reg, value, false),
+            Slot::Local(local) => {
+                self.local(local).store(value, self.body[local].align);
+            }
+        }
+    }
+}

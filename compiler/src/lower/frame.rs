@@ -1,0 +1,174 @@
+//! One function's registers, variables and blocks.
+//!
+//! Each register is a stack slot, which LLVM turns into SSA values.
+
+use std::cell::OnceCell;
+
+use ptx::ir::{self, Body, Dest, LocalId, Operand, Reg, Slot, Symbol, Terminator};
+use ptx::{Diagnostic, FunctionId, Space, Type};
+use zluda_protocol::Fault;
+
+use super::{Context, Result, Unsupported};
+use crate::llvm::{self, Block, Ir, Ordering, Scope, Value};
+
+pub struct Frame<'a> {
+    pub context: &'a Context<'a>,
+    pub ir: &'a Ir,
+    pub id: FunctionId,
+    pub body: &'a Body,
+    registers: Vec<Value<'a>>,
+    locals: Vec<Value<'a>>,
+    carry: OnceCell<Value<'a>>,
+}
+
+/// How a value of a PTX type is held. Formats that the hardware lacks stay plain bits.
+pub fn llvm_type(ir: &Ir, ty: Type) -> llvm::Type<'_> {
+    match ty {
+        Type::F16 | Type::F32 | Type::F64 => ir.float(ty.bits()),
+        _ if ty.element() != ty => llvm_type(ir, ty.element()).vector(2),
+        _ => ir.int(ty.bits()),
+    }
+}
+
+/// Takes a value's bits as another type, dropping high bits or extending as needed.
+pub fn reinterpret<'a>(value: Value<'a>, ty: llvm::Type<'a>, signed: bool) -> Value<'a> {
+    if value.ty() == ty {
+        return value;
+    }
+    value.to_packed().resize(ty.total_width(), signed).bitcast(ty)
+}
+
+impl<'a> Frame<'a> {
+    pub fn define(
+        context: &'a Context<'a>,
+        id: FunctionId,
+        body: &'a Body,
+    ) -> Result<(), Box<Diagnostic>> {
+        let (ir, function) = (context.ir, context.functions[&id]);
+        function.new_block().enter();
+        let register = |&ty| ir.local(llvm_type(ir, ty), 1);
+        let registers = body.registers.iter().map(register).collect();
+        let locals = Self::allocate_locals(context, id, body);
+        let frame = Self { context, ir, id, body, registers, locals, carry: OnceCell::new() };
+        if !frame.is_kernel() {
+            frame.receive(&function.parameters());
+        }
+
+        let blocks: Vec<_> = body.blocks.iter().map(|_| function.new_block()).collect();
+        ir.jump(blocks[0]);
+        let at = |span| move |Unsupported(cause)| context.unit.refusal(id, span, &cause);
+        for (block, start) in body.blocks.iter().zip(&blocks) {
+            start.enter();
+            for instruction in &block.instructions {
+                frame.instruction(instruction).map_err(at(instruction.span))?;
+            }
+            frame.terminator(&block.terminator, &blocks).map_err(at(block.terminator_span))?;
+        }
+        Ok(())
+    }
+
+    fn allocate_locals(context: &Context<'a>, id: FunctionId, body: &Body) -> Vec<Value<'a>> {
+        let ir = context.ir;
+        let params = &context.unit.module[id].signature.params;
+        let allocate = |(index, local): (usize, &ir::Local)| match local.space {
+            Space::Shared if local.is_extern => context.symbols.dynamic_shared(),
+            Space::Shared => ir.static_shared("ptx.shared", local.size.into(), local.align),
+            Space::KernelParam => {
+                let is_this = |slot: &Slot| matches!(slot, Slot::Local(id) if id.index() == index);
+                let position = body.params.iter().position(is_this).expect("a kernel's parameter");
+                match context.functions[&id].parameters().first() {
+                    Some(all) => all.offset(params[position].offset.into()),
+                    // Only empty arrays, which nothing can read.
+                    None => ir.pointer(llvm::AddressSpace::Constant).undefined(),
+                }
+            }
+            // Calls pass whole words.
+            _ => ir.local(ir.int(8).array(u64::from(local.size).next_multiple_of(4)), local.align),
+        };
+        body.locals.iter().enumerate().map(allocate).collect()
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.id == self.context.unit.kernel
+    }
+
+    fn terminator(&self, terminator: &Terminator, blocks: &[Block<'a>]) -> Result {
+        match terminator {
+            Terminator::Jump(target) => self.ir.jump(blocks[target.index()]),
+            Terminator::Branch { condition, if_true, if_false, .. } => {
+                let condition = self.register(*condition);
+                self.ir.branch(condition, blocks[if_true.index()], blocks[if_false.index()]);
+            }
+            Terminator::Switch { index, targets } => {
+                let cases: Vec<_> = (0..).zip(targets.iter().map(|t| blocks[t.index()])).collect();
+                let beyond = self.ir.new_block();
+                self.ir.switch(self.read(*index)?, &cases, beyond);
+                beyond.enter();
+                self.fault(Fault::Trap);
+            }
+            Terminator::Return => self.leave(),
+            Terminator::Exit => self.end_thread(),
+            Terminator::Trap => self.fault(Fault::Trap),
+        }
+        Ok(())
+    }
+
+    /// Tells the driver, and ends the thread. A real trap would make HIP abort the program.
+    pub fn fault(&self, fault: Fault) {
+        let record = self.context.symbols.fault_record();
+        record.store(self.ir.u32(fault as u32), 4).atomic(Ordering::Release, Scope::System);
+        self.end_thread();
+    }
+
+    /// A register's value, in its declared type.
+    pub fn register(&self, reg: Reg) -> Value<'a> {
+        self.registers[reg.index()].load(llvm_type(self.ir, self.body[reg]), 1).value()
+    }
+
+    pub fn read(&self, operand: Operand) -> Result<Value<'a>> {
+        let ty = llvm_type(self.ir, operand.ty);
+        let bits = |bits| self.ir.int(64).constant(bits);
+        let value = match operand.value {
+            ir::Value::Reg(reg) => self.register(reg),
+            ir::Value::Not(reg) => !self.register(reg),
+            ir::Value::Immediate(immediate) => bits(immediate),
+            ir::Value::Special(special) => self.special(special)?,
+            ir::Value::Address(symbol, offset) => {
+                self.symbol(symbol)?.offset(offset).to_address(64)
+            }
+            ir::Value::Function(function) => bits(function.address()),
+        };
+        Ok(reinterpret(value, ty, false))
+    }
+
+    pub fn read_all(&self, operands: &[Operand]) -> Result<Vec<Value<'a>>> {
+        operands.iter().map(|operand| self.read(*operand)).collect()
+    }
+
+    pub fn write(&self, dst: Dest, value: Value<'a>) {
+        assert_eq!(value.ty().total_width(), dst.ty.bits(), "a result's width");
+        self.set_register(dst.reg, value, dst.ty.is_signed());
+    }
+
+    pub fn set_register(&self, reg: Reg, value: Value<'a>, signed: bool) {
+        let value = reinterpret(value, llvm_type(self.ir, self.body[reg]), signed);
+        self.registers[reg.index()].store(value, 1);
+    }
+
+    /// A pointer to a variable, in its own address space.
+    pub fn symbol(&self, symbol: Symbol) -> Result<Value<'a>> {
+        match symbol {
+            Symbol::Module(variable) => self.context.symbols.variable(variable),
+            Symbol::Local(local) => Ok(self.local(local)),
+        }
+    }
+
+    pub fn local(&self, local: LocalId) -> Value<'a> {
+        self.locals[local.index()]
+    }
+
+    /// A pointer to the thread's carry flag.
+    pub fn carry(&self) -> Value<'a> {
+        *self.carry.get_or_init(|| self.ir.local(self.ir.int(1), 1))
+    }
+}

@@ -1,0 +1,143 @@
+//! Integer arithmetic and logic.
+//!
+//! LLVM leaves oversized shifts and division by zero undefined, and would remove the code around
+//! them. PTX gives both a value.
+
+use ptx::ir::{CarryOp, Dest, Half, IntBinary, IntTernary, IntUnary, Operand, Product};
+
+use super::frame::Frame;
+use super::{Result, bits};
+use crate::llvm::Value;
+
+pub fn unary(op: IntUnary, a: Value<'_>, signed: bool) -> Value<'_> {
+    match op {
+        IntUnary::Abs => a.abs(),
+        IntUnary::Neg => -a,
+        IntUnary::Not => !a,
+        IntUnary::CNot => a.equals(0).to_unsigned(a.width()),
+        IntUnary::Popc => a.apply("llvm.ctpop", &[]).to_unsigned(32),
+        IntUnary::Clz => bits::leading_zeros(a),
+        IntUnary::Brev => a.apply("llvm.bitreverse", &[]),
+        IntUnary::Bfind { shift_amount } => bits::find(a, signed, shift_amount),
+    }
+}
+
+pub fn binary<'a>(op: IntBinary, a: Value<'a>, b: Value<'a>, signed: bool) -> Value<'a> {
+    let clamp_negative = |value: Value<'a>, relu| if relu { value.max(0, true) } else { value };
+    match op {
+        IntBinary::Add { saturate } => add(a, b, saturate),
+        IntBinary::Sub { saturate: false } => a - b,
+        IntBinary::Sub { saturate: true } => a.apply("llvm.ssub.sat", &[b]),
+        IntBinary::Mul(product) => multiply(product, a, b, signed),
+        IntBinary::Mul24(half) => multiply_24(half, a, b, signed),
+        IntBinary::Div if signed => divide(a, b, signed, Value::signed_div),
+        IntBinary::Div => divide(a, b, signed, |a, b| a / b),
+        IntBinary::Rem if signed => divide(a, b, signed, Value::signed_rem),
+        IntBinary::Rem => divide(a, b, signed, |a, b| a % b),
+        IntBinary::Min { relu } => clamp_negative(a.min(b, signed), relu),
+        IntBinary::Max { relu } => clamp_negative(a.max(b, signed), relu),
+        IntBinary::And => a & b,
+        IntBinary::Or => a | b,
+        IntBinary::Xor => a ^ b,
+        IntBinary::Shl => bits::shift_left(a, b),
+        IntBinary::Shr => bits::shift_right(a, b, signed),
+        IntBinary::Szext { clamp } => bits::extend(a, b, signed, clamp),
+        IntBinary::Bmsk { clamp } => bits::mask(a, b, clamp),
+    }
+}
+
+/// `signs` says whether `a` and `b` are signed. They differ only in dot products.
+pub fn ternary<'a>(op: IntTernary, [a, b, c]: [Value<'a>; 3], signs: [bool; 2]) -> Value<'a> {
+    let [signed, b_signed] = signs;
+    let parts = |value: Value<'a>, bits, signed| {
+        value.bitcast(value.ir().int(bits).vector(32 / bits)).resize(32, signed).elements()
+    };
+    let dot =
+        |a: &[Value<'a>], b: &[Value<'a>]| a.iter().zip(b).fold(c, |sum, (&a, &b)| sum + a * b);
+    match op {
+        IntTernary::Mad { product, saturate } => add(multiply(product, a, b, signed), c, saturate),
+        IntTernary::Mad24 { half, saturate } => add(multiply_24(half, a, b, signed), c, saturate),
+        IntTernary::Sad => a.max(b, signed) - a.min(b, signed) + c,
+        IntTernary::Bfe => bits::extract(a, b, c, signed),
+        IntTernary::Fns => bits::find_nth_set(a, b, c),
+        IntTernary::Lop3 { table } => bits::lookup(table, [a, b, c]),
+        IntTernary::FunnelShift { left, clamp } => bits::funnel_shift(a, b, c, left, clamp),
+        IntTernary::Permute(mode) => bits::permute(a, b, c, mode),
+        // The back end finds `v_dot4` in this, on the targets that have it.
+        IntTernary::Dp4a => dot(&parts(a, 8, signed), &parts(b, 8, b_signed)),
+        IntTernary::Dp2a(half) => {
+            let first = if half == Half::Lo { 0 } else { 2 };
+            dot(&parts(a, 16, signed), &parts(b, 8, b_signed)[first..])
+        }
+    }
+}
+
+fn add<'a>(a: Value<'a>, b: Value<'a>, saturate: bool) -> Value<'a> {
+    if saturate { a.apply("llvm.sadd.sat", &[b]) } else { a + b }
+}
+
+fn multiply<'a>(product: Product, a: Value<'a>, b: Value<'a>, signed: bool) -> Value<'a> {
+    let width = a.width();
+    let wide = || a.resize(2 * width, signed) * b.resize(2 * width, signed);
+    match product {
+        Product::Lo => a * b,
+        Product::Hi => (wide() >> width).to_unsigned(width),
+        Product::Wide => wide(),
+    }
+}
+
+fn multiply_24<'a>(half: Half, a: Value<'a>, b: Value<'a>, signed: bool) -> Value<'a> {
+    let [a, b] = [a, b].map(|factor| factor.to_unsigned(24).resize(64, signed));
+    ((a * b) >> if half == Half::Lo { 0 } else { 16 }).to_unsigned(32)
+}
+
+/// The manual leaves division by zero to the machine; here it gives all ones. The one quotient that
+/// overflows wraps.
+fn divide<'a>(
+    a: Value<'a>,
+    b: Value<'a>,
+    signed: bool,
+    operation: fn(Value<'a>, Value<'a>) -> Value<'a>,
+) -> Value<'a> {
+    let by_zero = b.equals(0);
+    let mut divisor = b.or_when(by_zero, 1);
+    if signed {
+        divisor = divisor.or_when(a.equals(1u64 << (a.width() - 1)) & b.equals(-1), 1);
+    }
+    operation(a, divisor).or_when(by_zero, -1)
+}
+
+impl Frame<'_> {
+    pub fn with_carry(
+        &self,
+        op: CarryOp,
+        carry_in: bool,
+        carry_out: bool,
+        dst: Dest,
+        a: Operand,
+        b: Operand,
+    ) -> Result {
+        let signed = a.ty.is_signed();
+        let (a, b) = (self.read(a)?, self.read(b)?);
+        let (intrinsic, a, b) = match op {
+            CarryOp::Add => ("llvm.uadd.with.overflow", a, b),
+            CarryOp::Sub => ("llvm.usub.with.overflow", a, b),
+            CarryOp::Mad { half, c } => {
+                let product = if half == Half::Lo { Product::Lo } else { Product::Hi };
+                ("llvm.uadd.with.overflow", multiply(product, a, b, signed), self.read(c)?)
+            }
+        };
+        let first = a.apply(intrinsic, &[b]);
+        let (mut result, mut carry) = (first.field(0), first.field(1));
+        if carry_in {
+            let flag = self.carry().load(self.ir.int(1), 1).value();
+            let second = result.apply(intrinsic, &[flag.to_unsigned(a.width())]);
+            (result, carry) = (second.field(0), carry | second.field(1));
+        }
+        if carry_out {
+            self.carry().store(carry, 1);
+        }
+        self.write(dst, result);
+        Ok(())
+    }
+}

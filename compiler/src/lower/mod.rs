@@ -1,0 +1,112 @@
+//! Turns a [`Unit`] into LLVM IR.
+
+mod barrier;
+mod bits;
+mod call;
+mod compare;
+mod convert;
+mod float;
+mod frame;
+mod instruction;
+mod integer;
+mod memory;
+mod special;
+mod symbols;
+mod warp;
+
+use std::collections::BTreeMap;
+
+use ptx::{Diagnostic, FunctionId, Tuning};
+use zluda_protocol::Target;
+
+use self::float::Floats;
+use self::frame::Frame;
+use self::symbols::Symbols;
+use crate::denormals::Denormals;
+use crate::llvm::{Function, Ir};
+use crate::unit::Unit;
+
+pub use symbols::binding_of;
+
+/// Version 5 is the newest that every ROCm 6 loads. `special` relies on its hidden arguments.
+const CODE_OBJECT_VERSION: u64 = 500;
+
+const MAX_BLOCK_THREADS: u64 = 1024;
+
+/// LLVM declares these inputs unless told not to. HIP refuses to launch a kernel that declares a
+/// hostcall buffer on a machine without PCIe atomics, and the others cost registers or set-up.
+const UNUSED_INPUTS: [&str; 8] = [
+    "amdgpu-no-completion-action",
+    "amdgpu-no-default-queue",
+    "amdgpu-no-dispatch-id",
+    "amdgpu-no-dispatch-ptr",
+    "amdgpu-no-heap-ptr",
+    "amdgpu-no-hostcall-ptr",
+    "amdgpu-no-multigrid-sync-arg",
+    "amdgpu-no-queue-ptr",
+];
+
+/// Why an instruction cannot be translated. The caller knows where it is.
+struct Unsupported(String);
+
+type Result<T = (), E = Unsupported> = std::result::Result<T, E>;
+
+fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
+    Err(Unsupported(format!("{what} is not supported")))
+}
+
+/// What the functions of one unit share.
+struct Context<'a> {
+    ir: &'a Ir,
+    unit: &'a Unit<'a>,
+    floats: Floats,
+    functions: BTreeMap<FunctionId, Function<'a>>,
+    symbols: Symbols<'a>,
+}
+
+pub fn lower(ir: &Ir, unit: &Unit, target: Target) -> Result<(), Box<Diagnostic>> {
+    let floats = Floats { denormals: Denormals::of(unit), target };
+    let declare = |&id| (id, declare(ir, unit, id, floats.denormals));
+    let functions = unit.bodies.keys().map(declare).collect();
+    let context = Context { ir, unit, floats, functions, symbols: Symbols::new(ir, unit) };
+    unit.bodies.iter().try_for_each(|(&id, body)| Frame::define(&context, id, body))
+}
+
+pub fn set_module_flags(ir: &Ir) {
+    ir.set_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
+}
+
+fn declare<'a>(ir: &'a Ir, unit: &Unit, id: FunctionId, denormals: Denormals) -> Function<'a> {
+    let ptx::Function { name, signature, .. } = &unit.module[id];
+    let function = if id == unit.kernel {
+        let align = signature.params.iter().map(|param| param.align).max().unwrap_or(1);
+        ir.kernel(name, signature.param_bytes().into(), align)
+    } else {
+        // The prefix keeps LLVM from taking a function named `sqrtf` for the C library's.
+        ir.internal_function(&format!("ptx.{name}"), call::function_type(ir, signature))
+    };
+    // An access to address 0 has to fault. Without the last one, LLVM would delete it.
+    for attribute in ["convergent", "nounwind", "null_pointer_is_valid"] {
+        function.mark(attribute);
+    }
+    for input in UNUSED_INPUTS {
+        function.set(input, "");
+    }
+    function.set("uniform-work-group-size", "true");
+    function.set("amdgpu-flat-work-group-size", &block_sizes(unit.module[unit.kernel].tuning));
+    if denormals == Denormals::Flush {
+        function.set("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    }
+    function
+}
+
+/// The least and the most threads in a block, as LLVM's attribute wants them.
+fn block_sizes(tuning: Tuning) -> String {
+    let threads = |sizes: [u32; 3]| {
+        sizes.into_iter().map(u64::from).fold(1, u64::saturating_mul).clamp(1, MAX_BLOCK_THREADS)
+    };
+    match (tuning.reqntid.map(threads), tuning.maxntid.map(threads)) {
+        (Some(exactly), _) => format!("{exactly},{exactly}"),
+        (None, most) => format!("1,{}", most.unwrap_or(MAX_BLOCK_THREADS)),
+    }
+}

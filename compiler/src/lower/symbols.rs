@@ -1,0 +1,95 @@
+//! Where a module's variables are.
+//!
+//! Shared variables are LLVM's own. Global and constant ones belong to the driver, since all of a
+//! module's kernels must see one copy: a kernel reads each address from a slot that the driver
+//! fills in.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+
+use ptx::{Linkage, Space, VariableId};
+use zluda_protocol::Binding;
+
+use super::{Result, Unsupported, unsupported};
+use crate::llvm::{AddressSpace, Ir, Value};
+use crate::unit::Unit;
+
+// PTX names hold no dot, so these cannot clash with a kernel's.
+const VARIABLE_SLOT_PREFIX: &str = "zluda.variable.";
+const FAULT_RECORD_SLOT: &str = "zluda.fault_record";
+
+/// What the slot with this symbol name must hold.
+pub fn binding_of(symbol: &str) -> Option<Binding> {
+    match symbol.strip_prefix(VARIABLE_SLOT_PREFIX) {
+        Some(name) => Some(Binding::Variable(name.to_owned())),
+        None => (symbol == FAULT_RECORD_SLOT).then_some(Binding::FaultRecord),
+    }
+}
+
+pub struct Symbols<'a> {
+    ir: &'a Ir,
+    unit: &'a Unit<'a>,
+    shared: RefCell<HashMap<VariableId, Value<'a>>>,
+    dynamic_shared: OnceCell<Value<'a>>,
+    barrier_counter: OnceCell<Value<'a>>,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new(ir: &'a Ir, unit: &'a Unit<'a>) -> Self {
+        Self {
+            ir,
+            unit,
+            shared: RefCell::default(),
+            dynamic_shared: OnceCell::new(),
+            barrier_counter: OnceCell::new(),
+        }
+    }
+
+    /// A pointer to the variable, in its own address space.
+    pub fn variable(&self, id: VariableId) -> Result<Value<'a>> {
+        let variable = &self.unit.module[id];
+        let name = &variable.name;
+        let bound = |space| self.bound(&format!("{VARIABLE_SLOT_PREFIX}{name}"), space);
+        match (variable.space, variable.linkage) {
+            _ if variable.opaque => unsupported(format!("the texture or surface \"{name}\"")),
+            (Space::Shared, Linkage::Extern) => Ok(self.dynamic_shared()),
+            (Space::Shared, _) => Ok(*self.shared.borrow_mut().entry(id).or_insert_with(|| {
+                self.ir.static_shared(&format!("ptx.{name}"), variable.size, variable.align)
+            })),
+            (_, Linkage::Extern) => Err(Unsupported(format!(
+                "\"{name}\" is declared, but this module does not define it"
+            ))),
+            (Space::Global, _) => Ok(bound(AddressSpace::Global)),
+            (Space::Const, _) => Ok(bound(AddressSpace::Constant)),
+            (space, _) => unsupported(format!("the {space} variable \"{name}\" at module scope")),
+        }
+    }
+
+    pub fn fault_record(&self) -> Value<'a> {
+        self.bound(FAULT_RECORD_SLOT, AddressSpace::Global)
+    }
+
+    fn bound(&self, slot: &str, space: AddressSpace) -> Value<'a> {
+        let address = self.ir.patched_constant(slot).load(self.ir.int(64), 8).invariant();
+        address.value().to_pointer(space)
+    }
+
+    /// The start of dynamic shared memory, which every `.extern .shared` array names.
+    pub fn dynamic_shared(&self) -> Value<'a> {
+        *self.dynamic_shared.get_or_init(|| {
+            let in_module = (self.unit.module.variables())
+                .filter(|(_, v)| v.space == Space::Shared && v.linkage == Linkage::Extern)
+                .map(|(_, variable)| variable.align);
+            let locals = self.unit.bodies.values().flat_map(|body| &body.locals);
+            let in_bodies = locals.filter(|local| local.is_extern).map(|local| local.align);
+            // Programs declare it as bytes and read it as vectors, which works on NVIDIA.
+            let align = in_module.chain(in_bodies).fold(16, u32::max);
+            self.ir.dynamic_shared("zluda.dynamic_shared", align)
+        })
+    }
+
+    /// A word of shared memory for `bar.red`.
+    pub fn barrier_counter(&self) -> Value<'a> {
+        *self.barrier_counter.get_or_init(|| self.ir.static_shared("zluda.barrier_counter", 4, 4))
+    }
+}

@@ -1,0 +1,91 @@
+//! A kernel with the functions that it reaches: what is compiled together.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use ptx::ir::{Body, Callee, Op};
+use ptx::{Diagnostic, DiagnosticKind, FunctionId, FunctionKind, Module};
+
+pub struct Unit<'m> {
+    pub module: &'m Module,
+    pub kernel: FunctionId,
+    /// The kernel's body, and that of every defined function that it may call.
+    pub bodies: BTreeMap<FunctionId, Body>,
+    address_taken: &'m AddressTaken,
+}
+
+impl<'m> Unit<'m> {
+    pub fn gather(
+        module: &'m Module,
+        kernel: FunctionId,
+        address_taken: &'m AddressTaken,
+    ) -> Result<Self, Box<Diagnostic>> {
+        let mut unit = Self { module, kernel, bodies: BTreeMap::new(), address_taken };
+        let mut pending = vec![kernel];
+        while let Some(id) = pending.pop() {
+            if unit.bodies.contains_key(&id) || module[id].body.is_none() {
+                continue;
+            }
+            let body = module.check(id).map_err(|diagnostic| unit.blame_kernel(id, diagnostic))?;
+            for instruction in body.instructions() {
+                if let Op::Call(call) = &instruction.op {
+                    pending.extend(unit.candidates(&call.callee));
+                }
+            }
+            unit.bodies.insert(id, body);
+        }
+        Ok(unit)
+    }
+
+    /// The functions that a call may reach.
+    pub fn candidates(&self, callee: &Callee) -> Vec<FunctionId> {
+        match callee {
+            Callee::Direct(id) => vec![*id],
+            Callee::Indirect { targets: Some(targets), .. } => {
+                BTreeSet::from_iter(targets).into_iter().copied().collect()
+            }
+            Callee::Indirect { signature, targets: None, .. } => {
+                let fits = |id: &FunctionId| {
+                    let function = &self.module[*id];
+                    function.kind == FunctionKind::Device
+                        && function.signature.is_compatible(signature)
+                };
+                self.address_taken.of(self.module).iter().copied().filter(fits).collect()
+            }
+        }
+    }
+
+    /// Refuses the kernel for something at `span` in `function`.
+    pub fn refusal(&self, function: FunctionId, span: ptx::Span, cause: &str) -> Box<Diagnostic> {
+        let kind = DiagnosticKind::Unsupported;
+        self.blame_kernel(
+            function,
+            self.module.diagnostic(kind, Some(function), span, cause).into(),
+        )
+    }
+
+    /// Adds the kernel's name to a fault in one of its callees.
+    fn blame_kernel(&self, function: FunctionId, mut fault: Box<Diagnostic>) -> Box<Diagnostic> {
+        if function != self.kernel {
+            fault.cause += &format!(" (reached from \"{}\")", self.module[self.kernel].name);
+        }
+        fault
+    }
+}
+
+/// The functions that a pointer can name. Any kernel may have stored the pointer, so finding them
+/// reads the whole module: that is done once, and only if an indirect call needs it.
+#[derive(Default)]
+pub struct AddressTaken(OnceCell<BTreeSet<FunctionId>>);
+
+impl AddressTaken {
+    fn of(&self, module: &Module) -> &BTreeSet<FunctionId> {
+        self.0.get_or_init(|| {
+            let in_variables =
+                module.variables().flat_map(|(_, variable)| variable.initialiser.functions.clone());
+            // A body that does not check never runs, so it takes no address.
+            let bodies = module.functions().filter_map(|(id, _)| module.check(id).ok());
+            in_variables.chain(bodies.flat_map(|body| body.functions_taken)).collect()
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! What the compiler produces and refuses. Whether the code computes the right values is for the
+//! conformance cases, which run it.
+
+use zluda_compiler::Program;
+use zluda_protocol::{Binding, Emit, Failure, FailureKind, Options, Source, Target};
+
+const FEATURES: &str = include_str!("features.ptx");
+const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
+
+fn open(text: &str) -> Program {
+    Program::open(Source { name: "test.ptx".into(), text: text.into() }).unwrap()
+}
+
+fn gfx1100() -> Options {
+    Options { target: "gfx1100".parse().unwrap() }
+}
+
+fn assembly(text: &str, options: Options) -> String {
+    String::from_utf8(open(text).translate(options, Emit::Assembly).unwrap()).unwrap()
+}
+
+/// A kernel `k` whose instructions start on line 7, and which stores `%f0`.
+fn kernel(instructions: &str) -> String {
+    format!(
+        "{HEADER}.entry k(.param .u64 p) {{\n.reg .f32 %f<4>; .reg .b64 %a; .reg .b32 %r;\n\
+         ld.param.u64 %a, [p]; ld.global.v4.f32 {{%f0, %f1, %f2, %f3}}, [%a];\n\
+         {instructions}\nst.global.f32 [%a], %f0;\n}}\n"
+    )
+}
+
+fn refusal(text: &str) -> Failure {
+    open(text).compile("k", gfx1100()).unwrap_err()
+}
+
+#[test]
+fn every_target_gets_wave32_code_without_optional_inputs() {
+    for target in Target::all() {
+        let assembly = assembly(FEATURES, Options { target });
+        assert!(assembly.contains(&format!("amdgcn-amd-amdhsa--{target}")), "{target}");
+        assert!(assembly.contains(".wavefront_size: 32"), "{target}");
+        assert!(assembly.contains("hidden_dynamic_lds_size"), "{target}");
+        for forbidden in ["hidden_hostcall_buffer", "hidden_heap", "hidden_queue_ptr", "s_trap"] {
+            assert!(!assembly.contains(forbidden), "{target} has {forbidden}");
+        }
+    }
+}
+
+#[test]
+fn a_kernel_has_an_empty_slot_for_each_address_it_needs() {
+    let compiled = open(FEATURES).compile("features", gfx1100()).unwrap();
+    let variable = |name: &str| Binding::Variable(name.into());
+    let expected = [variable("counter"), variable("weights"), Binding::FaultRecord];
+    assert_eq!(compiled.bindings.len(), expected.len());
+    for binding in expected {
+        let slot = compiled.bindings.iter().find(|slot| slot.binding == binding).unwrap();
+        assert_eq!(compiled.code_object[slot.file_offset..][..8], [0; 8]);
+    }
+}
+
+#[test]
+fn compiling_is_repeatable() {
+    let compile = || open(FEATURES).compile("features", gfx1100()).unwrap();
+    assert_eq!(compile(), compile());
+}
+
+#[test]
+fn only_operations_without_a_rounding_mode_fuse() {
+    let fuses = |rounding: &str| {
+        let code = format!("mul{rounding}.f32 %f0, %f0, %f1; add{rounding}.f32 %f0, %f0, %f2;");
+        assembly(&kernel(&code), gfx1100()).contains("v_fma")
+    };
+    assert!(fuses(""));
+    assert!(fuses(".ftz"));
+    assert!(!fuses(".rn"));
+}
+
+#[test]
+fn a_kernel_flushes_subnormals_only_if_all_its_instructions_do() {
+    let flushes = |code| assembly(&kernel(code), gfx1100()).contains("float_denorm_mode_32 0");
+    assert!(flushes("add.ftz.f32 %f0, %f0, %f1; neg.f32 %f0, %f0;"));
+    assert!(!flushes("add.ftz.f32 %f0, %f0, %f1; mul.f32 %f0, %f0, %f2;"));
+    assert!(!flushes("add.f32 %f0, %f0, %f1;"));
+}
+
+#[test]
+fn an_unsupported_instruction_is_refused_with_its_place() {
+    let failure = refusal(&kernel("wgmma.fence.sync.aligned;"));
+    assert_eq!(failure.kind, FailureKind::Unsupported);
+    assert_eq!(
+        failure.message,
+        "test.ptx:7:1: in \"k\": wgmma.fence.sync.aligned is not supported\n    \
+         wgmma.fence.sync.aligned;"
+    );
+}
+
+#[test]
+fn a_refusal_costs_only_the_kernels_that_reach_it() {
+    let program = open(&format!(
+        "{HEADER}.extern .func elsewhere();\n.func helper() {{ call elsewhere; }}\n\
+         .entry bad() {{ call helper; }}\n.entry good() {{ ret; }}\n"
+    ));
+    assert_eq!(program.compile("good", gfx1100()).unwrap().symbol, "good");
+    let [refusal] = &program.check(gfx1100())[..] else { panic!("expected one refusal") };
+    assert_eq!(refusal.kernel, "bad");
+    assert_eq!(
+        refusal.failure.message.lines().next().unwrap(),
+        "test.ptx:5:18: in \"helper\": \"elsewhere\" is called, but this module does not define \
+         it (reached from \"bad\")"
+    );
+    assert_eq!(program.compile("bad", gfx1100()).unwrap_err(), refusal.failure);
+}
+
+#[test]
+fn too_much_shared_memory_is_refused() {
+    let failure = refusal(&kernel(".shared .b8 big[70000]; st.volatile.shared.f32 [big], %f1;"));
+    assert_eq!(failure.kind, FailureKind::Unsupported);
+    assert!(failure.message.contains("(70000) exceeds limit (65536)"), "{failure}");
+}
+
+#[test]
+fn an_unknown_kernel_is_named() {
+    let failure = open(&kernel("")).compile("other", gfx1100()).unwrap_err();
+    assert_eq!(failure.message, "test.ptx: there is no kernel \"other\"");
+}
