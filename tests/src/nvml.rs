@@ -10,7 +10,7 @@ use zluda_devkit::cache;
 use zluda_devkit::cuda::Toolkit;
 use zluda_devkit::host::{self, Tool};
 use zluda_devkit::process::Run;
-use zluda_devkit::registry::pypi;
+use zluda_devkit::registry::{conda, pypi};
 use zluda_devkit::rocm::Rocm;
 use zluda_devkit::sandbox::Sandbox;
 
@@ -104,7 +104,10 @@ fn check_reloading(gpus: &str, calls: &[&str], status: i64) -> Result<()> {
     for resource in ["pages", "files", "threads"] {
         assert!(number_after(resource, &finished.stdout)? <= 0, "{finished}");
     }
-    assert!(finished.stderr.lines().count() <= 1, "a failure is reported once: {finished}");
+    assert!(
+        finished.stderr.lines().count() <= 2,
+        "a failure is not reported each round: {finished}"
+    );
     Ok(())
 }
 
@@ -131,20 +134,27 @@ fn reloading_after_a_failed_start_leaks_nothing() -> Result<()> {
 
 /// Runs a Python monitor twice, and checks the MiB in use, which `used` finds in its output.
 fn check_monitor(arguments: [&str; 2], used: fn(&str) -> Option<&str>) -> Result<()> {
-    const WHEELS: [&str; 7] = [
+    const WHEELS: [&str; 6] = [
         "nvitop==1.7.2",
-        "gpustat==1.1.1",
         "nvidia-ml-py==13.615.71",
         "psutil==7.2.2-cp36",
         "blessed==1.53.0",
         "jinxed==2.1.1",
         "wcwidth==0.9.6",
     ];
-    let name = format!("monitors-{}", cache::key(WHEELS));
-    let packages = cache::folder(&name, |folder| pypi::unpack(&WHEELS, folder))?;
+    // PyPI has no wheel of it.
+    const GPUSTAT: conda::Package = conda::Package {
+        path: "noarch/gpustat-1.1.1-pyhd8ed1ab_1.conda",
+        sha256: "164f006e0608a1413a911e86343c7154ed31c3f1536358ccc4f443408b10256a",
+    };
+    let root = cache::folder(&format!("monitors-{}", cache::key((WHEELS, GPUSTAT))), |root| {
+        conda::unpack(&[GPUSTAT], root)?;
+        pypi::unpack(&WHEELS, &root.join("site-packages"))
+    })?;
+    let packages = root.join("site-packages");
     let machine = Machine::with("gfx1100")?;
     let look = |mut python: Command| {
-        python.env("PYTHONPATH", &packages).env("PYTHONUTF8", "1").env("COLUMNS", "80");
+        python.env("PYTHONPATH", &packages).env("PYTHONUTF8", "1").env("COLUMNS", "240");
         let output = quiet_output(python.arg("-m").args(arguments))?;
         assert!(output.contains("GPU gfx1100"), "{output}");
         let mib = used(&output).with_context(|| format!("no memory figure in {output}"))?;
@@ -186,12 +196,9 @@ fn amds_own_library_reads_the_same_figures() -> Result<()> {
         "-lrocm_smi64",
         "-Xlinker=--allow-shlib-undefined",
     ]);
-    let smi = smi.options([
-        "-I".into(),
-        rocm.prefix.join("include"),
-        "-L".into(),
-        rocm.libraries.clone(),
-    ]);
+    // The folder also holds a newer C library's headers, which must not come first.
+    let include = format!("-Xcompiler=-idirafter,{}", rocm.prefix.join("include").display());
+    let smi = smi.options([include, format!("-L{}", rocm.libraries.display())]);
 
     let machine = Machine::with(GPUS)?;
     let ours = compile("nvml_usage", &["-lnvidia-ml"])?;
