@@ -60,3 +60,25 @@ fn a_cubin_has_ptx_only_with_line_information() -> Result<()> {
     assert_eq!(kernels, ["count", "square"]);
     Ok(())
 }
+
+#[test]
+fn randomly_damaged_images_never_panic() -> Result<()> {
+    let mut state = 0x2545_f491_4f6c_dd1d_u64;
+    let mut random = move || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 33) as usize
+    };
+    for options in [&["-cubin", "-lineinfo"][..], &["-fatbin", "--compress-mode=default"]] {
+        let intact = image(Toolkit::Cuda13, options)?;
+        let refused = (0..20_000).filter(|_| {
+            let mut damaged = intact.clone();
+            for _ in 0..4 {
+                damaged[random() % intact.len()] = [0, 0xff, random() as u8][random() % 3];
+            }
+            let read = |image: Image| image.ptx(80).and(image.machine_code_kernels(80));
+            Image::from_bytes(&damaged).and_then(read).is_err()
+        });
+        assert!((1..20_000).contains(&refused.count()));
+    }
+    Ok(())
+}

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use zluda_jit::protocol::{Options, Refusal, Target};
-use zluda_jit::{Config, Jit, Storage};
+use zluda_jit::{Config, ErrorKind, Jit, Storage};
 
 use crate::Outcome;
 use crate::elf::HostElf;
@@ -49,7 +49,6 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
     let workers = arguments.jobs.count();
     let storage = Storage::Nowhere { reason: "a check changes nothing" };
     let jit = Jit::new(Config { storage, precompiled: Vec::new(), workers, ..install.config() });
-    jit.compiler_build()?;
 
     let code: Vec<_> = files.iter().flat_map(ScannedFile::code).collect();
     let progress = Progress::new("checking modules", code.len());
@@ -60,6 +59,10 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
         Examined { code, contents: code.contents(&module), refusals }
     });
 
+    let mut errors = examined.iter().filter_map(|each| each.refusals.as_ref().err());
+    if let Some(error) = errors.find(|error| error.kind == ErrorKind::CompilerMissing) {
+        return Err(error.clone().into());
+    }
     let without_ptx = scan::kernels_without_ptx(examined.iter().map(|each| &each.contents));
     let mut remaining = examined.as_slice();
     let mut reports = Vec::new();
