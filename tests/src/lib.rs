@@ -13,3 +13,4 @@ mod failures;
 mod harness;
 mod images;
 mod nvml;
+mod sim;

@@ -8,6 +8,7 @@ pub mod cache;
 pub mod cuda;
 mod download;
 mod glibc;
+pub mod hip;
 pub mod host;
 pub mod process;
 pub mod registry;

@@ -75,6 +75,41 @@ impl Rocm {
         Ok(Self { libraries: prefix.join("lib"), prefix, is_private: true })
     }
 
+    /// A copy of HIP 7, from Debian's experimental suite. Its compiler uses the host's LLVM 22.
+    pub fn version_7() -> Result<Self> {
+        const PACKAGES: [&str; 5] = [
+            "libamdhip64-7",
+            HIP_PACKAGE,
+            "libamd-comgr3",
+            "libhsa-runtime64-1",
+            "libhsa-runtime-dev",
+        ];
+        const FROM_SID: [&str; 5] =
+            ["libstdc++6", "libdrm2", "libdrm-amdgpu1", "libelf1t64", "libnuma1"];
+        host::require(&[Tool::Llvm])?;
+        let prefix = cache::folder("rocm-7", |root| {
+            Archive::open(Suite::Experimental)?.unpack(&PACKAGES, root)?;
+            Archive::open(Suite::Sid)?.unpack(&FROM_SID, root)?;
+            adapt_to_host(&root.join("usr"), host_glibc_minor()?)?;
+            symlink(LIBRARIES, root.join("lib"))?;
+            Ok(symlink("usr/include", root.join("include"))?)
+        })?;
+        Ok(Self { libraries: prefix.join("lib"), prefix, is_private: true })
+    }
+
+    /// Parts of more of sid's packages, for use beside [`Rocm::private`]: each package comes with
+    /// the shell patterns of the paths to keep. Returns the folder that stands for `/`.
+    pub fn parts(packages: &[(&str, &[&str])]) -> Result<PathBuf> {
+        let name = packages.first().context("no package was named")?.0;
+        cache::folder(&format!("{name}-{}", cache::key(packages)), |root| {
+            for (package, patterns) in packages {
+                Archive::open(Suite::Sid)?.unpack_matching(package, patterns, root)?;
+            }
+            adapt_to_host(&root.join("usr"), host_glibc_minor()?)?;
+            Ok(symlink(LIBRARIES, root.join("lib"))?)
+        })
+    }
+
     fn system() -> Option<Self> {
         let chosen = env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
         chosen.into_iter().chain(["/opt/rocm".into(), "/usr".into()]).find_map(|prefix| {

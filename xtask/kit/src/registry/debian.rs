@@ -24,6 +24,8 @@ pub enum Suite {
     BookwormNonFree,
     /// Debian unstable's `main` and `contrib`.
     Sid,
+    /// What is on its way to sid.
+    Experimental,
 }
 
 /// An up-to-date index of a suite.
@@ -39,6 +41,7 @@ impl Archive {
             Suite::Host => ("host", None),
             Suite::BookwormNonFree => ("bookworm", Some("bookworm non-free")),
             Suite::Sid => ("sid", Some("sid main contrib")),
+            Suite::Experimental => ("experimental", Some("experimental main")),
         };
         let state = cache::root()?.join("apt").join(name);
         let lock = cache::lock(&state)?;

@@ -1,0 +1,83 @@
+//! Builds HIP programs with clang, to try the software GPU without our own compiler.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::host::{self, Tool};
+use crate::process::Run;
+use crate::rocm::Rocm;
+use crate::{cache, status};
+
+/// Every GPU that `ZLUDA_SIM` can name.
+pub const SIMULATED: [&str; 4] = ["gfx1030", "gfx1100", "gfx1150", "gfx1201"];
+
+/// Compiles a `.hip` file with device code for `targets`, or a `.cpp` file for the host alone, and
+/// links it with HIP. The result is cached until the file or the `check.h` beside it changes.
+pub fn program(source: &Path, targets: &[&str], options: &[OsString]) -> Result<PathBuf> {
+    let name = source.file_stem().context("a source file needs a name")?;
+    let rocm = Rocm::get()?;
+    let inputs = [fs::read(source)?, fs::read(source.with_file_name("check.h"))?];
+    let key = cache::key((inputs, targets, options, &rocm.prefix));
+    let folder = cache::folder(&format!("programs/{}-{key}", name.display()), |folder| {
+        host::require(&[Tool::Gxx])?;
+        status("Compiling", format_args!("{} with clang", name.display()));
+        let mut clang = clang(&rocm, source)?;
+        if !targets.is_empty() {
+            let bundle = folder.join("bundle");
+            fs::write(&bundle, device_code(&rocm, source, targets, folder)?)?;
+            clang.args(["--offload-host-only", "-no-hip-rt"]);
+            clang.args(["-Xclang", "-fcuda-include-gpubinary", "-Xclang"]).arg(bundle);
+        }
+        clang.arg(rocm.hip()?).args(options).arg("-o").arg(folder.join(name));
+        clang.args(["-fuse-ld=lld", "-Wl,--allow-shlib-undefined"]).read().map(drop)
+    })?;
+    Ok(folder.join(name))
+}
+
+fn clang(rocm: &Rocm, source: &Path) -> Result<Command> {
+    let mut clang = host::llvm_command("clang++")?;
+    clang.args(["-std=c++17", "-O2", "-D__HIP_PLATFORM_AMD__", "-fuse-cuid=none"]);
+    // HIP 6's headers use a macro that clang has dropped, and clang does not find the version file
+    // in Debian's layout.
+    clang.args(["-D__AMDGCN_WAVEFRONT_SIZE=32", "--hip-version=6.0.0"]);
+    clang.arg(format!("--rocm-path={}", rocm.prefix.display()));
+    clang.arg("-idirafter").arg(rocm.prefix.join("include")).arg(source);
+    Ok(clang)
+}
+
+/// An offload bundle, made here because clang's bundler comes in another large package. The code
+/// objects stay in `folder`, for disassembling.
+fn device_code(rocm: &Rocm, source: &Path, targets: &[&str], folder: &Path) -> Result<Vec<u8>> {
+    const PAGE: usize = 4096;
+    let number = |value: usize| (value as u64).to_le_bytes();
+    let mut header = [b"__CLANG_OFFLOAD_BUNDLE__".as_slice(), &number(targets.len())].concat();
+    let mut bundle = vec![0; PAGE];
+    for target in targets {
+        let path = folder.join(target).with_extension("co");
+        let mut clang = clang(rocm, source)?;
+        clang.args(["--offload-device-only", "--no-gpu-bundle-output", "-mcode-object-version=5"]);
+        clang.arg(format!("--rocm-device-lib-path={}", device_libraries(rocm)?.display()));
+        clang.arg(format!("--offload-arch={target}")).arg("-o").arg(&path).read()?;
+        let (code, name) = (fs::read(path)?, format!("hipv4-amdgcn-amd-amdhsa--{target}"));
+        header.extend([bundle.len(), code.len(), name.len()].into_iter().flat_map(number));
+        header.extend(name.bytes());
+        bundle.extend(code);
+        bundle.resize(bundle.len().next_multiple_of(PAGE), 0);
+    }
+    bundle[..header.len()].copy_from_slice(&header);
+    Ok(bundle)
+}
+
+/// The folder of AMD's device libraries.
+fn device_libraries(rocm: &Rocm) -> Result<PathBuf> {
+    let own = rocm.prefix.join("amdgcn/bitcode");
+    if own.exists() {
+        return Ok(own);
+    }
+    let root = Rocm::parts(&[("rocm-device-libs-21", &["*.bc"])])?;
+    Ok(root.join("usr/lib/llvm-21/lib/clang/21/amdgcn/bitcode"))
+}
