@@ -1,6 +1,7 @@
 //! The runner of `accept` and `bench`, and the record of how each step ended.
 
 use std::fmt;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -111,20 +112,17 @@ impl Context {
 
     /// Runs, as one case, the tests in this module of `tests/`, with the `#[ignore]`d ones.
     pub fn tests(&mut self, module: &str) {
-        self.case(module, |sandbox| {
-            let mut test = cargo("test");
-            test.env(OVERRIDE_VARIABLE, &sandbox.build.folder);
-            test.args([
-                "--release",
-                "--package",
-                "zluda_tests",
-                "--lib",
-                "--",
-                "--include-ignored",
-            ]);
-            test.arg(format!("{module}::")).run()
-        });
+        self.case(module, |sandbox| tests_in(module, sandbox).run());
     }
+}
+
+/// The command that runs the tests in this module of `tests/`, with the `#[ignore]`d ones.
+pub fn tests_in(module: &str, sandbox: &Sandbox) -> Command {
+    let mut test = cargo("test");
+    test.env(OVERRIDE_VARIABLE, &sandbox.build.folder);
+    test.args(["--release", "--package", "zluda_tests", "--lib", "--", "--include-ignored"]);
+    test.arg(format!("{module}::"));
+    test
 }
 
 /// `arguments` name a suite, or one of its cases as `suite/case`. Without any, all suites run.

@@ -6,6 +6,7 @@ mod nvml;
 mod ollama;
 mod packaging;
 mod samples;
+pub mod sim;
 
 crate::suite::suites! {
     cudart,
@@ -14,4 +15,5 @@ crate::suite::suites! {
     ollama,
     packaging,
     samples,
+    sim,
 }

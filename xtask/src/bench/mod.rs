@@ -1,3 +1,7 @@
 //! `cargo xtask bench`: our figures beside a baseline's, from one run.
 
-crate::suite::suites! {}
+mod sim;
+
+crate::suite::suites! {
+    sim,
+}

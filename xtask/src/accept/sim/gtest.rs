@@ -1,0 +1,85 @@
+//! Runs AMD's test programs, which use GoogleTest, and adds up their results.
+
+use std::fmt;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use zluda_devkit::process::Run;
+use zluda_devkit::status;
+
+/// Only there to end a hang.
+pub const TIME_LIMIT: Duration = Duration::from_secs(4 * 3600);
+
+/// Cases that are not run.
+pub struct Exclusion {
+    /// In the syntax of `--gtest_filter`.
+    pub pattern: &'static str,
+    pub cause: &'static str,
+}
+
+/// The option that selects the cases that match `wanted` and no exclusion.
+pub fn filter(wanted: &str, exclusions: &[Exclusion]) -> String {
+    let patterns: Vec<_> = exclusions.iter().map(|exclusion| exclusion.pattern).collect();
+    format!("--gtest_filter={wanted}-{}", patterns.join(":"))
+}
+
+pub fn announce(exclusions: &[Exclusion]) {
+    for Exclusion { pattern, cause } in exclusions {
+        status("Excluding", format_args!("{pattern}: {cause}"));
+    }
+}
+
+/// The full names of a program's cases.
+pub fn list(mut command: Command) -> Result<Vec<String>> {
+    let listing = command.arg("--gtest_list_tests").read()?;
+    let mut suite = "";
+    let mut names = Vec::new();
+    for line in listing.lines() {
+        let word = line.split_whitespace().next().unwrap_or_default();
+        if line.starts_with("  ") {
+            names.push(format!("{suite}{word}"));
+        } else {
+            suite = word;
+        }
+    }
+    Ok(names)
+}
+
+#[derive(Default)]
+pub struct Tally {
+    passed: usize,
+    /// By the suite's own choice.
+    skipped: usize,
+    failures: Vec<String>,
+}
+
+impl Tally {
+    /// Runs a program in the checking mode, which must raise no alarm.
+    pub fn run(&mut self, mut command: Command) -> Result<()> {
+        let finished = command.env("ZLUDA_SIM_CHECK", "1").finish_within(TIME_LIMIT)?;
+        let ended = |mark: &'static str| {
+            let lines = finished.stdout.lines();
+            lines.filter(move |line| line.contains(mark) && line.ends_with(" ms)"))
+        };
+        self.passed += ended("[       OK ]").count();
+        self.skipped += ended("[  SKIPPED ]").count();
+        if !finished.status.success() {
+            self.failures.push(finished.to_string());
+        }
+        Ok(())
+    }
+
+    /// Fails unless at least `least` cases passed and none failed.
+    pub fn finish(self, least: usize) -> Result<String> {
+        ensure!(self.failures.is_empty(), "{self}, but:\n{}", self.failures.join("\n"));
+        ensure!(self.passed >= least, "only {self}, where {least} should pass");
+        Ok(self.to_string())
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} cases passed and {} skipped themselves", self.passed, self.skipped)
+    }
+}
