@@ -13,4 +13,5 @@ mod failures;
 mod harness;
 mod images;
 mod nvml;
+mod printf;
 mod sim;

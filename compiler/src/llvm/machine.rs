@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::sync::Once;
 
+use llvm_sys::LLVMOpcode::{LLVMFAdd, LLVMFMul, LLVMFSub};
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
@@ -87,7 +88,30 @@ impl Machine {
                 return Err(text);
             }
         }
+        drop_redundant_flushes(&ir);
         Ok(Optimised { ir, machine: self })
+    }
+}
+
+/// Removes each `canonicalize` of a sum or a product, which the hardware has flushed already. The
+/// back end would too, but only after it has stopped the two from fusing.
+fn drop_redundant_flushes(ir: &Ir) {
+    // SAFETY: live handles. A use's successor is fetched before the use is erased, and the caller
+    // holds no handle to an instruction.
+    unsafe {
+        let flush = LLVMGetNamedFunction(ir.module, c"llvm.canonicalize.f32".as_ptr());
+        let mut next = if flush.is_null() { null_mut() } else { LLVMGetFirstUse(flush) };
+        while !next.is_null() {
+            let call = LLVMGetUser(next);
+            next = LLVMGetNextUse(next);
+            let operand = LLVMGetOperand(call, 0);
+            if !LLVMIsABinaryOperator(operand).is_null()
+                && matches!(LLVMGetInstructionOpcode(operand), LLVMFAdd | LLVMFSub | LLVMFMul)
+            {
+                LLVMReplaceAllUsesWith(call, operand);
+                LLVMInstructionEraseFromParent(call);
+            }
+        }
     }
 }
 

@@ -124,22 +124,41 @@ impl Ir {
         self.global(name, self.int(8).array(0), AddressSpace::Shared).aligned(align)
     }
 
-    /// The read-only `i64` of this name, whose value is written into the code object later.
-    pub fn patched_constant(&self, name: &str) -> Value<'_> {
+    /// The read-only variable of this name. If it is new, `qualify` gets to finish it.
+    fn constant<'ir>(&'ir self, name: &str, value: Value<'ir>, qualify: fn(Value)) -> Value<'ir> {
         // SAFETY: a live module, and a terminated name.
         let existing = unsafe { LLVMGetNamedGlobal(self.module, c_string(name).as_ptr()) };
         if !existing.is_null() {
             return self.value(existing);
         }
-        let variable = self.global(name, self.int(64), AddressSpace::Constant);
+        let variable = self.global(name, value.ty(), AddressSpace::Constant);
         // SAFETY: a live global, and an initialiser of its type.
         unsafe {
-            LLVMSetInitializer(variable.raw, self.int(64).constant(0).raw);
+            LLVMSetInitializer(variable.raw, value.raw);
             LLVMSetGlobalConstant(variable.raw, 1);
+        }
+        qualify(variable);
+        variable.aligned(8)
+    }
+
+    pub fn constant_bytes(&self, name: &str, bytes: &[u8]) -> Value<'_> {
+        // SAFETY: a live context, and the bytes come with their length.
+        let value = self.value(unsafe {
+            LLVMConstStringInContext2(self.context, bytes.as_ptr().cast(), bytes.len(), 1)
+        });
+        // SAFETY: a live global.
+        self.constant(name, value, |variable| unsafe {
+            LLVMSetLinkage(variable.raw, LLVMLinkage::LLVMPrivateLinkage);
+        })
+    }
+
+    /// An `i64` whose value is written into the code object later.
+    pub fn patched_constant(&self, name: &str) -> Value<'_> {
+        // SAFETY: a live global.
+        self.constant(name, self.int(64).constant(0), |variable| unsafe {
             LLVMSetExternallyInitialized(variable.raw, 1);
             LLVMSetVisibility(variable.raw, LLVMVisibility::LLVMHiddenVisibility);
-        }
-        variable.aligned(8)
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use ptx::{FunctionId, Param, Signature, Type};
 use zluda_protocol::Fault;
 
 use super::frame::{Frame, reinterpret};
-use super::{Result, Unsupported, unsupported};
+use super::{Result, unsupported};
 use crate::llvm::{self, Ir, Value};
 
 fn passed_as<'a>(ir: &'a Ir, param: &Param) -> llvm::Type<'a> {
@@ -87,9 +87,6 @@ impl<'a> Frame<'a> {
 
     fn call_directly(&self, callee: FunctionId, call: &Call) -> Result {
         let ptx::Function { name, signature, .. } = &self.context.unit.module[callee];
-        let Some(function) = self.context.functions.get(&callee) else {
-            return self.call_runtime(name);
-        };
         if signature.params.iter().any(|param| param.size == 0) {
             return unsupported(format!("calling \"{name}\", whose arguments vary in size,"));
         }
@@ -101,7 +98,13 @@ impl<'a> Frame<'a> {
             })
         };
         let arguments = call.arguments.iter().zip(&signature.params).map(argument);
-        let returned = function.call(&arguments.collect::<Result<Vec<_>>>()?);
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        let Some(function) = self.context.functions.get(&callee) else {
+            let result = self.call_runtime(name, signature, &arguments)?;
+            call.results.iter().zip(result).for_each(|(slot, value)| self.fill(*slot, value));
+            return Ok(());
+        };
+        let returned = function.call(&arguments);
 
         let (ended, going_on) = (self.ir.new_block(), self.ir.new_block());
         self.ir.branch(returned.field(0), ended, going_on);
@@ -112,21 +115,6 @@ impl<'a> Frame<'a> {
             self.fill(*slot, returned.field(field));
         }
         Ok(())
-    }
-
-    /// Calls a function that the module only declares, and that NVIDIA's driver would supply.
-    fn call_runtime(&self, name: &str) -> Result {
-        match name {
-            "__assertfail" => {
-                self.fault_and_continue_unreachably(Fault::Assert);
-                Ok(())
-            }
-            "vprintf" => unsupported("printf in a kernel"),
-            "malloc" | "free" => unsupported(format!("{name} in a kernel")),
-            _ => Err(Unsupported(format!(
-                "\"{name}\" is called, but this module does not define it"
-            ))),
-        }
     }
 
     fn contents(&self, slot: Slot, ty: llvm::Type<'a>) -> Value<'a> {

@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 
 use ptx::ir::{self, Body, Dest, LocalId, Operand, Reg, Slot, Symbol, Terminator};
 use ptx::{Diagnostic, FunctionId, Space, Type};
-use zluda_protocol::Fault;
+use zluda_protocol::{Binding, Fault};
 
 use super::{Context, Result, Unsupported};
 use crate::llvm::{self, Block, Ir, Ordering, Scope, Value};
@@ -115,7 +115,7 @@ impl<'a> Frame<'a> {
 
     /// Tells the driver, and ends the thread. A real trap would make HIP abort the program.
     pub fn fault(&self, fault: Fault) {
-        let record = self.context.symbols.fault_record();
+        let record = self.context.symbols.bound(&Binding::FaultRecord);
         record.store(self.ir.u32(fault as u32), 4).atomic(Ordering::Release, Scope::System);
         self.end_thread();
     }

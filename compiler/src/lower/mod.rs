@@ -10,10 +10,13 @@ mod frame;
 mod instruction;
 mod integer;
 mod memory;
+mod print;
+mod runtime;
 mod special;
 mod symbols;
 mod warp;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use ptx::{Diagnostic, FunctionId, Tuning};
@@ -62,13 +65,36 @@ struct Context<'a> {
     floats: Floats,
     functions: BTreeMap<FunctionId, Function<'a>>,
     symbols: Symbols<'a>,
+    printer: OnceCell<Function<'a>>,
+}
+
+impl<'a> Context<'a> {
+    /// The function that `print` describes, built on first use.
+    fn printer(&self) -> Function<'a> {
+        *self.printer.get_or_init(|| {
+            let (ir, caller) = (self.ir, self.ir.current_block());
+            let printer = ir.internal_function("zluda.print", print::function_type(ir));
+            describe(printer, self.unit, self.floats.denormals);
+            printer.mark("cold");
+            print::define(ir, &self.symbols, printer);
+            caller.enter();
+            printer
+        })
+    }
 }
 
 pub fn lower(ir: &Ir, unit: &Unit, target: Target) -> Result<(), Box<Diagnostic>> {
     let floats = Floats { denormals: Denormals::of(unit), target };
     let declare = |&id| (id, declare(ir, unit, id, floats.denormals));
     let functions = unit.bodies.keys().map(declare).collect();
-    let context = Context { ir, unit, floats, functions, symbols: Symbols::new(ir, unit) };
+    let context = Context {
+        ir,
+        unit,
+        floats,
+        functions,
+        symbols: Symbols::new(ir, unit),
+        printer: OnceCell::new(),
+    };
     unit.bodies.iter().try_for_each(|(&id, body)| Frame::define(&context, id, body))
 }
 
@@ -85,6 +111,12 @@ fn declare<'a>(ir: &'a Ir, unit: &Unit, id: FunctionId, denormals: Denormals) ->
         // The prefix keeps LLVM from taking a function named `sqrtf` for the C library's.
         ir.internal_function(&format!("ptx.{name}"), call::function_type(ir, signature))
     };
+    describe(function, unit, denormals);
+    function
+}
+
+/// Gives a function the attributes that all in its unit share.
+fn describe(function: Function, unit: &Unit, denormals: Denormals) {
     // An access to address 0 has to fault. Without the last one, LLVM would delete it.
     for attribute in ["convergent", "nounwind", "null_pointer_is_valid"] {
         function.mark(attribute);
@@ -97,7 +129,6 @@ fn declare<'a>(ir: &'a Ir, unit: &Unit, id: FunctionId, denormals: Denormals) ->
     if denormals == Denormals::Flush {
         function.set("denormal-fp-math-f32", "preserve-sign,preserve-sign");
     }
-    function
 }
 
 /// The least and the most threads in a block, as LLVM's attribute wants them.

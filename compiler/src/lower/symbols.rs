@@ -16,14 +16,21 @@ use crate::unit::Unit;
 
 // PTX names hold no dot, so these cannot clash with a kernel's.
 const VARIABLE_SLOT_PREFIX: &str = "zluda.variable.";
-const FAULT_RECORD_SLOT: &str = "zluda.fault_record";
+
+fn slot_name(binding: &Binding) -> String {
+    match binding {
+        Binding::Variable(name) => format!("{VARIABLE_SLOT_PREFIX}{name}"),
+        Binding::FaultRecord => "zluda.fault_record".to_owned(),
+        Binding::PrintRing => "zluda.print_ring".to_owned(),
+        Binding::PrintCursor => "zluda.print_cursor".to_owned(),
+    }
+}
 
 /// What the slot with this symbol name must hold.
 pub fn binding_of(symbol: &str) -> Option<Binding> {
-    match symbol.strip_prefix(VARIABLE_SLOT_PREFIX) {
-        Some(name) => Some(Binding::Variable(name.to_owned())),
-        None => (symbol == FAULT_RECORD_SLOT).then_some(Binding::FaultRecord),
-    }
+    let variable = symbol.strip_prefix(VARIABLE_SLOT_PREFIX).map(|n| Binding::Variable(n.into()));
+    let mut others = [Binding::FaultRecord, Binding::PrintRing, Binding::PrintCursor].into_iter();
+    variable.or_else(|| others.find(|binding| slot_name(binding) == symbol))
 }
 
 pub struct Symbols<'a> {
@@ -49,7 +56,7 @@ impl<'a> Symbols<'a> {
     pub fn variable(&self, id: VariableId) -> Result<Value<'a>> {
         let variable = &self.unit.module[id];
         let name = &variable.name;
-        let bound = |space| self.bound(&format!("{VARIABLE_SLOT_PREFIX}{name}"), space);
+        let bound = |space| self.bound_in(&Binding::Variable(name.clone()), space);
         match (variable.space, variable.linkage) {
             _ if variable.opaque => unsupported(format!("the texture or surface \"{name}\"")),
             (Space::Shared, Linkage::Extern) => Ok(self.dynamic_shared()),
@@ -65,13 +72,14 @@ impl<'a> Symbols<'a> {
         }
     }
 
-    pub fn fault_record(&self) -> Value<'a> {
-        self.bound(FAULT_RECORD_SLOT, AddressSpace::Global)
+    /// A global pointer to memory that the driver owns.
+    pub fn bound(&self, binding: &Binding) -> Value<'a> {
+        self.bound_in(binding, AddressSpace::Global)
     }
 
-    fn bound(&self, slot: &str, space: AddressSpace) -> Value<'a> {
-        let address = self.ir.patched_constant(slot).load(self.ir.int(64), 8).invariant();
-        address.value().to_pointer(space)
+    fn bound_in(&self, binding: &Binding, space: AddressSpace) -> Value<'a> {
+        let slot = self.ir.patched_constant(&slot_name(binding));
+        slot.load(self.ir.int(64), 8).invariant().value().to_pointer(space)
     }
 
     /// The start of dynamic shared memory, which every `.extern .shared` array names.

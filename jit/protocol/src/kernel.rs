@@ -32,6 +32,10 @@ pub enum Binding {
     Variable(String),
     /// The context's [`FaultRecord`].
     FaultRecord,
+    /// The context's [`PrintRing`](crate::PrintRing).
+    PrintRing,
+    /// A `u32` in device memory, zeroed with the ring: how many of its bytes have been reserved.
+    PrintCursor,
 }
 
 /// Why a kernel stopped itself.

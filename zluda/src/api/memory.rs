@@ -59,7 +59,7 @@ fn release(address: u64, wanted: impl Fn(Kind) -> bool, otherwise: Error) -> Res
         return Ok(());
     }
     let owner = memory::withdraw(address, wanted).ok_or(otherwise)?.owner.clone();
-    owner.map_or(Ok(()), |owner| owner.faults.check())
+    owner.map_or(Ok(()), |owner| owner.collect_reports())
 }
 
 #[entry(cuMemAllocHost_v2)]

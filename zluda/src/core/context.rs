@@ -12,6 +12,7 @@ use super::device::Device;
 use super::driver::{hip, outside_capture};
 use super::fault::FaultMonitor;
 use super::local_storage::LocalStorage;
+use super::print::Printer;
 use super::stream::StreamReserve;
 use super::{event, library, memory, module, peer, stream, tolerate, unique_id};
 use crate::error::{Error, Result, ensure, valid};
@@ -24,6 +25,7 @@ pub struct Context {
     pub is_primary: bool,
     pub storage: LocalStorage,
     pub faults: FaultMonitor,
+    pub printer: Printer,
     pub settings: Mutex<Settings>,
     pub(super) streams: StreamReserve,
     id: AtomicU64,
@@ -106,6 +108,7 @@ impl Context {
             is_primary,
             storage: LocalStorage::default(),
             faults: FaultMonitor::default(),
+            printer: Printer::default(),
             settings: Mutex::default(),
             streams: StreamReserve::default(),
             id: unique_id().into(),
@@ -132,8 +135,17 @@ impl Context {
             ensure(self.users.load(Ordering::Relaxed) > 0, Error::ContextIsDestroyed)?;
             self.active.store(true, Ordering::Relaxed);
         }
-        self.faults.check()?;
+        self.collect_reports()?;
         self.device.bind()
+    }
+
+    /// Passes on what the context's kernels have printed, and gives their sticky error.
+    #[inline]
+    pub fn collect_reports(&self) -> Result {
+        // In this order, an assertion's text is out before its error is.
+        let outcome = self.faults.check();
+        self.printer.flush();
+        outcome
     }
 
     pub fn retain(&self) {
@@ -179,6 +191,7 @@ impl Context {
             }));
         }
         peer::release_all(self);
+        self.printer.flush();
         self.faults.clear();
         *self.settings.lock() = Settings::default();
         self.id.store(unique_id(), Ordering::Relaxed);
@@ -190,7 +203,7 @@ impl Context {
         self.enter()?;
         // SAFETY: there are no arguments.
         unsafe { hip().hipDeviceSynchronize() }?;
-        self.faults.check()
+        self.collect_reports()
     }
 
     pub fn set_flags(&self, flags: Flags) -> Result {

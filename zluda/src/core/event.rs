@@ -53,14 +53,14 @@ impl Event {
         self.context.enter()?;
         // SAFETY: the event is alive.
         unsafe { hip().hipEventQuery(self.raw.0) }?;
-        self.context.faults.check()
+        self.context.collect_reports()
     }
 
     pub fn synchronize(&self) -> Result {
         self.context.enter()?;
         // SAFETY: the event is alive.
         unsafe { hip().hipEventSynchronize(self.raw.0) }?;
-        self.context.faults.check()
+        self.context.collect_reports()
     }
 
     pub fn milliseconds_until(&self, end: &Self) -> Result<f32> {

@@ -144,10 +144,14 @@ impl Function {
     /// A copy of the code object, with the addresses of this context's memory in it.
     fn bind_addresses(&self, compiled: &CompiledKernel) -> Result<Vec<u8>> {
         let mut image = compiled.code_object.clone();
+        let context = &self.module.context;
+        let print_buffers = || context.printer.buffers(context.device);
         for slot in &compiled.bindings {
             let address = match &slot.binding {
                 Binding::Variable(name) => self.module.variable(name)?.0,
-                Binding::FaultRecord => self.module.context.faults.address()?,
+                Binding::FaultRecord => context.faults.address()?,
+                Binding::PrintRing => print_buffers()?.ring.address(),
+                Binding::PrintCursor => print_buffers()?.cursor.address(),
             };
             let place = image.get_mut(slot.file_offset..).and_then(|rest| rest.first_chunk_mut());
             *place.ok_or(Error::InvalidImage)? = address.to_le_bytes();

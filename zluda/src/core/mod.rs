@@ -20,6 +20,7 @@ pub mod memory;
 pub mod module;
 pub mod occupancy;
 pub mod peer;
+pub mod print;
 pub mod program;
 pub mod stream;
 pub mod variables;

@@ -172,13 +172,13 @@ impl Queue {
     pub fn synchronize(&self) -> Result {
         // SAFETY: the stream is alive.
         unsafe { hip().hipStreamSynchronize(self.raw()) }?;
-        self.context.faults.check()
+        self.context.collect_reports()
     }
 
     pub fn query(&self) -> Result {
         // SAFETY: the stream is alive.
         unsafe { hip().hipStreamQuery(self.raw()) }?;
-        self.context.faults.check()
+        self.context.collect_reports()
     }
 
     pub fn capture_status(&self) -> Result<hipStreamCaptureStatus> {
@@ -205,7 +205,7 @@ impl Queue {
         let context = self.context.clone();
         let call: Call = Box::new(move |status| {
             callback(match status {
-                hipError_t::hipSuccess => context.faults.check(),
+                hipError_t::hipSuccess => context.collect_reports(),
                 status => Err(hip_sys::Error::Failed { function: "a stream", status }.into()),
             })
         });

@@ -1,0 +1,183 @@
+//! The function that writes a message into the ring that `zluda_protocol::PrintRing` describes.
+
+use zluda_protocol::{Binding, PrintRing, Specifier};
+
+use super::symbols::Symbols;
+use crate::llvm::{self, AddressSpace, Ir, Ordering, Scope, Value};
+
+/// `(format, arguments, channel) -> count of arguments`, with generic addresses as integers.
+pub fn function_type(ir: &Ir) -> llvm::Type<'_> {
+    ir.int(32).function(&[ir.int(64), ir.int(64), ir.int(32)])
+}
+
+/// Builds the function's body. It reads the message twice: to size the record, then to fill it.
+pub fn define<'a>(ir: &'a Ir, symbols: &Symbols<'a>, function: llvm::Function<'a>) {
+    let [format, arguments, channel] = function.parameters()[..] else { unreachable!() };
+    function.new_block().enter();
+    let ring = symbols.bound(&Binding::PrintRing);
+    let at = |position: Value<'a>| {
+        ring.offset(PrintRing::RECORDS_OFFSET as i64).advance(position & (PrintRing::CAPACITY - 1))
+    };
+    let print = || {
+        let (length, count) = Message::walk(format, arguments, &|_, _| {});
+        let size = (length + 4 + 3) & !3;
+        let (start, fits) = reserve(ring, symbols.bound(&Binding::PrintCursor), size);
+        ir.when(fits, || {
+            Message::walk(format, arguments, &|index, byte| {
+                at(start + 4 + index).store(byte, 1);
+            });
+            at(start).store(size | channel, 4).atomic(Ordering::Release, Scope::System);
+        });
+        ir.when(!fits, || {
+            let overflowed = ring.offset(PrintRing::OVERFLOWED_OFFSET as i64);
+            overflowed.store(ir.u32(1), 4).atomic(Ordering::Relaxed, Scope::System)
+        });
+        count
+    };
+    ir.ret(Some(ir.choose(format.equals(0), || ir.u32(u32::MAX), print)));
+}
+
+/// Claims `size` bytes. Gives where they start, and whether the ring had them.
+fn reserve<'a>(ring: Value<'a>, cursor: Value<'a>, size: Value<'a>) -> (Value<'a>, Value<'a>) {
+    let ir = ring.ir();
+    let read = |word: Value<'a>, scope| word.load(ir.int(32), 4).atomic(Ordering::Acquire, scope);
+    let [start, fits] = ir.repeat([ir.u32(0), ir.bool(false)], |_| {
+        // In this order, the host's position is never ahead of the cursor.
+        let consumed = read(ring.offset(PrintRing::CONSUMED_OFFSET as i64), Scope::System).value();
+        let start = read(cursor, Scope::Device).value();
+        let fits = (start - consumed + size).below(PrintRing::CAPACITY);
+        let end = fits.select(start + size, start);
+        let found = cursor.compare_and_swap(start, end, Ordering::Relaxed, Scope::Device);
+        ([start, fits], found.differs(start))
+    });
+    (start, fits)
+}
+
+/// A mutable value in the function's frame.
+#[derive(Clone, Copy)]
+struct Cell<'a> {
+    pointer: Value<'a>,
+    ty: llvm::Type<'a>,
+}
+
+impl<'a> Cell<'a> {
+    fn new(initial: Value<'a>) -> Self {
+        let cell = Self { pointer: initial.ir().local(initial.ty(), 1), ty: initial.ty() };
+        cell.set(initial);
+        cell
+    }
+
+    fn get(self) -> Value<'a> {
+        self.pointer.load(self.ty, 1).value()
+    }
+
+    fn set(self, value: Value<'a>) {
+        self.pointer.store(value, 1);
+    }
+}
+
+/// One reading of a format string and its arguments.
+struct Message<'a, 'sink> {
+    ir: &'a Ir,
+    /// Takes each byte of the record with its index.
+    sink: &'sink dyn Fn(Value<'a>, Value<'a>),
+    length: Cell<'a>,
+    next_argument: Cell<'a>,
+    count: Cell<'a>,
+    in_conversion: Cell<'a>,
+    is_long: Cell<'a>,
+    /// Negative if there is none.
+    precision: Cell<'a>,
+}
+
+impl<'a, 'sink> Message<'a, 'sink> {
+    /// Gives the record's length and the number of arguments.
+    fn walk(
+        format: Value<'a>,
+        arguments: Value<'a>,
+        sink: &'sink dyn Fn(Value<'a>, Value<'a>),
+    ) -> (Value<'a>, Value<'a>) {
+        let ir = format.ir();
+        let message = Self {
+            ir,
+            sink,
+            length: Cell::new(ir.u32(0)),
+            next_argument: Cell::new(arguments),
+            count: Cell::new(ir.u32(0)),
+            in_conversion: Cell::new(ir.bool(false)),
+            is_long: Cell::new(ir.bool(false)),
+            precision: Cell::new(ir.u32(u32::MAX)),
+        };
+        ir.repeat([format], |[address]| {
+            let character = read(address, 8);
+            message.append(character);
+            let in_conversion = message.in_conversion.get();
+            ir.when(in_conversion, || message.specifier(character));
+            ir.when(!in_conversion, || {
+                message.in_conversion.set(character.equals(u32::from(b'%')));
+                message.is_long.set(ir.bool(false));
+                message.precision.set(ir.u32(u32::MAX));
+            });
+            ([address + 1], character.differs(0))
+        });
+        (message.length.get(), message.count.get())
+    }
+
+    fn append(&self, byte: Value<'a>) {
+        (self.sink)(self.length.get(), byte);
+        self.length.set(self.length.get() + 1);
+    }
+
+    fn specifier(&self, character: Value<'a>) {
+        use Specifier::*;
+        let ir = self.ir;
+        let is = |kinds: &[Specifier]| {
+            let members = (0..=u8::MAX).filter(|byte| kinds.contains(&Specifier::of(*byte)));
+            members.fold(ir.bool(false), |any, byte| any | character.equals(u32::from(byte)))
+        };
+        let has_precision = !self.precision.get().is_negative();
+        let with_digit = self.precision.get() * 10 + (character & 15).to_unsigned(32);
+        let precision = self.precision.get().or_when(is(&[Digit]) & has_precision, with_digit);
+        self.precision.set(precision.or_when(is(&[Precision]), 0));
+        self.is_long.set(self.is_long.get() | is(&[Long]));
+        self.in_conversion.set(is(&[Flag, Digit, Precision, Star, Long]));
+
+        ir.when(is(&[Star, Integer, Float, Pointer, String]), || {
+            let is_wide = is(&[Float, Pointer, String]) | (is(&[Integer]) & self.is_long.get());
+            let value = self.argument(is_wide);
+            let sets_precision = is(&[Star]) & has_precision;
+            self.precision.set(self.precision.get().or_when(sets_precision, value.to_unsigned(32)));
+            ir.when(is(&[String]) & value.differs(0), || self.string(value));
+        });
+    }
+
+    /// Copies the next argument, which lies at its natural alignment.
+    fn argument(&self, is_wide: Value<'a>) -> Value<'a> {
+        let ir = self.ir;
+        let size = is_wide.select(ir.int(64).constant(8), 4);
+        let address = (self.next_argument.get() + size - 1) & -size;
+        self.next_argument.set(address + size);
+        self.count.set(self.count.get() + 1);
+        let value = ir.choose(is_wide, || read(address, 64), || read(address, 32).to_unsigned(64));
+        ir.repeat([value, ir.u32(8)], |[rest, left]| {
+            self.append(rest.to_unsigned(8));
+            ([rest >> 8, left - 1], left.above(1))
+        });
+        value
+    }
+
+    /// With a precision, the string need not be terminated.
+    fn string(&self, start: Value<'a>) {
+        let ir = self.ir;
+        ir.repeat([start, self.precision.get()], |[address, left]| {
+            let character =
+                ir.choose(left.equals(0), || ir.int(8).constant(0), || read(address, 8));
+            self.append(character);
+            ([address + 1, left - 1], character.differs(0))
+        });
+    }
+}
+
+fn read(address: Value<'_>, bits: u32) -> Value<'_> {
+    address.to_pointer(AddressSpace::Flat).load(address.ir().int(bits), bits / 8).value()
+}

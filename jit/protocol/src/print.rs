@@ -1,0 +1,97 @@
+//! How `printf` and `assert` get their text from a kernel to the host.
+//!
+//! A thread reserves room in a [`PrintRing`] by advancing a cursor in device memory, which needs no
+//! atomics across PCIe. It writes its message there, and the header last. The host formats it.
+//!
+//! A record is a `u32` header, then the format string with its NUL. After each character that takes
+//! an argument come that argument's 8 bytes, and after those of a non-null `%s`, the string with a
+//! NUL. Records are padded to 4 bytes, and may wrap around the end of the ring.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// What a character means between `%` and the end of a conversion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Specifier {
+    /// A flag, or a length that leaves the argument's size as it is.
+    Flag,
+    Digit,
+    /// `.`
+    Precision,
+    /// `*`, which takes an `int`.
+    Star,
+    /// A length that makes an integer 64 bits wide.
+    Long,
+    Integer,
+    Float,
+    Pointer,
+    String,
+    /// Ends the conversion and takes nothing: `%`, or something invalid.
+    Other,
+}
+
+impl Specifier {
+    pub fn of(character: u8) -> Self {
+        match character {
+            b'#' | b' ' | b'+' | b'-' | b'h' => Self::Flag,
+            b'0'..=b'9' => Self::Digit,
+            b'.' => Self::Precision,
+            b'*' => Self::Star,
+            b'l' | b'j' | b'z' | b't' => Self::Long,
+            b'c' | b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => Self::Integer,
+            b'e' | b'E' | b'f' | b'F' | b'g' | b'G' | b'a' | b'A' => Self::Float,
+            b'p' => Self::Pointer,
+            b's' => Self::String,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Where a message goes. It is the low bits of the header; the rest is the record's size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Channel {
+    Output = 1,
+    Error = 2,
+}
+
+/// Zeroed, coherent host memory that a context's kernels print into.
+#[repr(C)]
+pub struct PrintRing {
+    /// The cursor's value up to which the host has read. Both wrap.
+    consumed: AtomicU32,
+    /// Set by a thread that found no room.
+    overflowed: AtomicU32,
+    words: [AtomicU32; Self::CAPACITY as usize / 4],
+}
+
+impl PrintRing {
+    /// In bytes; a power of two.
+    pub const CAPACITY: u32 = 8 << 20;
+    pub const CONSUMED_OFFSET: usize = std::mem::offset_of!(Self, consumed);
+    pub const OVERFLOWED_OFFSET: usize = std::mem::offset_of!(Self, overflowed);
+    pub const RECORDS_OFFSET: usize = std::mem::offset_of!(Self, words);
+
+    fn word(&self, position: u32) -> &AtomicU32 {
+        &self.words[(position % Self::CAPACITY / 4) as usize]
+    }
+
+    /// Removes the oldest record if it is complete. One thread at a time may call this.
+    pub fn take(&self) -> Option<(Channel, Vec<u8>)> {
+        let start = self.consumed.load(Ordering::Relaxed);
+        let header = self.word(start).swap(0, Ordering::Acquire);
+        let channel =
+            [Channel::Output, Channel::Error].into_iter().find(|c| *c as u32 == header % 4)?;
+        let size = (header & !3).min(Self::CAPACITY);
+        // Any word may be a later record's header, so each is cleared.
+        let take = |offset| self.word(start.wrapping_add(offset)).swap(0, Ordering::Relaxed);
+        let bytes = (4..size).step_by(4).flat_map(|offset| take(offset).to_le_bytes()).collect();
+        self.consumed.store(start.wrapping_add(size), Ordering::Release);
+        Some((channel, bytes))
+    }
+
+    /// Whether a message was lost since the last call.
+    pub fn take_overflow(&self) -> bool {
+        self.overflowed.load(Ordering::Relaxed) != 0
+            && self.overflowed.swap(0, Ordering::Relaxed) != 0
+    }
+}
