@@ -26,7 +26,11 @@ impl<'m> Unit<'m> {
             if unit.bodies.contains_key(&id) || module[id].body.is_none() {
                 continue;
             }
-            let body = module.check(id).map_err(|diagnostic| unit.blame_kernel(id, diagnostic))?;
+            let body = module.check(id).map_err(|mut fault| {
+                // Users know their kernels' names. The line tells which callee it was.
+                fault.function = Some(module[kernel].name.clone());
+                fault
+            })?;
             for instruction in body.instructions() {
                 if let Op::Call(call) = &instruction.op {
                     pending.extend(unit.candidates(&call.callee));
@@ -55,21 +59,9 @@ impl<'m> Unit<'m> {
         }
     }
 
-    /// Refuses the kernel for something at `span` in `function`.
-    pub fn refusal(&self, function: FunctionId, span: ptx::Span, cause: &str) -> Box<Diagnostic> {
-        let kind = DiagnosticKind::Unsupported;
-        self.blame_kernel(
-            function,
-            self.module.diagnostic(kind, Some(function), span, cause).into(),
-        )
-    }
-
-    /// Adds the kernel's name to a fault in one of its callees.
-    fn blame_kernel(&self, function: FunctionId, mut fault: Box<Diagnostic>) -> Box<Diagnostic> {
-        if function != self.kernel {
-            fault.cause += &format!(" (reached from \"{}\")", self.module[self.kernel].name);
-        }
-        fault
+    /// Refuses the kernel for something at `span`, which may be in a callee.
+    pub fn refusal(&self, span: ptx::Span, cause: &str) -> Box<Diagnostic> {
+        self.module.diagnostic(DiagnosticKind::Unsupported, Some(self.kernel), span, cause).into()
     }
 }
 

@@ -104,8 +104,7 @@ fn a_refusal_costs_only_the_kernels_that_reach_it() {
     assert_eq!(refusal.kernel, "bad");
     assert_eq!(
         refusal.failure.message.lines().next().unwrap(),
-        "test.ptx:5:18: in \"helper\": \"elsewhere\" is called, but this module does not define \
-         it (reached from \"bad\")"
+        r#"test.ptx:5:18: in "bad": "elsewhere" is called, but this module does not define it"#
     );
     assert_eq!(program.compile("bad", gfx1100()).unwrap_err(), refusal.failure);
 }

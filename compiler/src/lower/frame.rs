@@ -56,7 +56,7 @@ impl<'a> Frame<'a> {
 
         let blocks: Vec<_> = body.blocks.iter().map(|_| function.new_block()).collect();
         ir.jump(blocks[0]);
-        let at = |span| move |Unsupported(cause)| context.unit.refusal(id, span, &cause);
+        let at = |span| move |Unsupported(cause)| context.unit.refusal(span, &cause);
         for (block, start) in body.blocks.iter().zip(&blocks) {
             start.enter();
             for instruction in &block.instructions {
