@@ -5,6 +5,7 @@
 
 #![cfg(test)]
 
+mod audit;
 mod cli;
 mod compiler_pool;
 mod cudart;

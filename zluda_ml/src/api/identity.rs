@@ -147,8 +147,9 @@ fn persistence_mode(_: Device, out: Out<nvmlEnableState_t>) -> Result {
     out.write(NVML_FEATURE_ENABLED)
 }
 
-#[entry(nvmlDeviceIsMigDeviceHandle)]
-fn is_partition(_: Device, out: Out<c_uint>) -> Result {
+/// No handle is a partition, and no GPU has room for any.
+#[entry(nvmlDeviceIsMigDeviceHandle, nvmlDeviceGetMaxMigDeviceCount)]
+fn partitions(_: Device, out: Out<c_uint>) -> Result {
     out.write(0)
 }
 
