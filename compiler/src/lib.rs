@@ -146,7 +146,6 @@ impl Program {
     }
 }
 
-#[expect(clippy::boxed_local, reason = "the parser's errors are boxed")]
 fn failure(diagnostic: Box<Diagnostic>) -> Failure {
     let kind = match diagnostic.kind {
         DiagnosticKind::Invalid => FailureKind::Invalid,

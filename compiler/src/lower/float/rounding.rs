@@ -81,7 +81,7 @@ impl<'a> Nearest<'a> {
         let away_from_zero = match to {
             Rounding::Nearest => return self.value,
             Rounding::NearestAway => unreachable!("only conversions to tf32 round ties away"),
-            Rounding::Zero => negative ^ negative,
+            Rounding::Zero => self.value.ir().bool(false),
             Rounding::Down => negative,
             Rounding::Up => !negative,
         };
