@@ -3,6 +3,8 @@
 fn main() {
     let folder = std::env::var("CARGO_MANIFEST_DIR").expect("cargo names the package's folder");
     println!("cargo::rerun-if-changed=versions.map");
+    // GNU ld, the default of some distributions' Rust, takes no version script beside rustc's.
+    println!("cargo::rustc-cdylib-link-arg=-fuse-ld=lld");
     for argument in [
         "-soname=libhsa-runtime64.so.1",
         &format!("--version-script={folder}/versions.map"),
