@@ -4,12 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use zluda_devkit::host;
 use zluda_devkit::process::{Finished, Run};
-use zluda_devkit::rocm::Rocm;
-use zluda_devkit::{hip, host};
 
 use super::Machine;
-use crate::harness::{TIME_LIMIT, source};
+use crate::harness::TIME_LIMIT;
 
 /// A code object that is built from assembly, for a machine with a gfx1100.
 struct Object {
@@ -34,9 +33,7 @@ impl Object {
     }
 
     fn load(&self, options: &[&str]) -> Result<Finished> {
-        let runtime = Rocm::get()?.libraries.join("libhsa-runtime64.so.1");
-        let program = hip::program(&source("sim/load.cpp"), &[], &[runtime.into()])?;
-        let mut command = self.machine.command(&program)?;
+        let mut command = self.machine.hsa_program("load")?;
         command.arg(&self.path).args(options).finish_within(TIME_LIMIT)?.success()
     }
 

@@ -1,6 +1,7 @@
 //! The software GPU under AMD's HIP, with code from clang. Nothing else of ours takes part.
 
 mod faults;
+mod hsa;
 mod loader;
 mod monitor;
 mod runtime;
@@ -40,6 +41,12 @@ impl Machine {
         let mut command = self.command(&program)?;
         command.args(cases);
         Ok(command)
+    }
+
+    /// A command for a program that calls the HSA runtime itself.
+    fn hsa_program(&self, name: &str) -> Result<Command> {
+        let runtime = Rocm::get()?.libraries.join("libhsa-runtime64.so.1");
+        self.command(&hip::program(&source(&format!("sim/{name}.cpp")), &[], &[runtime.into()])?)
     }
 
     /// Runs the cases, which must all pass without a word from the software GPU.
