@@ -26,6 +26,8 @@ RDEPEND="
 	<dev-util/hip-8
 	x11-libs/libdrm[video_cards_amdgpu]
 "
+# GNU ld cannot add the symbol versions that the software GPU needs.
+BDEPEND="$(llvm_gen_dep 'llvm-core/lld:${LLVM_SLOT}')"
 
 DOCS=( README.md docs/. )
 QA_FLAGS_IGNORED="opt/zluda/.*"
