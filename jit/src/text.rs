@@ -24,6 +24,18 @@ pub fn skip_comments(mut text: &[u8]) -> &[u8] {
     }
 }
 
+/// What is wrong with the way a text was saved, where the parser could not say.
+pub(crate) fn misencoding(text: &[u8]) -> Option<&'static str> {
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = text {
+        return Some("the text is in UTF-16; save it as UTF-8");
+    }
+    // The first `//` would silently comment out all the rest.
+    let has_endless_comment = memchr(b'\n', text).is_none()
+        && memmem::find(text, b"//").is_some_and(|at| text[at..].trim_ascii_end().contains(&b'\r'));
+    has_endless_comment
+        .then_some("lines end in CR alone, which ends no comment; convert them to LF")
+}
+
 #[test]
 fn the_digest_ignores_only_the_margins() {
     let bare = digest(b".version 8.0\n.target sm_80");

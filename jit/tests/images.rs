@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 
-use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use zluda_jit::{ErrorKind, FATBIN_MAGIC, Image};
 
 const LZ4: u32 = 0x2000;
@@ -14,7 +13,7 @@ fn entry(kind: u16, sm: u32, flags: u32, contents: &str) -> Vec<u8> {
     let plain = [contents.as_bytes(), b"\0"].concat();
     let mut payload = match flags & (LZ4 | ZSTD) {
         LZ4 => lz4_flex::block::compress(&plain),
-        ZSTD => compress_to_vec(plain.as_slice(), CompressionLevel::Fastest),
+        ZSTD => zstd::bulk::compress(&plain, 1).unwrap(),
         _ => plain.clone(),
     };
     let exact = payload.len();

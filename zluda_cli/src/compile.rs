@@ -58,6 +58,9 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
     let capability = settings::compute_capability().number();
     let load = LoadOptions { capability, check_bodies: false, name: Some(&name) };
     let module = jit.load(&Image::from_bytes(&bytes)?, &load)?;
+    if module.kernels().is_empty() {
+        log::warn!("{name} has no kernel (.entry), so the output has no code");
+    }
     let compiled = module.translate(Options { target: arch }, emit)?;
     if is_dash(&output) {
         write_stdout(&compiled)?;

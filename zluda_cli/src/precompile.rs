@@ -125,7 +125,7 @@ fn survey<'a>(
             Contents::Module(module) if digests.insert(module.digest) => {
                 modules.push((code, module.kernels.len()));
             }
-            Contents::Unusable(error) => report.failures.push(code.describe(&error)),
+            Contents::Unusable { error, .. } => report.failures.push(code.describe(&error)),
             _ => {}
         }
     }

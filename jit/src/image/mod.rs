@@ -132,6 +132,10 @@ impl<'a> Image<'a> {
 
     /// The names of the kernels in the image's NVIDIA machine code.
     pub fn machine_code_kernels(&self, capability: u32) -> Result<Vec<String>> {
+        if let Container::DeviceLinked(objects) = &self.0 {
+            let each = objects.iter().map(|object| object.machine_code_kernels(capability));
+            return Ok(each.collect::<Result<Vec<_>>>()?.concat());
+        }
         match self.best_cubin(capability) {
             Some(cubin) => cubin::kernels(&cubin.unpack()?),
             None => Ok(Vec::new()),

@@ -105,19 +105,17 @@ fn decompress_lz4(block: &[u8], size: usize) -> Result<Vec<u8>> {
 }
 
 /// Unpacks the zstd frames in `frames`, up to [`MAX_PTX_SIZE`].
-pub fn decompress_zstd(mut frames: &[u8]) -> Result<Vec<u8>> {
-    let damaged = |error: &dyn std::error::Error| Error::damaged(format_args!("zstd: {error}"));
-    let mut bytes = Vec::new();
-    while !frames.is_empty() {
-        let mut frame = ruzstd::decoding::StreamingDecoder::new(&mut frames)
-            .map_err(|error| damaged(&error))?;
-        let room = MAX_PTX_SIZE + 1 - bytes.len();
-        (&mut frame).take(room as u64).read_to_end(&mut bytes).map_err(|error| damaged(&error))?;
-        within_limit(&bytes)?;
-        let recorded = frame.decoder.get_checksum_from_data();
-        if recorded.is_some() && recorded != frame.decoder.get_calculated_checksum() {
-            return Err(Error::damaged("zstd: the checksum is wrong"));
-        }
+pub fn decompress_zstd(frames: &[u8]) -> Result<Vec<u8>> {
+    let claimed = zstd::zstd_safe::get_frame_content_size(frames).ok().flatten().unwrap_or(0);
+    if claimed > MAX_PTX_SIZE as u64 {
+        return Err(too_large("PTX text", MAX_PTX_SIZE));
     }
+    let mut bytes = Vec::new();
+    // Only a hint: if it fails, the buffer grows with what really arrives.
+    let _ = bytes.try_reserve_exact(claimed as usize);
+    zstd::Decoder::with_buffer(frames)
+        .and_then(|decoder| decoder.take(MAX_PTX_SIZE as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::damaged(format_args!("zstd: {error}")))?;
+    within_limit(&bytes)?;
     Ok(bytes)
 }

@@ -1,4 +1,5 @@
 use std::fs;
+use std::process::Stdio;
 
 use super::*;
 
@@ -42,6 +43,30 @@ fn a_damaged_cache_is_reported_and_costs_only_a_compile() -> Result<()> {
     assert_eq!(report(0, &mut zluda(&sandbox, &["cache"])?)?["cache"]["damaged"], 3);
     assert_eq!(run_squares(&mut sandbox.command(&program))?.compiled, 2);
     assert_eq!(run_squares(&mut sandbox.command(&program))?.processes_started, 0);
+    Ok(())
+}
+
+#[test]
+fn many_processes_share_a_small_cache_while_some_are_killed() -> Result<()> {
+    let sandbox = sandbox()?;
+    let kernels: Vec<_> =
+        (0..6).map(|index| GOOD_KERNEL.replace("good", &format!("k{index}"))).collect();
+    sandbox.write("a.ptx", module(&[&kernels.concat()]))?;
+    let precompile = || zluda(&sandbox, &["precompile", "a.ptx", "--arch=gfx1100", "--jobs=1"]);
+    let mut children = Vec::new();
+    for _ in 0..16 {
+        let mut command = precompile()?;
+        children.push(command.env("CUDA_CACHE_MAXSIZE", "16384").stdout(Stdio::null()).spawn()?);
+    }
+    for (index, mut child) in children.into_iter().enumerate().rev() {
+        if index % 2 == 0 {
+            child.kill()?;
+        }
+        child.wait()?;
+    }
+    let last = report(0, &mut precompile()?)?;
+    assert_eq!(last["failures"], serde_json::json!([]));
+    assert_eq!(report(0, &mut zluda(&sandbox, &["cache"])?)?["cache"]["kernels"]["gfx1100"], 6);
     Ok(())
 }
 

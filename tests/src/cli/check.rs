@@ -29,6 +29,21 @@ fn kernels_without_ptx_are_named() -> Result<()> {
 }
 
 #[test]
+fn separate_compilation_is_a_problem_only_with_several_modules() -> Result<()> {
+    let sandbox = sandbox()?;
+    let alone = squares(&["-rdc=true"])?;
+    assert_eq!(check(&sandbox, 0, &alone)?["files"][0]["kernels"], 2);
+    run_squares(&mut sandbox.command(alone))?;
+
+    let nvcc = Toolkit::Cuda13.nvcc("linked").options(["-rdc=true"]);
+    let linked = nvcc.source(source("squares.cu")).source(source("second_module.cu")).build()?;
+    let file = &check(&sandbox, 1, &linked)?["files"][0];
+    assert!(file["unusable_modules"][0].as_str().unwrap().contains("-rdc"), "{file}");
+    assert_eq!(file["kernels_without_ptx"], json!([]));
+    exits_with(1, &mut sandbox.command(linked))?.expect_stderr("-rdc").map(drop)
+}
+
+#[test]
 fn unsupported_instructions_are_given_by_kernel() -> Result<()> {
     let sandbox = sandbox()?;
     sandbox.write("a.ptx", module(&[REFUSED_KERNEL, GOOD_KERNEL]))?;

@@ -35,6 +35,20 @@ fn a_failure_names_its_place_and_keeps_the_old_output() -> Result<()> {
 }
 
 #[test]
+fn the_way_a_file_was_saved_never_silently_loses_kernels() -> Result<()> {
+    let sandbox = sandbox()?;
+    let text = module(&["// a comment", GOOD_KERNEL]);
+    sandbox.write("in.ptx", text.replace('\n', "\r\n"))?;
+    assert_eq!(exits_with(0, &mut zluda(&sandbox, &COMPILE)?)?.stderr, "");
+    sandbox.write("in.ptx", text.replace('\n', "\r"))?;
+    exits_with(1, &mut zluda(&sandbox, &COMPILE)?)?.expect_stderr("lines end in CR alone")?;
+    sandbox.write("in.ptx", b"\xff\xfe.\0v\0")?;
+    exits_with(1, &mut zluda(&sandbox, &COMPILE)?)?.expect_stderr("UTF-16")?;
+    sandbox.write("in.ptx", module(&[]))?;
+    exits_with(0, &mut zluda(&sandbox, &COMPILE)?)?.expect_stderr("has no kernel").map(drop)
+}
+
+#[test]
 fn mistakes_in_the_arguments_are_explained() -> Result<()> {
     let sandbox = sandbox()?;
     sandbox.write("in.ptx", module(&[GOOD_KERNEL]))?;

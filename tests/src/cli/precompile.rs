@@ -64,11 +64,7 @@ fn finds_code_in_folders_libraries_and_strings_and_resumes() -> Result<()> {
     sandbox.write("app/deep/a.ptx", module(&[GOOD_KERNEL, REFUSED_KERNEL]))?;
     sandbox.write("app/same.ptx", module(&[GOOD_KERNEL, REFUSED_KERNEL]))?;
     sandbox.write("app/notes.txt", named("in_notes"))?;
-    let level = ruzstd::encoding::CompressionLevel::Fastest;
-    sandbox.write(
-        "app/b.ptx.zst",
-        ruzstd::encoding::compress_to_vec(named("zipped").as_bytes(), level),
-    )?;
+    sandbox.write("app/b.ptx.zst", zstd::bulk::compress(named("zipped").as_bytes(), 1)?)?;
     let library = format!("const char ptx[] = {:?};", named("one") + &named("two"));
     cc(&sandbox, "libkernels.so", &library, &["-shared", "-fPIC"])?;
     let main = "extern char ptx[]; int main(void) { return ptx[0]; }";

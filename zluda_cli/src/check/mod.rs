@@ -93,7 +93,7 @@ fn summarise(file: &ScannedFile, examined: &[Examined]) -> FileReport {
             Contents::MachineCode(kernels) => {
                 report.kernels_without_ptx.extend(kernels.iter().cloned())
             }
-            Contents::Unusable(error) => report.unusable_modules.push(code.describe(error)),
+            Contents::Unusable { error, .. } => report.unusable_modules.push(code.describe(error)),
             Contents::Nothing => {}
         }
         match refusals {

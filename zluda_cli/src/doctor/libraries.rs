@@ -186,7 +186,7 @@ fn embedded_processors(library: &Path) -> BTreeSet<String> {
         }
         let frame = &bundle[memmem::find(bundle.get(..64)?, &ZSTD_MAGIC)?..];
         let mut head = Vec::new();
-        let decoder = ruzstd::decoding::StreamingDecoder::new(frame).ok()?;
+        let decoder = zstd::Decoder::with_buffer(frame).ok()?.single_frame();
         decoder.take(BUNDLE_HEAD_SIZE as u64).read_to_end(&mut head).ok()?;
         Some(head)
     };

@@ -20,7 +20,11 @@ pub enum Contents {
     Module(Outline),
     /// The kernels of an image without PTX. There may be none.
     MachineCode(Vec<String>),
-    Unusable(Error),
+    Unusable {
+        error: Error,
+        /// As far as the image's machine code names them.
+        kernels: Vec<String>,
+    },
     /// A string that is not a whole module after all.
     Nothing,
 }
@@ -66,19 +70,25 @@ impl<'a> Code<'a> {
     /// Interprets the result of [`Self::module`].
     pub fn contents(self, loaded: &Result<Module>) -> Contents {
         let is_guess = matches!(self.file.places[self.index], Place::String(_));
+        let machine_code_kernels =
+            || self.with_image(|image| image.machine_code_kernels(capability()));
         match loaded {
             Ok(module) => Contents::Module(Outline {
                 digest: module.digest(),
                 kernels: module.kernels().iter().map(|kernel| kernel.name.clone()).collect(),
             }),
-            Err(error) if error.kind == ErrorKind::NoPtx => self
-                .with_image(|image| image.machine_code_kernels(capability()))
-                .map_or_else(Contents::Unusable, Contents::MachineCode),
+            Err(error) if error.kind == ErrorKind::NoPtx => match machine_code_kernels() {
+                Ok(kernels) => Contents::MachineCode(kernels),
+                Err(error) => Contents::Unusable { error, kernels: Vec::new() },
+            },
             Err(error) if error.kind == ErrorKind::InvalidPtx && is_guess => {
                 log::warn!("skipped text that looks like PTX but is not: {error}");
                 Contents::Nothing
             }
-            Err(error) => Contents::Unusable(error.clone()),
+            Err(error) => Contents::Unusable {
+                error: error.clone(),
+                kernels: machine_code_kernels().unwrap_or_default(),
+            },
         }
     }
 
@@ -110,7 +120,9 @@ pub fn kernels_without_ptx<'a>(
             Contents::MachineCode(kernels) => {
                 machine_code.extend(kernels.iter().map(String::as_str))
             }
-            Contents::Unusable(_) | Contents::Nothing => {}
+            // These fail for a reason of their own.
+            Contents::Unusable { kernels, .. } => ptx.extend(kernels.iter().map(String::as_str)),
+            Contents::Nothing => {}
         }
     }
     machine_code.retain(|kernel| !ptx.contains(kernel));
