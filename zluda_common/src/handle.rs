@@ -9,6 +9,7 @@ use parking_lot::{Mutex, RwLock};
 /// A number that stands for an object and is never dereferenced. From the top: a zero byte, the
 /// table's kind, the slot's generation, the slot's index, and four zero bits as in a pointer.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(transparent)]
 pub struct Handle(pub usize);
 
 const INDEX_SHIFT: u32 = 4;

@@ -4,16 +4,22 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use cuda_sys::*;
-use zluda_common::{Argument, Out};
+use zluda_common::{Argument, Handle, Out};
 
 use crate::core::context::{CONTEXTS, Context};
 use crate::core::current;
 use crate::core::device::Device;
 use crate::core::event::{EVENTS, Event};
 use crate::core::function::{FUNCTIONS, Function};
+use crate::core::graph::executable::{EXECUTABLES, Executable};
+use crate::core::graph::{GRAPHS, Graph, NODES, NodeRef};
 use crate::core::library::{KERNELS, Kernel, LIBRARIES, Library};
+use crate::core::memory::fill::Pattern;
+use crate::core::memory::mapping::{PHYSICAL, Physical};
+use crate::core::memory::pool::{POOLS, Pool};
 use crate::core::module::{MODULES, Module};
 use crate::core::stream::Queue;
+use crate::core::stream_value::Word;
 use crate::error::{Error, Result, valid};
 
 /// Each row lets entry points take the second type where C has the first.
@@ -38,6 +44,18 @@ arguments! {
     CUkernel => Arc<Kernel>: |raw| KERNELS.get(raw).ok_or(Error::InvalidHandle);
     CUfunction => Arc<Function>: |raw| function_in(raw, current::entered);
     CUstream => Queue: queue;
+    CUmemoryPool => Arc<Pool>: |raw| POOLS.get(raw).ok_or(Error::InvalidValue);
+    CUmemGenericAllocationHandle => Arc<Physical>:
+        |raw| PHYSICAL.get(Handle(raw as usize)).ok_or(Error::InvalidValue);
+    CUgraph => Arc<Graph>: |raw| GRAPHS.get(raw).ok_or(Error::InvalidValue);
+    CUgraphNode => Arc<NodeRef>: |raw| NODES.get(raw).ok_or(Error::InvalidValue);
+    CUgraphExec => Arc<Executable>: |raw| EXECUTABLES.get(raw).ok_or(Error::InvalidValue);
+    // These let one function serve each width.
+    u8 => Pattern: |value| Ok(Pattern::Byte(value));
+    u16 => Pattern: |value| Ok(Pattern::Half(value));
+    u32 => Pattern: |value| Ok(Pattern::Word(value));
+    u32 => Word: |value| Ok(Word::Narrow(value));
+    u64 => Word: |value| Ok(Word::Wide(value));
 }
 
 #[inline]
@@ -65,6 +83,42 @@ pub fn function_in(
 /// For the calls in which null means the current context.
 pub fn context_or_current(raw: CUcontext) -> Result<Arc<Context>> {
     if raw.is_null() { current::context() } else { CONTEXTS.get(raw).ok_or(Error::InvalidContext) }
+}
+
+/// The device that a location names. The host is not a place that we allocate in this way.
+pub fn device_at(location: &CUmemLocation) -> Result<&'static Device> {
+    match location.type_ {
+        // SAFETY: any bits are a valid `id`.
+        CU_MEM_LOCATION_TYPE_DEVICE => Device::get(unsafe { location.__bindgen_anon_1.id }),
+        CU_MEM_LOCATION_TYPE_HOST
+        | CU_MEM_LOCATION_TYPE_HOST_NUMA
+        | CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT => {
+            Err(Error::unsupported("pooled or mapped memory on the host"))
+        }
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+pub fn location_of(device: &Device) -> CUmemLocation {
+    let mut location = CUmemLocation { type_: CU_MEM_LOCATION_TYPE_DEVICE, ..Default::default() };
+    location.__bindgen_anon_1.id = device.ordinal;
+    location
+}
+
+/// The device for a pool or a physical allocation with these properties.
+pub fn allocating_device(
+    kind: CUmemAllocationType,
+    sharing: CUmemAllocationHandleType,
+    location: &CUmemLocation,
+) -> Result<&'static Device> {
+    match (kind, sharing) {
+        (CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE) => device_at(location),
+        (CU_MEM_ALLOCATION_TYPE_PINNED, _) => {
+            Err(Error::unsupported("sharing memory between processes"))
+        }
+        (CU_MEM_ALLOCATION_TYPE_MANAGED, _) => Err(Error::unsupported("a pool of managed memory")),
+        _ => Err(Error::InvalidValue),
+    }
 }
 
 /// The name of a kernel or a variable. PTX names are ASCII, so other text names nothing.

@@ -8,8 +8,9 @@ use zluda_common::{Handle, Out, entry};
 
 use super::arguments::{context_or_current, set_if_wanted};
 use crate::core::context::{Context, Flags};
+use crate::core::current;
 use crate::core::device::Device;
-use crate::core::{current, peer};
+use crate::core::memory::peer;
 use crate::error::{Error, Result, ensure, valid};
 
 /// The last release that changed what a context is.

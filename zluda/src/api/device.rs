@@ -8,7 +8,7 @@ use zluda_common::{Out, copy_text, entry};
 
 use crate::core::device::Device;
 use crate::core::driver::Driver;
-use crate::core::peer;
+use crate::core::memory::peer;
 use crate::error::{Error, Result, ensure, valid};
 
 #[entry(cuDeviceGetCount)]

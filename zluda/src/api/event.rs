@@ -6,7 +6,7 @@ use cuda_sys::*;
 use zluda_common::{Out, entry};
 
 use crate::core::current;
-use crate::core::event::{EVENTS, Event, Options};
+use crate::core::event::{EVENTS, Event, Options, Reach};
 use crate::core::stream::Queue;
 use crate::error::{Error, Result, valid};
 
@@ -32,13 +32,16 @@ fn destroy(event: CUevent) -> Result {
 
 #[entry(cuEventRecord)]
 fn record(event: Arc<Event>, queue: Queue) -> Result {
-    event.record(&queue)
+    event.record(&queue, Reach::Internal)
 }
 
 #[entry(cuEventRecordWithFlags)]
 fn record_with_flags(event: Arc<Event>, queue: Queue, flags: u32) -> Result {
-    valid(flags == CU_EVENT_RECORD_DEFAULT.0)?;
-    event.record(&queue)
+    match CUevent_record_flags_enum(flags) {
+        CU_EVENT_RECORD_DEFAULT => event.record(&queue, Reach::Internal),
+        CU_EVENT_RECORD_EXTERNAL => event.record(&queue, Reach::External),
+        _ => Err(Error::InvalidValue),
+    }
 }
 
 #[entry(cuEventQuery)]

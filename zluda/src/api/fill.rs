@@ -1,25 +1,12 @@
 //! Filling memory.
 
 use cuda_sys::CUdeviceptr;
-use zluda_common::{Argument, entry};
+use zluda_common::entry;
 
-use crate::core::copy::Timing;
-use crate::core::fill::{Pattern, Rows, fill};
+use crate::core::memory::copy::Timing;
+use crate::core::memory::fill::{Fill, Pattern};
 use crate::core::stream::Queue;
-use crate::error::{Error, Result};
-
-/// Lets one function serve all three widths.
-macro_rules! pattern_argument {
-    ($($raw:ty => $variant:ident),*) => {$(
-        impl Argument<$raw, Error> for Pattern {
-            unsafe fn from_c(value: $raw) -> Result<Self> {
-                Ok(Self::$variant(value))
-            }
-        }
-    )*};
-}
-
-pattern_argument!(u8 => Byte, u16 => Half, u32 => Word);
+use crate::error::Result;
 
 #[entry(cuMemsetD8_v2, cuMemsetD16_v2, cuMemsetD32_v2)]
 fn linear(first: CUdeviceptr, pattern: Pattern, count: usize) -> Result {
@@ -33,7 +20,7 @@ fn linear_async(first: CUdeviceptr, pattern: Pattern, count: usize, queue: Queue
 
 #[entry(cuMemsetD2D8_v2, cuMemsetD2D16_v2, cuMemsetD2D32_v2)]
 fn rows(first: CUdeviceptr, pitch: usize, pattern: Pattern, width: usize, height: usize) -> Result {
-    fill(&Queue::implicit()?, Rows { first, pitch, width, height }, pattern, Timing::Synchronous)
+    Fill { pattern, first, pitch, width, height }.submit(&Queue::implicit()?, Timing::Synchronous)
 }
 
 #[entry(cuMemsetD2D8Async, cuMemsetD2D16Async, cuMemsetD2D32Async)]
@@ -45,5 +32,5 @@ fn rows_async(
     height: usize,
     queue: Queue,
 ) -> Result {
-    fill(&queue, Rows { first, pitch, width, height }, pattern, Timing::Asynchronous)
+    Fill { pattern, first, pitch, width, height }.submit(&queue, Timing::Asynchronous)
 }

@@ -7,8 +7,8 @@ use cuda_sys::*;
 use zluda_common::{Out, entry};
 
 use super::arguments::set_if_wanted;
-use crate::core::current;
 use crate::core::memory::{self, Kind, PITCH_ALIGNMENT, Place};
+use crate::core::{current, graph};
 use crate::error::{Error, Result, valid};
 
 #[entry(cuMemGetInfo_v2)]
@@ -50,7 +50,11 @@ fn allocate_managed(out: Out<CUdeviceptr>, size: usize, flags: u32) -> Result {
 
 #[entry(cuMemFree_v2)]
 fn free(address: CUdeviceptr) -> Result {
-    release(address, |kind| matches!(kind, Kind::Device | Kind::Managed), Error::InvalidValue)
+    if graph::memory::free(address).is_ok() {
+        return Ok(());
+    }
+    let wanted = |kind| matches!(kind, Kind::Device | Kind::Managed | Kind::Pooled);
+    release(address, wanted, Error::InvalidValue)
 }
 
 /// Freeing waits for the device, and so reports a kernel's fault like any other wait.

@@ -7,18 +7,21 @@ use cuda_sys::*;
 use zluda_common::entry;
 
 use super::arguments::array;
-use crate::core::memory::Place;
+use super::mapping::access_flags;
+use crate::core::current;
+use crate::core::memory::mapping::{self, Access};
+use crate::core::memory::{Backing, Place};
 use crate::error::{Error, Result, valid};
 
 /// An attribute's value, in the width that the caller has made room for.
 #[derive(Clone, Copy)]
-enum Value {
+pub enum Value {
     Narrow(u32),
     Wide(u64),
 }
 
 impl Value {
-    unsafe fn write(self, out: *mut c_void) -> Result {
+    pub unsafe fn write(self, out: *mut c_void) -> Result {
         valid(!out.is_null())?;
         // SAFETY: the caller vouches for room for the attribute's type.
         unsafe {
@@ -29,6 +32,11 @@ impl Value {
         }
         Ok(())
     }
+}
+
+/// The reserved range around a mapping, or else the allocation.
+fn whole_range(Place { allocation, .. }: &Place) -> (u64, usize) {
+    mapping::reservation_around(allocation.start).unwrap_or((allocation.start, allocation.size))
 }
 
 /// For memory that we do not know, the attribute's blank value.
@@ -57,19 +65,22 @@ fn value(attribute: CUpointer_attribute, place: Option<&Place>) -> Result<Value>
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => {
             Value::Narrow(place.map_or(CU_DEVICE_INVALID, |p| p.allocation.device.ordinal) as u32)
         }
-        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR | CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => {
-            wide(|place| place.allocation.start)
-        }
-        CU_POINTER_ATTRIBUTE_RANGE_SIZE | CU_POINTER_ATTRIBUTE_MAPPING_SIZE => {
-            wide(|place| place.allocation.size as u64)
-        }
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => wide(|place| whole_range(place).0),
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE => wide(|place| whole_range(place).1 as u64),
+        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => wide(|place| place.allocation.start),
+        CU_POINTER_ATTRIBUTE_MAPPING_SIZE => wide(|place| place.allocation.size as u64),
         CU_POINTER_ATTRIBUTE_MAPPED => narrow(|_| 1),
-        CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => {
-            narrow(|_| CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE.0)
-        }
-        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE | CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => {
-            Value::Wide(0)
-        }
+        CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => narrow(|place| {
+            let device =
+                current::context().map_or(place.allocation.device, |context| context.device);
+            let mapping = place.allocation.mapping();
+            access_flags(mapping.map_or(Access::ReadWrite, |mapping| mapping.access(device))).0
+        }),
+        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => wide(|place| match &place.allocation.backing {
+            Backing::Lease(lease) => lease.pool.handle.0 as u64,
+            _ => 0,
+        }),
+        CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => Value::Wide(0),
         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE
         | CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
         | CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => Value::Narrow(0),

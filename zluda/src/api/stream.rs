@@ -8,8 +8,8 @@ use cuda_sys::*;
 use zluda_common::{Out, entry};
 
 use super::arguments::{queue, set_if_wanted};
-use crate::core::driver::hip;
-use crate::core::event::Event;
+use crate::core::event::{Event, Reach};
+use crate::core::operation::HostCall;
 use crate::core::stream::{Queue, Stream};
 use crate::core::{Raw, current};
 use crate::error::{Error, Result, valid};
@@ -43,8 +43,11 @@ fn query(queue: Queue) -> Result {
 
 #[entry(cuStreamWaitEvent)]
 fn wait_event(queue: Queue, event: Arc<Event>, flags: u32) -> Result {
-    valid(flags == CU_EVENT_WAIT_DEFAULT.0)?;
-    event.hold_back(&queue)
+    match CUevent_wait_flags_enum(flags) {
+        CU_EVENT_WAIT_DEFAULT => event.hold_back(&queue, Reach::Internal),
+        CU_EVENT_WAIT_EXTERNAL => event.hold_back(&queue, Reach::External),
+        _ => Err(Error::InvalidValue),
+    }
 }
 
 #[entry(cuStreamGetFlags)]
@@ -99,21 +102,18 @@ unsafe fn add_callback(
 }
 
 #[entry(cuLaunchHostFunc)]
-unsafe fn launch_host_function(queue: Queue, function: CUhostFn, data: *mut c_void) -> Result {
-    valid(function.is_some())?;
-    // SAFETY: the program vouches for its function, and the stream is alive.
-    Ok(unsafe { hip().hipLaunchHostFunc(queue.raw(), function, data) }?)
+fn launch_host_function(queue: Queue, function: CUhostFn, data: *mut c_void) -> Result {
+    HostCall { function: function.ok_or(Error::InvalidValue)?, data: Raw(data) }.submit(&queue)
 }
 
 /// The mode says only how the driver's thread should wait for its turn.
 #[entry(cuLaunchHostFunc_v2)]
-unsafe fn launch_host_function_in_mode(
+fn launch_host_function_in_mode(
     queue: Queue,
     function: CUhostFn,
     data: *mut c_void,
     mode: u32,
 ) -> Result {
     valid(CUhostTaskSyncMode_enum(mode).is_declared())?;
-    // SAFETY: the program vouches for its function.
-    unsafe { launch_host_function(queue, function, data) }
+    launch_host_function(queue, function, data)
 }

@@ -5,7 +5,7 @@ use cuda_sys::*;
 use super::device::{Device, WARP_SIZE};
 use super::driver::Driver;
 use super::launch::{MAX_BLOCK, MAX_GRID};
-use super::memory::PITCH_ALIGNMENT;
+use super::memory::{PITCH_ALIGNMENT, mapping};
 use super::occupancy::MAX_BLOCKS_PER_MULTIPROCESSOR;
 use crate::error::{Result, valid};
 
@@ -76,7 +76,17 @@ impl Device {
                 hip.pageableMemoryAccessUsesHostPageTables
             }
 
+            CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED => {
+                mapping::is_supported(self).into()
+            }
+
             CU_DEVICE_ATTRIBUTE_GPU_OVERLAP
+            | CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
+            | CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_MEM_OPS_V1
+            | CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS_V1
+            | CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR_V1
+            | CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS
+            | CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR
             | CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS
             | CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED
             | CU_DEVICE_ATTRIBUTE_GLOBAL_L1_CACHE_SUPPORTED

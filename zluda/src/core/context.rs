@@ -9,12 +9,14 @@ use parking_lot::{Mutex, ReentrantMutex};
 use zluda_common::{Handle, HandleTable};
 
 use super::device::Device;
-use super::driver::{hip, outside_capture};
+use super::driver::hip;
 use super::fault::FaultMonitor;
+use super::graph::capture;
 use super::local_storage::LocalStorage;
+use super::memory::{peer, pool};
 use super::print::Printer;
 use super::stream::StreamReserve;
-use super::{event, library, memory, module, peer, stream, tolerate, unique_id};
+use super::{event, library, memory, module, stream, tolerate, unique_id};
 use crate::error::{Error, Result, ensure, valid};
 
 pub static CONTEXTS: HandleTable<Context> = HandleTable::new(b'c');
@@ -28,6 +30,8 @@ pub struct Context {
     pub printer: Printer,
     pub settings: Mutex<Settings>,
     pub(super) streams: StreamReserve,
+    /// How many of its streams are being captured.
+    pub(super) captured_streams: AtomicU32,
     id: AtomicU64,
     /// How many users have retained it. A created context has one, until it is destroyed.
     users: AtomicU32,
@@ -112,6 +116,7 @@ impl Context {
             settings: Mutex::default(),
             streams: StreamReserve::default(),
             id: unique_id().into(),
+            captured_streams: 0.into(),
             users: 0.into(),
             active: false.into(),
             transition: ReentrantMutex::new(()),
@@ -179,16 +184,14 @@ impl Context {
         self.storage.destroy_all(self.handle);
         if self.is_active() {
             tolerate(self.device.bind());
-            tolerate(outside_capture(|| {
-                // SAFETY: there are no arguments.
-                tolerate(unsafe { hip().hipDeviceSynchronize() });
-                event::release_all(self);
-                stream::release_all(self);
-                library::release_all(self);
-                module::release_all(self);
-                memory::release_all(self);
-                Ok(())
-            }));
+            // SAFETY: there are no arguments.
+            tolerate(unsafe { hip().hipDeviceSynchronize() });
+            event::release_all(self);
+            stream::release_all(self);
+            library::release_all(self);
+            module::release_all(self);
+            memory::release_all(self);
+            pool::trim_to_thresholds(self.device);
         }
         peer::release_all(self);
         self.printer.flush();
@@ -201,8 +204,10 @@ impl Context {
     /// This also waits for other contexts on the same device, which HIP cannot tell apart.
     pub fn synchronize(&self) -> Result {
         self.enter()?;
+        capture::forbid_in(self)?;
         // SAFETY: there are no arguments.
         unsafe { hip().hipDeviceSynchronize() }?;
+        pool::trim_to_thresholds(self.device);
         self.collect_reports()
     }
 

@@ -12,7 +12,8 @@ use zluda_common::settings;
 use zluda_jit::protocol::Target;
 
 use super::context::Context;
-use super::driver::{Driver, hip, no_device, outside_capture};
+use super::driver::{Driver, hip, no_device};
+use super::memory::pool::DevicePools;
 use super::{Raw, output, visibility};
 use crate::error::{Error, Result};
 
@@ -26,6 +27,7 @@ pub struct Device {
     pub target: Target,
     pub address: PciAddress,
     pub properties: Properties,
+    pub pools: DevicePools,
     primary: OnceLock<Result<Arc<Context>>>,
     private_stream: Mutex<Option<Raw<ihipStream_t>>>,
 }
@@ -95,6 +97,7 @@ impl Device {
                 device: properties.pciDeviceID as u8,
             },
             properties: Properties(properties),
+            pools: DevicePools::default(),
             primary: OnceLock::new(),
             private_stream: Mutex::new(None),
         })
@@ -155,21 +158,20 @@ impl Device {
     pub fn run_privately(&self, work: impl FnOnce(hipStream_t) -> Result) -> Result {
         self.bind()?;
         let mut slot = self.private_stream.lock();
-        outside_capture(|| {
-            let stream = match &*slot {
-                Some(stream) => stream.0,
-                None => {
-                    // SAFETY: the pointer is valid.
-                    let stream = output(null_mut(), |stream| unsafe {
-                        hip().hipStreamCreateWithFlags(stream, hipStreamNonBlocking)
-                    })?;
-                    slot.insert(Raw(stream)).0
-                }
-            };
-            let result = work(stream);
-            // SAFETY: the stream is never destroyed.
-            result.and(unsafe { hip().hipStreamSynchronize(stream) }.map_err(Error::from))
-        })
+
+        let stream = match &*slot {
+            Some(stream) => stream.0,
+            None => {
+                // SAFETY: the pointer is valid.
+                let stream = output(null_mut(), |stream| unsafe {
+                    hip().hipStreamCreateWithFlags(stream, hipStreamNonBlocking)
+                })?;
+                slot.insert(Raw(stream)).0
+            }
+        };
+        let result = work(stream);
+        // SAFETY: the stream is never destroyed.
+        result.and(unsafe { hip().hipStreamSynchronize(stream) }.map_err(Error::from))
     }
 }
 

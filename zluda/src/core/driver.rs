@@ -3,13 +3,13 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use hip_sys::{Hip, hipError_t, hipStreamCaptureMode};
+use hip_sys::{Hip, hipError_t};
 use zluda_common::identity::ComputeCapability;
 use zluda_common::{install, rocm, settings};
 use zluda_jit::{Config, Jit};
 
 use super::device::Device;
-use super::{output, tolerate, visibility};
+use super::visibility;
 use crate::error::{Error, Result, ensure};
 
 pub struct Driver {
@@ -152,16 +152,4 @@ fn why_hip_has_no_device() -> String {
         "ROCm finds no GPU that it supports"
     };
     format!("{cause} (`zluda doctor` says more)")
-}
-
-/// Runs work of our own, such as allocating a module's variables, without it counting against a
-/// graph capture that is under way on this or another thread.
-pub fn outside_capture<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    // SAFETY: the pointer is valid.
-    let exchange =
-        |to| output(to, |mode| unsafe { hip().hipThreadExchangeStreamCaptureMode(mode) });
-    let previous = exchange(hipStreamCaptureMode::hipStreamCaptureModeRelaxed)?;
-    let result = work();
-    tolerate(exchange(previous).map(drop));
-    result
 }

@@ -4,10 +4,13 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use hip_sys::ihipEvent_t;
+use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
 
 use super::context::Context;
 use super::driver::hip;
+use super::graph::capture::CapturePoint;
+use super::operation::Operation;
 use super::stream::Queue;
 use super::{Raw, output, tolerate};
 use crate::error::{Error, Result, ensure};
@@ -15,66 +18,151 @@ use crate::error::{Error, Result, ensure};
 pub static EVENTS: HandleTable<Event> = HandleTable::new(b'e');
 
 pub struct Event {
+    pub handle: Handle,
     context: Arc<Context>,
-    raw: Raw<ihipEvent_t>,
+    marker: Marker,
+    last_record: Mutex<Record>,
 }
 
+#[derive(Clone)]
+enum Record {
+    Never,
+    OnDevice,
+    Captured(CapturePoint),
+}
+
+#[derive(Default)]
 pub struct Options {
     /// Whether a thread that waits for it sleeps instead of spinning.
     pub blocking: bool,
     pub timed: bool,
 }
 
-impl Event {
-    /// `context` must have been entered.
-    pub fn create(context: Arc<Context>, options: Options) -> Result<Handle> {
+/// What an event is for while a stream is being captured.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// It only links nodes of the graph.
+    Internal,
+    /// The graph records it or waits for it at each launch.
+    External,
+}
+
+/// One of HIP's events.
+pub struct Marker(Raw<ihipEvent_t>);
+
+impl Marker {
+    /// On HIP's current device.
+    fn new(options: Options) -> Result<Self> {
         let blocking = if options.blocking { hip_sys::hipEventBlockingSync } else { 0 };
         let untimed = if options.timed { 0 } else { hip_sys::hipEventDisableTiming };
         // SAFETY: the pointer is valid.
         let create =
             |raw: &mut _| unsafe { hip().hipEventCreateWithFlags(raw, blocking | untimed) };
-        let event = Self { raw: Raw(output(null_mut(), create)?), context };
-        Ok(EVENTS.insert(|_| event).ok_or(Error::OutOfMemory)?.0)
+        Ok(Self(Raw(output(null_mut(), create)?)))
     }
 
-    pub fn record(&self, queue: &Queue) -> Result {
-        ensure(self.context == queue.context, Error::InvalidHandle)?;
+    /// Marks the end of the work now in `queue`.
+    pub fn after(queue: &Queue) -> Result<Self> {
+        queue.context.device.bind()?;
+        let marker = Self::new(Options::default())?;
+        marker.record(queue).map(|()| marker)
+    }
+
+    fn record(&self, queue: &Queue) -> Result {
         // SAFETY: both objects are alive.
-        Ok(unsafe { hip().hipEventRecord(self.raw.0, queue.raw()) }?)
+        Ok(unsafe { hip().hipEventRecord(self.0.0, queue.raw()) }?)
     }
 
-    /// Makes later work in `queue`, which may belong to any context, wait for the last record.
+    /// Makes later work in `queue`, which may be on any device, wait for it.
     pub fn hold_back(&self, queue: &Queue) -> Result {
         // SAFETY: both objects are alive.
-        Ok(unsafe { hip().hipStreamWaitEvent(queue.raw(), self.raw.0, 0) }?)
+        Ok(unsafe { hip().hipStreamWaitEvent(queue.raw(), self.0.0, 0) }?)
+    }
+
+    fn query(&self) -> Result {
+        // SAFETY: the event is alive.
+        Ok(unsafe { hip().hipEventQuery(self.0.0) }?)
+    }
+
+    pub fn is_passed(&self) -> bool {
+        self.query().is_ok()
+    }
+}
+
+impl Drop for Marker {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds the event, and HIP keeps what pending work needs of it.
+        tolerate(unsafe { hip().hipEventDestroy(self.0.0) });
+    }
+}
+
+impl Event {
+    /// `context` must have been entered.
+    pub fn create(context: Arc<Context>, options: Options) -> Result<Handle> {
+        let (marker, last_record) = (Marker::new(options)?, Mutex::new(Record::Never));
+        let entry = EVENTS.insert(|handle| Self { handle, context, marker, last_record });
+        Ok(entry.ok_or(Error::OutOfMemory)?.0)
+    }
+
+    pub fn record(self: &Arc<Self>, queue: &Queue, reach: Reach) -> Result {
+        ensure(self.context == queue.context, Error::InvalidHandle)?;
+        *self.last_record.lock() = match (queue.capture()?, reach) {
+            (Some(capture), Reach::Internal) => Record::Captured(capture.point(queue)?),
+            (Some(capture), Reach::External) => {
+                return capture.add(queue, Operation::Record(self.clone()));
+            }
+            (None, Reach::Internal) => self.marker.record(queue).map(|()| Record::OnDevice)?,
+            (None, Reach::External) => return Err(Error::IllegalState),
+        };
+        Ok(())
+    }
+
+    /// Makes later work in `queue` wait for the last record.
+    pub fn hold_back(self: &Arc<Self>, queue: &Queue, reach: Reach) -> Result {
+        let record = self.last_record.lock().clone();
+        match (queue.capture()?, reach, record) {
+            (Some(capture), Reach::External, _) => {
+                capture.add(queue, Operation::Wait(self.clone()))
+            }
+            (None, Reach::External, _) => Err(Error::IllegalState),
+            (_, _, Record::Never) => Ok(()),
+            (_, _, Record::Captured(point)) => point.hold_back(queue),
+            (Some(capture), _, Record::OnDevice) => {
+                Err(capture.invalidate(Error::CaptureIsolation))
+            }
+            (None, _, Record::OnDevice) => self.marker.hold_back(queue),
+        }
     }
 
     pub fn query(&self) -> Result {
-        self.context.enter()?;
-        // SAFETY: the event is alive.
-        unsafe { hip().hipEventQuery(self.raw.0) }?;
+        self.enter()?;
+        self.marker.query()?;
         self.context.collect_reports()
     }
 
     pub fn synchronize(&self) -> Result {
-        self.context.enter()?;
+        self.enter()?;
         // SAFETY: the event is alive.
-        unsafe { hip().hipEventSynchronize(self.raw.0) }?;
+        unsafe { hip().hipEventSynchronize(self.marker.0.0) }?;
         self.context.collect_reports()
     }
 
     pub fn milliseconds_until(&self, end: &Self) -> Result<f32> {
         ensure(self.context == end.context, Error::InvalidHandle)?;
-        self.context.enter()?;
+        self.enter().and(end.enter())?;
         // SAFETY: both events are alive and the pointer is valid.
-        output(0.0, |time| unsafe { hip().hipEventElapsedTime(time, self.raw.0, end.raw.0) })
+        output(0.0, |time| unsafe {
+            hip().hipEventElapsedTime(time, self.marker.0.0, end.marker.0.0)
+        })
     }
-}
 
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: nothing else holds the event, and HIP keeps what pending work needs of it.
-        tolerate(unsafe { hip().hipEventDestroy(self.raw.0) });
+    /// The host can only ask about a record that the device will reach.
+    fn enter(&self) -> Result {
+        self.context.enter()?;
+        match &*self.last_record.lock() {
+            Record::Captured(point) => Err(point.misuse()),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -4,7 +4,6 @@ use std::sync::OnceLock;
 
 use zluda_jit::protocol::{Fault, FaultRecord};
 
-use super::driver::outside_capture;
 use super::memory::Block;
 use crate::error::{Error, Result};
 
@@ -18,7 +17,7 @@ impl FaultMonitor {
         if let Some(block) = self.0.get() {
             return Ok(block.address());
         }
-        let block = outside_capture(|| Block::coherent_host(size_of::<FaultRecord>()))?;
+        let block = Block::coherent_host(size_of::<FaultRecord>())?;
         reset(&block);
         Ok(self.0.get_or_init(|| block).address())
     }

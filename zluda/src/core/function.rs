@@ -11,7 +11,7 @@ use zluda_common::{Handle, HandleTable};
 use zluda_jit::protocol::{Binding, CompiledKernel, Options};
 
 use super::device::Device;
-use super::driver::{hip, outside_capture};
+use super::driver::hip;
 use super::module::Module;
 use super::{Raw, output, tolerate};
 use crate::error::{Error, Result};
@@ -130,7 +130,7 @@ impl Function {
         let image = self.bind_addresses(&compiled)?;
         let symbol = CString::new(&*compiled.symbol).map_err(|_| Error::InvalidImage)?;
         self.device().bind()?;
-        let mut loaded = outside_capture(|| Loaded::new(image, &symbol)).inspect_err(|error| {
+        let mut loaded = Loaded::new(image, &symbol).inspect_err(|error| {
             log::error!("HIP cannot load the kernel {}: {error:?}", self.declaration().name);
         })?;
         let declaration = self.declaration();
@@ -196,6 +196,6 @@ impl Loaded {
 impl Drop for CodeObject {
     fn drop(&mut self) {
         // SAFETY: nothing else holds the module.
-        tolerate(outside_capture(|| Ok(unsafe { hip().hipModuleUnload(self.module.0) }?)));
+        tolerate(unsafe { hip().hipModuleUnload(self.module.0) });
     }
 }

@@ -2,9 +2,11 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use super::driver::{Driver, hip};
 use super::function::Function;
+use super::operation::Operation;
 use super::stream::Queue;
 use crate::error::{Error, Result, ensure, valid};
 
@@ -114,12 +116,34 @@ impl Parameters<'_> {
 #[inline]
 pub unsafe fn launch(
     queue: &Queue,
-    function: &Function,
+    function: &Arc<Function>,
     shape: Shape,
     parameters: Parameters,
 ) -> Result {
     ensure(function.module.context == queue.context, Error::InvalidHandle)?;
-    shape.check(function)?;
+    // SAFETY: the caller vouches for the parameters.
+    unsafe {
+        match queue.capture()? {
+            Some(capture) => {
+                let launch = StoredLaunch::new(function.clone(), shape, parameters)?;
+                capture.add(queue, Operation::Kernel(launch))
+            }
+            None => {
+                shape.check(function).and_then(|()| dispatch(queue, function, shape, parameters))
+            }
+        }
+    }
+}
+
+/// # Safety
+/// Separate parameters must match the kernel's, and the shape must have been checked.
+#[inline]
+unsafe fn dispatch(
+    queue: &Queue,
+    function: &Function,
+    shape: Shape,
+    parameters: Parameters,
+) -> Result {
     log::trace!("launching {}", function.declaration().name);
     let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared } = shape;
     let (raw, stream) = (function.load()?.raw(), queue.raw());
@@ -142,10 +166,62 @@ pub unsafe fn launch(
             )?)
         })
     }?;
-    if Driver::get()?.launch_blocking && !queue.is_capturing()? {
+    if Driver::get()?.launch_blocking {
         queue.synchronize().inspect_err(|error| {
             log::warn!("the kernel {} ended with {error:?}", function.declaration().name);
         })?;
     }
     Ok(())
+}
+
+/// A checked launch, kept for later.
+#[derive(Clone)]
+pub struct StoredLaunch {
+    pub function: Arc<Function>,
+    pub shape: Shape,
+    /// The packed parameters, in words so that the program can be given pointers to them.
+    words: Box<[u128]>,
+}
+
+impl StoredLaunch {
+    /// # Safety
+    /// Separate parameters must match the kernel's.
+    pub unsafe fn new(
+        function: Arc<Function>,
+        shape: Shape,
+        parameters: Parameters,
+    ) -> Result<Self> {
+        shape.check(&function)?;
+        let word = |bytes: &[u8]| {
+            let mut word = [0; 16];
+            word[..bytes.len()].copy_from_slice(bytes);
+            u128::from_ne_bytes(word)
+        };
+        // SAFETY: the caller vouches for the parameters.
+        let words = unsafe {
+            parameters.pack(&function, |bytes| Ok(bytes.chunks(16).map(word).collect()))
+        }?;
+        Ok(Self { function, shape, words })
+    }
+
+    /// A pointer to each parameter, valid until `self` is dropped.
+    pub fn parameter_pointers(&mut self) -> impl Iterator<Item = *mut c_void> {
+        let start = self.words.as_mut_ptr().cast::<c_void>();
+        let parameters = self.function.declaration().params.iter();
+        parameters.map(move |parameter| start.wrapping_byte_add(parameter.offset))
+    }
+
+    pub fn run(&self, queue: &Queue) -> Result {
+        if self.function.device() != queue.context.device {
+            return Err(Error::unsupported(
+                "a graph with a kernel for another device than its stream's",
+            ));
+        }
+        // SAFETY: any word can be read as bytes, and `new` has checked the shape.
+        unsafe {
+            let bytes =
+                std::slice::from_raw_parts(self.words.as_ptr().cast(), size_of_val(&*self.words));
+            dispatch(queue, &self.function, self.shape, Parameters::Packed(bytes))
+        }
+    }
 }

@@ -5,24 +5,25 @@
 
 pub mod attributes;
 pub mod context;
-pub mod copy;
 pub mod current;
 pub mod device;
 pub mod driver;
 pub mod event;
 pub mod fault;
-pub mod fill;
 pub mod function;
+pub mod graph;
 pub mod launch;
 pub mod library;
+pub mod link;
 pub mod local_storage;
 pub mod memory;
 pub mod module;
 pub mod occupancy;
-pub mod peer;
+pub mod operation;
 pub mod print;
 pub mod program;
 pub mod stream;
+pub mod stream_value;
 pub mod variables;
 mod visibility;
 
@@ -31,7 +32,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::error::Error;
 
 /// A pointer that we only store and hand back, or that HIP lets any thread use.
+#[repr(transparent)]
 pub struct Raw<T>(pub *mut T);
+
+impl<T> Clone for Raw<T> {
+    fn clone(&self) -> Self {
+        Self(self.0)
+    }
+}
 
 // SAFETY: see above.
 unsafe impl<T> Send for Raw<T> {}

@@ -7,21 +7,24 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use hip_sys::{hipError_t, hipStream_t, hipStreamCaptureStatus, ihipStream_t};
-use parking_lot::Mutex;
+use hip_sys::{hipError_t, hipStream_t, ihipStream_t};
+use parking_lot::{Mutex, RwLock};
 use zluda_common::{Handle, HandleTable};
 
 use super::context::Context;
-use super::driver::{hip, outside_capture};
+use super::driver::hip;
+use super::graph::capture::{self, Capture};
 use super::{Raw, current, output, tolerate, unique_id};
 use crate::error::{Error, Result};
 
 pub static STREAMS: HandleTable<Stream> = HandleTable::new(b's');
 
 pub struct Stream {
-    context: Arc<Context>,
+    pub(super) context: Arc<Context>,
+    pub(super) properties: Properties,
+    /// Where its work goes instead of to the device.
+    pub(super) capture: RwLock<Option<Arc<Capture>>>,
     raw: Raw<ihipStream_t>,
-    properties: Properties,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,6 +57,7 @@ impl Stream {
         let stream = Self {
             raw: Raw(output(null_mut(), create)?),
             context: context.clone(),
+            capture: RwLock::new(None),
             properties: Properties { id: unique_id(), non_blocking, priority },
         };
         Ok(STREAMS.insert(|_| stream).ok_or(Error::OutOfMemory)?.0)
@@ -61,6 +65,7 @@ impl Stream {
 
     pub fn destroy(handle: Handle) -> Result {
         let stream = STREAMS.remove(handle).ok_or(Error::InvalidHandle)?;
+        capture::abandon(&stream);
         let context = stream.context.clone();
         context.streams.draining.lock().push(stream);
         context.streams.reap();
@@ -69,8 +74,7 @@ impl Stream {
 
     fn is_busy(&self) -> bool {
         // SAFETY: the stream is alive.
-        let query = || Ok(unsafe { hip().hipStreamQuery(self.raw.0) }?);
-        outside_capture(query) == Err(Error::NotReady)
+        unsafe { hip().hipStreamQuery(self.raw.0) }.map_err(Error::from) == Err(Error::NotReady)
     }
 }
 
@@ -88,7 +92,9 @@ impl StreamReserve {
 }
 
 pub(super) fn release_all(context: &Context) {
-    STREAMS.remove_where(|stream| *stream.context == *context);
+    for stream in STREAMS.remove_where(|stream| *stream.context == *context) {
+        capture::abandon(&stream);
+    }
     context.streams.draining.lock().clear();
     context.streams.spare.lock().clear();
 }
@@ -130,7 +136,7 @@ impl Drop for ThreadStreams {
 pub struct Queue {
     pub context: Arc<Context>,
     /// None for the legacy stream.
-    stream: Option<Arc<Stream>>,
+    pub(super) stream: Option<Arc<Stream>>,
 }
 
 impl Queue {
@@ -170,28 +176,17 @@ impl Queue {
     }
 
     pub fn synchronize(&self) -> Result {
+        self.forbid_capture()?;
         // SAFETY: the stream is alive.
         unsafe { hip().hipStreamSynchronize(self.raw()) }?;
         self.context.collect_reports()
     }
 
     pub fn query(&self) -> Result {
+        self.forbid_capture()?;
         // SAFETY: the stream is alive.
         unsafe { hip().hipStreamQuery(self.raw()) }?;
         self.context.collect_reports()
-    }
-
-    pub fn capture_status(&self) -> Result<hipStreamCaptureStatus> {
-        // SAFETY: the stream is alive and the pointer is valid.
-        output(hipStreamCaptureStatus::hipStreamCaptureStatusNone, |status| unsafe {
-            hip().hipStreamIsCapturing(self.raw(), status)
-        })
-    }
-
-    /// Whether work is being recorded into a graph instead of run.
-    pub fn is_capturing(&self) -> Result<bool> {
-        let idle = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
-        Ok(self.stream.is_some() && self.capture_status()? != idle)
     }
 
     /// Calls `callback` on another thread once the work before it is done, with the context's
@@ -202,6 +197,7 @@ impl Queue {
             // SAFETY: HIP calls this once, with the box from below.
             (unsafe { Box::from_raw(call.cast::<Call>()) })(status);
         }
+        self.forbid_capture()?;
         let context = self.context.clone();
         let call: Call = Box::new(move |status| {
             callback(match status {

@@ -11,7 +11,7 @@ use zluda_jit::Variable;
 
 use super::context::Context;
 use super::device::Device;
-use super::driver::{hip, outside_capture};
+use super::driver::hip;
 use super::memory::{self, Allocation, Block, Kind};
 use crate::error::{Error, Result};
 
@@ -67,9 +67,8 @@ impl Storage {
             return Ok(storage);
         }
         device.bind()?;
-        let block = outside_capture(|| {
-            if managed { Block::managed(device, size) } else { Block::device(size) }
-        })?;
+        let block =
+            if managed { Block::managed(device, size) } else { Block::device(device, size) }?;
         let mut next = block.address();
         for (index, variable) in own() {
             let start = next.next_multiple_of(variable.align.max(1) as u64);

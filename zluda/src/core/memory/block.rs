@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use hip_sys::{hipHostMallocCoherent, hipHostMallocMapped, hipHostMallocPortable};
 
 use crate::core::device::Device;
-use crate::core::driver::{hip, outside_capture};
+use crate::core::driver::hip;
 use crate::core::{Raw, output, tolerate};
 use crate::error::{Error, Result, ensure};
 
@@ -22,10 +22,15 @@ enum Origin {
 }
 
 impl Block {
-    /// On HIP's current device.
-    pub fn device(size: usize) -> Result<Self> {
+    /// `device` must be bound. When it is full, its pools first give up what they hold in reserve.
+    pub fn device(device: &Device, size: usize) -> Result<Self> {
         // SAFETY: the pointer is valid.
-        Self::allocate(Origin::Device, size, |pointer| unsafe { hip().hipMalloc(pointer, size) })
+        let attempt =
+            || Self::allocate(Origin::Device, size, |out| unsafe { hip().hipMalloc(out, size) });
+        match attempt() {
+            Err(Error::OutOfMemory) if super::pool::release_reserves(device) => attempt(),
+            result => result,
+        }
     }
 
     /// Host memory that every device sees at the same address, and keeps out of its caches.
@@ -87,12 +92,12 @@ impl Drop for Block {
     fn drop(&mut self) {
         let pointer = self.pointer.0;
         // SAFETY: the block is ours alone, and each of these first waits for the device.
-        tolerate(outside_capture(|| unsafe {
-            Ok(match self.origin {
+        tolerate(unsafe {
+            match self.origin {
                 Origin::Device => hip().hipFree(pointer),
                 Origin::Host => hip().hipHostFree(pointer),
                 Origin::Registered => hip().hipHostUnregister(pointer),
-            }?)
-        }));
+            }
+        });
     }
 }

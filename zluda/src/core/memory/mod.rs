@@ -1,6 +1,11 @@
 //! Memory that the GPU can reach, and the map of where it all is.
 
 mod block;
+pub mod copy;
+pub mod fill;
+pub mod mapping;
+pub mod peer;
+pub mod pool;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,6 +14,8 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::RwLock;
 
 pub use self::block::Block;
+use self::mapping::Mapping;
+use self::pool::Lease;
 use super::context::Context;
 use super::device::Device;
 use super::unique_id;
@@ -32,6 +39,12 @@ pub enum Kind {
     Variable {
         managed: bool,
     },
+    /// From a stream-ordered pool.
+    Pooled,
+    /// Allocated by a node of a graph.
+    InGraph,
+    /// Physical memory that the program has mapped into a range that it reserved.
+    Mapped,
 }
 
 pub struct Allocation {
@@ -46,8 +59,18 @@ pub struct Allocation {
     pub owner: Option<Arc<Context>>,
     /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`: copies and fills without a stream always wait.
     pub always_synchronous: AtomicBool,
-    /// None where something else frees the memory.
-    _block: Option<Block>,
+    pub backing: Backing,
+}
+
+/// What gives an allocation's memory back when it is dropped.
+pub enum Backing {
+    /// Something else does.
+    None,
+    Block {
+        _owned: Block,
+    },
+    Lease(Lease),
+    Mapping(Mapping),
 }
 
 /// An address inside an allocation.
@@ -82,13 +105,20 @@ impl Allocation {
             device,
             owner: None,
             always_synchronous: false.into(),
-            _block: None,
+            backing: Backing::None,
         }
     }
 
     fn owning(kind: Kind, block: Block, size: usize, owner: &Arc<Context>) -> Self {
         let described = Self::new(kind, block.address(), size, owner.device);
-        Self { owner: Some(owner.clone()), _block: Some(block), ..described }
+        Self { owner: Some(owner.clone()), backing: Backing::Block { _owned: block }, ..described }
+    }
+
+    pub fn mapping(&self) -> Option<&Mapping> {
+        match &self.backing {
+            Backing::Mapping(mapping) => Some(mapping),
+            _ => None,
+        }
     }
 
     /// Enters it in the map, and returns its address.
@@ -116,8 +146,22 @@ impl Place {
         Ok(place)
     }
 
+    /// The range may go on into the next mapping, but not into another kind of allocation.
     pub fn check_length(&self, length: usize) -> Result {
-        valid(length <= self.allocation.size - self.offset)
+        if self.allocation.kind != Kind::Mapped {
+            return valid(length <= self.room());
+        }
+        let mappings = mapping::covering(self.device_address(), length)?;
+        valid(
+            mappings
+                .iter()
+                .all(|allocation| allocation.mapping().is_some_and(Mapping::is_accessible)),
+        )
+    }
+
+    /// The bytes from here to the end of the allocation.
+    pub fn room(&self) -> usize {
+        self.allocation.size - self.offset
     }
 
     pub fn device_address(&self) -> u64 {
@@ -131,7 +175,8 @@ impl Place {
 
 /// In each of these, `context` must have been entered and `size` must not be zero.
 pub fn allocate_device(context: &Arc<Context>, size: usize) -> Result<u64> {
-    Ok(Allocation::owning(Kind::Device, Block::device(size)?, size, context).publish())
+    Ok(Allocation::owning(Kind::Device, Block::device(context.device, size)?, size, context)
+        .publish())
 }
 
 pub fn allocate_managed(context: &Arc<Context>, size: usize) -> Result<u64> {

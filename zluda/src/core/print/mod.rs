@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use zluda_jit::protocol::{Channel, PrintRing};
 
 use super::device::Device;
-use super::driver::{hip, outside_capture};
+use super::driver::hip;
 use super::memory::Block;
 use crate::error::Result;
 
@@ -33,8 +33,8 @@ impl Printer {
         if let Some(buffers) = self.0.get() {
             return Ok(buffers);
         }
-        let ring = outside_capture(|| Block::coherent_host(size_of::<PrintRing>()))?;
-        let cursor = outside_capture(|| Block::device(size_of::<u32>()))?;
+        let ring = Block::coherent_host(size_of::<PrintRing>())?;
+        let cursor = Block::device(device, size_of::<u32>())?;
         // SAFETY: the block is host memory of that size, and no kernel knows it yet.
         unsafe { ring.pointer().write_bytes(0, size_of::<PrintRing>()) };
         device.run_privately(|stream| {

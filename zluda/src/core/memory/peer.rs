@@ -3,10 +3,10 @@
 use parking_lot::Mutex;
 use zluda_common::Handle;
 
-use super::context::Context;
-use super::device::Device;
-use super::driver::hip;
-use super::output;
+use crate::core::context::Context;
+use crate::core::device::Device;
+use crate::core::driver::hip;
+use crate::core::output;
 use crate::error::{Error, Result, ensure};
 
 /// Each context that has enabled access, with the context whose memory it reaches.
@@ -20,21 +20,26 @@ pub fn can_access(device: &Device, peer: &Device) -> Result<bool> {
     Ok(device != peer && output(0, ask)? != 0)
 }
 
-/// `context` must have been entered.
 pub fn enable(context: &Context, peer: &Context) -> Result {
     ensure(context.device != peer.device, Error::InvalidDevice)?;
     ensure(can_access(context.device, peer.device)?, Error::PeerAccessUnsupported)?;
     let mut enabled = ENABLED.lock();
     let pair = (context.handle, peer.handle);
     ensure(!enabled.contains(&pair), Error::PeerAccessAlreadyEnabled)?;
-    // HIP grants access from device to device. Other contexts may rely on it, so it then stays.
-    // SAFETY: HIP checks the arguments.
-    match unsafe { hip().hipDeviceEnablePeerAccess(peer.device.hip_index, 0) }.map_err(Error::from)
-    {
-        Ok(()) | Err(Error::PeerAccessAlreadyEnabled) => enabled.push(pair),
-        Err(error) => return Err(error),
-    }
+    connect(context.device, peer.device)?;
+    enabled.push(pair);
     Ok(())
+}
+
+/// Lets `device` reach all of `peer`'s memory. Several contexts and pools may come to rely on
+/// that, so it is never undone.
+pub fn connect(device: &Device, peer: &Device) -> Result {
+    device.bind()?;
+    // SAFETY: HIP checks the arguments.
+    match unsafe { hip().hipDeviceEnablePeerAccess(peer.hip_index, 0) }.map_err(Error::from) {
+        Err(Error::PeerAccessAlreadyEnabled) => Ok(()),
+        result => result,
+    }
 }
 
 pub fn disable(context: &Context, peer: &Context) -> Result {
@@ -44,6 +49,6 @@ pub fn disable(context: &Context, peer: &Context) -> Result {
     Ok(())
 }
 
-pub(super) fn release_all(context: &Context) {
+pub fn release_all(context: &Context) {
     ENABLED.lock().retain(|(from, to)| ![from, to].contains(&&context.handle));
 }

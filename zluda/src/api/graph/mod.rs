@@ -1,0 +1,246 @@
+//! Graphs and their shape.
+
+mod capture;
+mod executable;
+mod node;
+mod parameters;
+
+use std::sync::Arc;
+
+use cuda_sys::*;
+use zluda_common::{Handle, Out, entry};
+
+use super::arguments::{array, write_array};
+use crate::core::graph::{Graph, NodeId, NodeRef};
+use crate::error::{Error, Result, valid};
+
+/// The ids of an array of a graph's nodes.
+///
+/// # Safety
+/// The array must be null or have `count` entries.
+unsafe fn node_ids(graph: &Graph, nodes: *const CUgraphNode, count: usize) -> Result<Vec<NodeId>> {
+    // SAFETY: the caller vouches for the array.
+    graph.node_ids(unsafe { array(nodes, count) }?.iter().map(|node| Handle::from(*node)))
+}
+
+/// Edge data can only let a node start earlier than an ordinary edge would. We keep none, so we
+/// refuse all but the default.
+///
+/// # Safety
+/// The array must be null or have `count` entries.
+unsafe fn check_edge_data(data: *const CUgraphEdgeData, count: usize) -> Result {
+    // SAFETY: the caller vouches for the array.
+    let edges = if data.is_null() { &[] } else { unsafe { array(data, count) }? };
+    match edges.iter().all(|edge| [edge.from_port, edge.to_port, edge.type_] == [0; 3]) {
+        true => Ok(()),
+        false => Err(Error::unsupported("a programmatic dependency in a graph")),
+    }
+}
+
+/// Answers a query for a list: its length if there is no array, and otherwise as much as fits,
+/// with null in the remaining entries.
+///
+/// # Safety
+/// Each array must be null or have room for `*count` entries.
+unsafe fn write_nodes(
+    nodes: &[Handle],
+    out: *mut CUgraphNode,
+    data: *mut CUgraphEdgeData,
+    count: &mut usize,
+) -> Result {
+    if out.is_null() {
+        valid(data.is_null())?;
+        *count = nodes.len();
+        return Ok(());
+    }
+    let padded = nodes.iter().copied().chain(std::iter::repeat(Handle(0)));
+    // SAFETY: the caller vouches for the arrays.
+    unsafe {
+        write_array(out, *count, padded.map(|node| Ok(node.pointer())))?;
+        if !data.is_null() {
+            data.write_bytes(0, *count);
+        }
+    }
+    *count = nodes.len().min(*count);
+    Ok(())
+}
+
+const NO_DATA: *mut CUgraphEdgeData = std::ptr::null_mut();
+
+#[entry(cuGraphCreate)]
+fn create(out: Out<CUgraph>, flags: u32) -> Result {
+    valid(flags == 0)?;
+    out.write(Graph::create()?.handle.pointer())
+}
+
+#[entry(cuGraphDestroy)]
+fn destroy(graph: Arc<Graph>) -> Result {
+    valid(!graph.is_child).map(|()| graph.destroy())
+}
+
+#[entry(cuGraphClone)]
+fn clone(out: Out<CUgraph>, graph: Arc<Graph>) -> Result {
+    out.write(graph.duplicate(false)?.handle.pointer())
+}
+
+#[entry(cuGraphGetId)]
+fn id(graph: Arc<Graph>, out: Out<u32>) -> Result {
+    out.write(graph.id as u32)
+}
+
+#[entry(cuGraphNodeFindInClone)]
+fn find_in_clone(out: Out<CUgraphNode>, node: Arc<NodeRef>, clone: Arc<Graph>) -> Result {
+    out.write(node.counterpart_in(&clone)?.pointer())
+}
+
+#[entry(cuGraphDestroyNode)]
+fn destroy_node(node: Arc<NodeRef>) -> Result {
+    node.destroy()
+}
+
+#[entry(cuGraphNodeGetContainingGraph)]
+fn containing_graph(node: Arc<NodeRef>, out: Out<CUgraph>) -> Result {
+    out.write(node.graph.handle.pointer())
+}
+
+#[entry(cuGraphNodeGetLocalId)]
+fn local_id(node: Arc<NodeRef>, out: Out<u32>) -> Result {
+    out.write(node.id)
+}
+
+#[entry(cuGraphGetNodes)]
+unsafe fn nodes(graph: Arc<Graph>, out: *mut CUgraphNode, count: &mut usize) -> Result {
+    // SAFETY: the program vouches for its array.
+    unsafe { write_nodes(&graph.nodes_where(|_| true), out, NO_DATA, count) }
+}
+
+#[entry(cuGraphGetRootNodes)]
+unsafe fn roots(graph: Arc<Graph>, out: *mut CUgraphNode, count: &mut usize) -> Result {
+    // SAFETY: the program vouches for its array.
+    unsafe { write_nodes(&graph.nodes_where(<[_]>::is_empty), out, NO_DATA, count) }
+}
+
+#[entry(cuGraphNodeGetDependencies)]
+unsafe fn dependencies(node: Arc<NodeRef>, out: *mut CUgraphNode, count: &mut usize) -> Result {
+    // SAFETY: the program vouches for its array.
+    unsafe { write_nodes(&node.dependencies()?, out, NO_DATA, count) }
+}
+
+#[entry(cuGraphNodeGetDependencies_v2)]
+unsafe fn dependencies_with_data(
+    node: Arc<NodeRef>,
+    out: *mut CUgraphNode,
+    data: *mut CUgraphEdgeData,
+    count: &mut usize,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    unsafe { write_nodes(&node.dependencies()?, out, data, count) }
+}
+
+#[entry(cuGraphNodeGetDependentNodes)]
+unsafe fn dependents(node: Arc<NodeRef>, out: *mut CUgraphNode, count: &mut usize) -> Result {
+    // SAFETY: the program vouches for its array.
+    unsafe { write_nodes(&node.dependents(), out, NO_DATA, count) }
+}
+
+#[entry(cuGraphNodeGetDependentNodes_v2)]
+unsafe fn dependents_with_data(
+    node: Arc<NodeRef>,
+    out: *mut CUgraphNode,
+    data: *mut CUgraphEdgeData,
+    count: &mut usize,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    unsafe { write_nodes(&node.dependents(), out, data, count) }
+}
+
+#[entry(cuGraphGetEdges)]
+unsafe fn edges(
+    graph: Arc<Graph>,
+    from: *mut CUgraphNode,
+    to: *mut CUgraphNode,
+    count: &mut usize,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    unsafe { edges_with_data(graph, from, to, NO_DATA, count) }
+}
+
+#[entry(cuGraphGetEdges_v2)]
+unsafe fn edges_with_data(
+    graph: Arc<Graph>,
+    from: *mut CUgraphNode,
+    to: *mut CUgraphNode,
+    data: *mut CUgraphEdgeData,
+    count: &mut usize,
+) -> Result {
+    valid(from.is_null() == to.is_null())?;
+    let (starts, ends): (Vec<_>, Vec<_>) = graph.edges().into_iter().unzip();
+    // SAFETY: the program vouches for its arrays.
+    unsafe {
+        write_nodes(&starts, from, data, &mut { *count }).and(write_nodes(&ends, to, data, count))
+    }
+}
+
+unsafe fn set_edges(
+    graph: &Graph,
+    from: *const CUgraphNode,
+    to: *const CUgraphNode,
+    data: *const CUgraphEdgeData,
+    count: usize,
+    present: bool,
+) -> Result {
+    // SAFETY: the caller vouches for the arrays.
+    let (from, to) = unsafe {
+        check_edge_data(data, count)?;
+        (array(from, count)?, array(to, count)?)
+    };
+    let id = |node: &CUgraphNode| graph.node_id((*node).into());
+    let edges = from.iter().zip(to).map(|(from, to)| Ok((id(from)?, id(to)?)));
+    graph.set_edges(&edges.collect::<Result<Vec<_>>>()?, present)
+}
+
+#[entry(cuGraphAddDependencies)]
+unsafe fn add_edges(
+    graph: Arc<Graph>,
+    from: *const CUgraphNode,
+    to: *const CUgraphNode,
+    count: usize,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    unsafe { set_edges(&graph, from, to, NO_DATA, count, true) }
+}
+
+#[entry(cuGraphAddDependencies_v2)]
+unsafe fn add_edges_with_data(
+    graph: Arc<Graph>,
+    from: *const CUgraphNode,
+    to: *const CUgraphNode,
+    data: *const CUgraphEdgeData,
+    count: usize,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    unsafe { set_edges(&graph, from, to, data, count, true) }
+}
+
+#[entry(cuGraphRemoveDependencies)]
+unsafe fn remove_edges(
+    graph: Arc<Graph>,
+    from: *const CUgraphNode,
+    to: *const CUgraphNode,
+    count: usize,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    unsafe { set_edges(&graph, from, to, NO_DATA, count, false) }
+}
+
+#[entry(cuGraphRemoveDependencies_v2)]
+unsafe fn remove_edges_with_data(
+    graph: Arc<Graph>,
+    from: *const CUgraphNode,
+    to: *const CUgraphNode,
+    data: *const CUgraphEdgeData,
+    count: usize,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    unsafe { set_edges(&graph, from, to, data, count, false) }
+}

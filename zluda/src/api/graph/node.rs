@@ -1,0 +1,172 @@
+//! Adding nodes, and reading and changing their work.
+
+use std::sync::Arc;
+
+use cuda_sys::*;
+use zluda_common::{Out, entry};
+
+use super::parameters::{Describe, Work};
+use super::{check_edge_data, node_ids};
+use crate::core::event::Event;
+use crate::core::graph::{Graph, NodeRef};
+use crate::core::operation::Operation;
+use crate::error::{Error, Result};
+
+#[entry(
+    cuGraphAddKernelNode,
+    cuGraphAddKernelNode_v2,
+    cuGraphAddHostNode,
+    cuGraphAddChildGraphNode,
+    cuGraphAddMemAllocNode,
+    cuGraphAddMemFreeNode,
+    cuGraphAddNode
+)]
+unsafe fn add(
+    out: Out<CUgraphNode>,
+    graph: Arc<Graph>,
+    after: *const CUgraphNode,
+    count: usize,
+    work: Work,
+) -> Result {
+    // SAFETY: the program vouches for its array.
+    match unsafe { node_ids(&graph, after, count) } {
+        Ok(dependencies) => out.write(graph.add(work.0, dependencies)?.1.pointer()),
+        Err(error) => {
+            work.0.discard();
+            Err(error)
+        }
+    }
+}
+
+#[entry(cuGraphAddNode_v2, cuGraphAddNode_v3)]
+unsafe fn add_with_data(
+    out: Out<CUgraphNode>,
+    graph: Arc<Graph>,
+    after: *const CUgraphNode,
+    data: *const CUgraphEdgeData,
+    count: usize,
+    work: Work,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    unsafe { check_edge_data(data, count).and_then(|()| add(out, graph, after, count, work)) }
+}
+
+/// Any device can copy and fill, so the context makes no difference.
+#[entry(cuGraphAddMemcpyNode, cuGraphAddMemsetNode)]
+unsafe fn add_in_context(
+    out: Out<CUgraphNode>,
+    graph: Arc<Graph>,
+    after: *const CUgraphNode,
+    count: usize,
+    work: Work,
+    _: CUcontext,
+) -> Result {
+    // SAFETY: the program vouches for its array.
+    unsafe { add(out, graph, after, count, work) }
+}
+
+#[entry(cuGraphAddEmptyNode)]
+unsafe fn add_empty(
+    out: Out<CUgraphNode>,
+    graph: Arc<Graph>,
+    after: *const CUgraphNode,
+    count: usize,
+) -> Result {
+    // SAFETY: the program vouches for its array.
+    unsafe { add(out, graph, after, count, Work(Operation::Empty)) }
+}
+
+#[entry(cuGraphAddEventRecordNode)]
+unsafe fn add_record(
+    out: Out<CUgraphNode>,
+    graph: Arc<Graph>,
+    after: *const CUgraphNode,
+    count: usize,
+    event: Arc<Event>,
+) -> Result {
+    // SAFETY: the program vouches for its array.
+    unsafe { add(out, graph, after, count, Work(Operation::Record(event))) }
+}
+
+#[entry(cuGraphAddEventWaitNode)]
+unsafe fn add_wait(
+    out: Out<CUgraphNode>,
+    graph: Arc<Graph>,
+    after: *const CUgraphNode,
+    count: usize,
+    event: Arc<Event>,
+) -> Result {
+    // SAFETY: the program vouches for its array.
+    unsafe { add(out, graph, after, count, Work(Operation::Wait(event))) }
+}
+
+#[entry(cuGraphNodeGetType)]
+fn kind(node: Arc<NodeRef>, out: Out<CUgraphNodeType>) -> Result {
+    node.with(|node| {
+        out.write(match node.operation {
+            Operation::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
+            Operation::Kernel(_) => CU_GRAPH_NODE_TYPE_KERNEL,
+            Operation::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
+            Operation::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
+            Operation::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
+            Operation::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+            Operation::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+            Operation::Allocate(_) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+            Operation::Free(_) => CU_GRAPH_NODE_TYPE_MEM_FREE,
+            Operation::Child(_) => CU_GRAPH_NODE_TYPE_GRAPH,
+        })
+    })
+}
+
+#[entry(
+    cuGraphKernelNodeGetParams,
+    cuGraphKernelNodeGetParams_v2,
+    cuGraphMemcpyNodeGetParams,
+    cuGraphMemsetNodeGetParams,
+    cuGraphHostNodeGetParams,
+    cuGraphChildGraphNodeGetGraph,
+    cuGraphMemAllocNodeGetParams,
+    cuGraphMemFreeNodeGetParams
+)]
+fn get<Block: Describe>(node: Arc<NodeRef>, out: Out<Block>) -> Result {
+    node.with(|node| out.write(Block::describe(node).ok_or(Error::InvalidValue)?))
+}
+
+#[entry(
+    cuGraphKernelNodeSetParams,
+    cuGraphKernelNodeSetParams_v2,
+    cuGraphMemcpyNodeSetParams,
+    cuGraphMemsetNodeSetParams,
+    cuGraphHostNodeSetParams,
+    cuGraphNodeSetParams,
+    cuGraphNodeSetParams_v2
+)]
+fn set(node: Arc<NodeRef>, work: Work) -> Result {
+    node.replace(work.0)
+}
+
+#[entry(cuGraphEventRecordNodeGetEvent)]
+fn recorded_event(node: Arc<NodeRef>, out: Out<CUevent>) -> Result {
+    node.with(|node| match &node.operation {
+        Operation::Record(event) => out.write(event.handle.pointer()),
+        _ => Err(Error::InvalidValue),
+    })
+}
+
+#[entry(cuGraphEventWaitNodeGetEvent)]
+fn awaited_event(node: Arc<NodeRef>, out: Out<CUevent>) -> Result {
+    node.with(|node| match &node.operation {
+        Operation::Wait(event) => out.write(event.handle.pointer()),
+        _ => Err(Error::InvalidValue),
+    })
+}
+
+#[entry(cuGraphEventRecordNodeSetEvent)]
+fn set_recorded_event(node: Arc<NodeRef>, event: Arc<Event>) -> Result {
+    node.replace(Operation::Record(event))
+}
+
+#[entry(cuGraphEventWaitNodeSetEvent)]
+fn set_awaited_event(node: Arc<NodeRef>, event: Arc<Event>) -> Result {
+    node.replace(Operation::Wait(event))
+}

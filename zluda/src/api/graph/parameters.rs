@@ -1,0 +1,260 @@
+//! Between each kind of node's C parameters and its operation.
+//!
+//! Each kind is an [`Argument`] of type [`Work`], so one entry point serves them all.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cuda_sys::*;
+use zluda_common::Argument;
+
+use crate::api::arguments::{allocating_device, array, context_or_current, device_at, function_in};
+use crate::api::copy::transfer_3d;
+use crate::api::launch::parameters;
+use crate::core::Raw;
+use crate::core::event::Event;
+use crate::core::graph::memory::{self, GraphMemory};
+use crate::core::graph::{Graph, Node};
+use crate::core::launch::{Shape, StoredLaunch};
+use crate::core::memory::fill::{Fill, Pattern};
+use crate::core::memory::peer;
+use crate::core::operation::{HostCall, Operation};
+use crate::error::{Error, Result, valid};
+
+/// The checked work of a node.
+pub struct Work(pub Operation);
+
+/// Implements [`Argument`] for pointers to a parameter block, given how to read the block.
+macro_rules! blocks {
+    ($($block:ty: |$name:ident| $operation:expr;)*) => {$(
+        impl Argument<*const $block, Error> for Work {
+            #[allow(unused_unsafe)]
+            unsafe fn from_c(raw: *const $block) -> Result<Self> {
+                // SAFETY: the program vouches for the block and all that it points to.
+                unsafe {
+                    let $name = raw.as_ref().ok_or(Error::InvalidValue)?;
+                    Ok(Self($operation))
+                }
+            }
+        }
+    )*};
+}
+
+blocks! {
+    CUDA_KERNEL_NODE_PARAMS_v1: |block| kernel(block, null_mut(), null_mut())?;
+    // Each later version of a block begins like the one before it.
+    CUDA_KERNEL_NODE_PARAMS: |block| kernel(&*std::ptr::from_ref(block).cast(), block.kern, block.ctx)?;
+    CUDA_MEMCPY3D: |block| {
+        let transfer = transfer_3d(block)?;
+        transfer.check().map(|()| Operation::Copy(transfer))?
+    };
+    CUDA_MEMSET_NODE_PARAMS: |block| fill(block)?;
+    CUDA_HOST_NODE_PARAMS: |block| {
+        let function = block.fn_.ok_or(Error::InvalidValue)?;
+        Operation::Host(HostCall { function, data: Raw(block.userData) })
+    };
+}
+
+impl Argument<CUgraph, Error> for Work {
+    unsafe fn from_c(raw: CUgraph) -> Result<Self> {
+        // SAFETY: a handle needs no vouching.
+        let graph: Arc<Graph> = unsafe { Argument::<_, Error>::from_c(raw) }?;
+        Ok(Self(Operation::Child(graph.duplicate(true)?)))
+    }
+}
+
+impl Argument<*mut CUDA_MEM_ALLOC_NODE_PARAMS, Error> for Work {
+    unsafe fn from_c(raw: *mut CUDA_MEM_ALLOC_NODE_PARAMS) -> Result<Self> {
+        // SAFETY: the program vouches for the block.
+        let block = unsafe { raw.as_mut() }.ok_or(Error::InvalidValue)?;
+        let pool = &block.poolProps;
+        let device = allocating_device(pool.allocType, pool.handleTypes, &pool.location)?;
+        // SAFETY: and for its array.
+        for access in unsafe { array(block.accessDescs, block.accessDescCount) }? {
+            let other = device_at(&access.location)?;
+            if other != device {
+                peer::connect(other, device)?;
+            }
+        }
+        let memory = GraphMemory::new(device, block.bytesize)?;
+        block.dptr = memory.address();
+        Ok(Self(Operation::Allocate(memory)))
+    }
+}
+
+impl Argument<CUdeviceptr, Error> for Work {
+    unsafe fn from_c(address: CUdeviceptr) -> Result<Self> {
+        memory::check_start(address).map(|()| Self(Operation::Free(address)))
+    }
+}
+
+impl Argument<*mut CUgraphNodeParams, Error> for Work {
+    unsafe fn from_c(raw: *mut CUgraphNodeParams) -> Result<Self> {
+        unsafe fn work<C>(raw: C) -> Result<Work>
+        where
+            Work: Argument<C, Error>,
+        {
+            // SAFETY: as below.
+            unsafe { Argument::from_c(raw) }
+        }
+        // SAFETY: the program vouches for the block, whose type says which member is set. Each
+        // member begins like the block of that kind's own functions.
+        unsafe {
+            let block = raw.as_mut().ok_or(Error::InvalidValue)?;
+            let member = &mut block.__bindgen_anon_1;
+            let event = |raw: CUevent| <Arc<Event> as Argument<_, Error>>::from_c(raw);
+            match block.type_ {
+                CU_GRAPH_NODE_TYPE_EMPTY => Ok(Self(Operation::Empty)),
+                CU_GRAPH_NODE_TYPE_KERNEL => {
+                    work((&raw const member.kernel).cast::<CUDA_KERNEL_NODE_PARAMS>())
+                }
+                CU_GRAPH_NODE_TYPE_MEMCPY => work(&raw const member.memcpy.copyParams),
+                CU_GRAPH_NODE_TYPE_MEMSET => {
+                    work((&raw const member.memset).cast::<CUDA_MEMSET_NODE_PARAMS>())
+                }
+                CU_GRAPH_NODE_TYPE_HOST => {
+                    work((&raw const member.host).cast::<CUDA_HOST_NODE_PARAMS>())
+                }
+                CU_GRAPH_NODE_TYPE_GRAPH
+                    if member.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE =>
+                {
+                    work(member.graph.graph)
+                }
+                CU_GRAPH_NODE_TYPE_EVENT_RECORD => {
+                    Ok(Self(Operation::Record(event(member.eventRecord.event)?)))
+                }
+                CU_GRAPH_NODE_TYPE_WAIT_EVENT => {
+                    Ok(Self(Operation::Wait(event(member.eventWait.event)?)))
+                }
+                CU_GRAPH_NODE_TYPE_MEM_ALLOC => {
+                    work((&raw mut member.alloc).cast::<CUDA_MEM_ALLOC_NODE_PARAMS>())
+                }
+                CU_GRAPH_NODE_TYPE_MEM_FREE => work(member.free.dptr),
+                other if other.is_declared() => {
+                    Err(Error::unsupported(format_args!("this graph node of type {}", other.0)))
+                }
+                _ => Err(Error::InvalidValue),
+            }
+        }
+    }
+}
+
+/// `kernel` and `context` count only where the block names no function.
+unsafe fn kernel(
+    block: &CUDA_KERNEL_NODE_PARAMS_v1,
+    kernel: CUkernel,
+    context: CUcontext,
+) -> Result<Operation> {
+    let handle = if block.func.is_null() { kernel.cast() } else { block.func };
+    let function = function_in(handle, || context_or_current(context))?;
+    let shape = Shape {
+        grid: [block.gridDimX, block.gridDimY, block.gridDimZ],
+        block: [block.blockDimX, block.blockDimY, block.blockDimZ],
+        dynamic_shared: block.sharedMemBytes,
+    };
+    // SAFETY: the caller vouches for the parameters.
+    let launch =
+        unsafe { StoredLaunch::new(function, shape, parameters(block.kernelParams, block.extra)?) };
+    launch.map(Operation::Kernel)
+}
+
+fn fill(block: &CUDA_MEMSET_NODE_PARAMS) -> Result<Operation> {
+    let pattern = match block.elementSize {
+        1 => Pattern::Byte(block.value as u8),
+        2 => Pattern::Half(block.value as u16),
+        4 => Pattern::Word(block.value),
+        _ => return Err(Error::InvalidValue),
+    };
+    let fill = Fill {
+        pattern,
+        first: block.dst,
+        pitch: block.pitch,
+        width: block.width,
+        height: block.height,
+    };
+    valid(fill.check()?.is_some()).map(|()| Operation::Fill(fill))
+}
+
+/// A parameter block that describes a node of the matching kind.
+pub trait Describe: Sized {
+    fn describe(node: &mut Node) -> Option<Self>;
+}
+
+impl Describe for CUDA_KERNEL_NODE_PARAMS {
+    fn describe(node: &mut Node) -> Option<Self> {
+        let Operation::Kernel(launch) = &mut node.operation else { return None };
+        // Refilling in place keeps an array valid that the program was given before.
+        node.parameter_pointers.clear();
+        node.parameter_pointers.extend(launch.parameter_pointers().map(Raw));
+        let mut block = Self {
+            func: launch.function.handle.pointer(),
+            ctx: launch.function.module.context.handle.pointer(),
+            sharedMemBytes: launch.shape.dynamic_shared,
+            kernelParams: node.parameter_pointers.as_mut_ptr().cast(),
+            ..Self::default()
+        };
+        [block.gridDimX, block.gridDimY, block.gridDimZ] = launch.shape.grid;
+        [block.blockDimX, block.blockDimY, block.blockDimZ] = launch.shape.block;
+        Some(block)
+    }
+}
+
+impl Describe for CUDA_KERNEL_NODE_PARAMS_v1 {
+    fn describe(node: &mut Node) -> Option<Self> {
+        // SAFETY: the later version begins with this one.
+        CUDA_KERNEL_NODE_PARAMS::describe(node)
+            .map(|block| unsafe { std::mem::transmute_copy(&block) })
+    }
+}
+
+impl Describe for CUDA_MEMCPY3D {
+    fn describe(node: &mut Node) -> Option<Self> {
+        let Operation::Copy(transfer) = node.operation else { return None };
+        Some(crate::api::copy::describe(transfer))
+    }
+}
+
+impl Describe for CUDA_MEMSET_NODE_PARAMS {
+    fn describe(node: &mut Node) -> Option<Self> {
+        let Operation::Fill(Fill { pattern, first, pitch, width, height }) = node.operation else {
+            return None;
+        };
+        let value = match pattern {
+            Pattern::Byte(value) => value.into(),
+            Pattern::Half(value) => value.into(),
+            Pattern::Word(value) => value,
+        };
+        Some(Self { dst: first, pitch, value, elementSize: pattern.size() as u32, width, height })
+    }
+}
+
+impl Describe for CUDA_HOST_NODE_PARAMS {
+    fn describe(node: &mut Node) -> Option<Self> {
+        let Operation::Host(call) = &node.operation else { return None };
+        Some(Self { fn_: Some(call.function), userData: call.data.0 })
+    }
+}
+
+impl Describe for CUDA_MEM_ALLOC_NODE_PARAMS {
+    fn describe(node: &mut Node) -> Option<Self> {
+        let Operation::Allocate(memory) = &node.operation else { return None };
+        let mut block = Self { bytesize: memory.size, dptr: memory.address(), ..Self::default() };
+        block.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+        block.poolProps.location = crate::api::arguments::location_of(memory.device);
+        Some(block)
+    }
+}
+
+impl Describe for CUdeviceptr {
+    fn describe(node: &mut Node) -> Option<Self> {
+        let Operation::Free(address) = node.operation else { return None };
+        Some(address)
+    }
+}
+
+impl Describe for CUgraph {
+    fn describe(node: &mut Node) -> Option<Self> {
+        let Operation::Child(graph) = &node.operation else { return None };
+        Some(graph.handle.pointer())
+    }
+}

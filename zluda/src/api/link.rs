@@ -1,0 +1,104 @@
+//! The linker.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Arc;
+
+use cuda_sys::*;
+use parking_lot::Mutex;
+use zluda_common::{HandleTable, Out, entry};
+
+use super::arguments::{array, set_if_wanted};
+use super::jit_options::JitOptions;
+use super::module::read_file;
+use crate::core::current;
+use crate::core::driver::Driver;
+use crate::core::link::Linker;
+use crate::error::{Error, Result, valid};
+
+static LINKS: HandleTable<Link> = HandleTable::new(b'j');
+
+struct Link {
+    /// The manual has the program keep these valid until it destroys the link.
+    options: JitOptions,
+    linker: Mutex<Linker>,
+}
+
+fn link(raw: CUlinkState) -> Result<Arc<Link>> {
+    LINKS.get(raw).ok_or(Error::InvalidHandle)
+}
+
+impl Link {
+    fn add(&self, kind: CUjitInputType, bytes: &[u8]) -> Result {
+        match kind {
+            CU_JIT_INPUT_PTX | CU_JIT_INPUT_FATBINARY | CU_JIT_INPUT_CUBIN => {
+                valid(!bytes.is_empty())?
+            }
+            CU_JIT_INPUT_OBJECT | CU_JIT_INPUT_LIBRARY | CU_JIT_INPUT_NVVM => {
+                return Err(Error::unsupported("linking a host object, an archive or NVVM IR"));
+            }
+            _ => return Err(Error::InvalidValue),
+        }
+        let driver = Driver::get()?;
+        self.options.report(|| self.linker.lock().add(driver, bytes))
+    }
+}
+
+#[entry(cuLinkCreate, cuLinkCreate_v2)]
+unsafe fn create(
+    count: u32,
+    options: *mut CUjit_option,
+    values: *mut *mut c_void,
+    out: Out<CUlinkState>,
+) -> Result {
+    current::entered()?;
+    // SAFETY: the program vouches for its options.
+    let options = unsafe { JitOptions::new(count, options, values) }?;
+    let link = Link { options, linker: Mutex::default() };
+    out.write(LINKS.insert(|_| link).ok_or(Error::OutOfMemory)?.0.pointer())
+}
+
+#[entry(cuLinkAddData, cuLinkAddData_v2)]
+unsafe fn add_data(
+    raw: CUlinkState,
+    kind: CUjitInputType,
+    data: *mut c_void,
+    size: usize,
+    _name: *const c_char,
+    count: u32,
+    options: *mut CUjit_option,
+    values: *mut *mut c_void,
+) -> Result {
+    // SAFETY: the program vouches for its data and options.
+    unsafe {
+        JitOptions::new(count, options, values)?;
+        link(raw)?.add(kind, array(data.cast(), size)?)
+    }
+}
+
+#[entry(cuLinkAddFile, cuLinkAddFile_v2)]
+unsafe fn add_file(
+    raw: CUlinkState,
+    kind: CUjitInputType,
+    path: &CStr,
+    count: u32,
+    options: *mut CUjit_option,
+    values: *mut *mut c_void,
+) -> Result {
+    // SAFETY: the program vouches for its options.
+    unsafe { JitOptions::new(count, options, values) }?;
+    link(raw)?.add(kind, &read_file(path)?)
+}
+
+#[entry(cuLinkComplete)]
+fn complete(raw: CUlinkState, out: Out<*mut c_void>, size: Option<Out<usize>>) -> Result {
+    let (link, driver) = (link(raw)?, Driver::get()?);
+    let mut linker = link.linker.lock();
+    let image = link.options.report(|| linker.complete(driver))?;
+    set_if_wanted(size, image.len());
+    out.write(image.as_mut_ptr().cast())
+}
+
+#[entry(cuLinkDestroy)]
+fn destroy(raw: CUlinkState) -> Result {
+    LINKS.remove(raw).map(drop).ok_or(Error::InvalidHandle)
+}

@@ -1,0 +1,252 @@
+//! Copies of linear memory, in one to three dimensions.
+
+use std::ffi::c_void;
+use std::sync::atomic::Ordering;
+
+use hip_sys::{HIP_MEMCPY3D, hipMemcpyKind, hipMemoryType};
+
+use super::Place;
+use crate::core::driver::hip;
+use crate::core::operation::Operation;
+use crate::core::stream::Queue;
+use crate::error::{Error, Result, valid};
+
+/// How a copy or a fill relates to the calling thread.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Timing {
+    /// A call without a stream: the host may use its memory once the call returns.
+    Synchronous,
+    /// A call with a stream: pageable memory is read or written before the call returns.
+    Asynchronous,
+    /// A node of a graph: even pageable memory is read in its turn.
+    InGraph,
+}
+
+#[derive(Clone, Copy)]
+pub enum Pointer {
+    /// Must lie in an allocation of ours.
+    Device(u64),
+    /// These two may also be the program's own, pageable memory.
+    Host(u64),
+    Unified(u64),
+}
+
+/// One end of a copy: a box within rows and slices.
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub base: Pointer,
+    pub pitch: usize,
+    pub rows_per_slice: usize,
+    /// The box's first byte, row and slice.
+    pub origin: [usize; 3],
+}
+
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// In bytes.
+    pub width: usize,
+    pub height: usize,
+    pub depth: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub to: Side,
+    pub from: Side,
+    pub extent: Extent,
+}
+
+/// A side whose whole range has been checked.
+struct Range {
+    side: Side,
+    first: *mut c_void,
+    /// The bytes from the first to just past the last.
+    span: usize,
+    /// None for pageable memory.
+    place: Option<Place>,
+}
+
+impl Timing {
+    /// Adds the work to the graph that the stream is being captured into, if there is one.
+    pub(super) fn captures(self, queue: &Queue, work: impl FnOnce() -> Operation) -> Result<bool> {
+        if self == Self::Synchronous {
+            return queue.forbid_capture().map(|()| false);
+        }
+        queue.capture()?.map_or(Ok(false), |capture| capture.add(queue, work()).map(|()| true))
+    }
+
+    /// Completes work that has been queued. As in CUDA, a synchronous call need not wait when the
+    /// host can see none of the memory.
+    pub(super) fn complete(self, queue: &Queue, places: &[Option<&Place>]) -> Result {
+        let observable = |place: &Option<&Place>| {
+            place.is_none_or(|Place { allocation, .. }| {
+                allocation.kind.host_can_access()
+                    || allocation.always_synchronous.load(Ordering::Relaxed)
+            })
+        };
+        let always = || queue.context.settings.lock().flags.synchronizes_memory_operations();
+        match self {
+            Self::Synchronous if places.iter().any(observable) || always() => queue.synchronize(),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Side {
+    /// The bytes from the base to byte `x` of row `y` in slice `z`.
+    fn distance(&self, [x, y, z]: [usize; 3]) -> Result<usize> {
+        let row = z.checked_mul(self.rows_per_slice).and_then(|rows| rows.checked_add(y));
+        row.and_then(|row| row.checked_mul(self.pitch)?.checked_add(x)).ok_or(Error::InvalidValue)
+    }
+
+    /// `extent` must not be empty.
+    fn check(self, Extent { width, height, depth }: Extent) -> Result<Range> {
+        let fits =
+            |start: usize, length, limit| start.checked_add(length).is_some_and(|end| end <= limit);
+        valid(height == 1 && depth == 1 || fits(self.origin[0], width, self.pitch))?;
+        valid(depth == 1 || fits(self.origin[1], height, self.rows_per_slice))?;
+        let (Pointer::Device(base) | Pointer::Host(base) | Pointer::Unified(base)) = self.base;
+        let first =
+            base.checked_add(self.distance(self.origin)? as u64).ok_or(Error::InvalidValue)?;
+        let span = self.distance([width, height - 1, depth - 1])?;
+        // HIP takes an address that it does not know for pageable memory, and would crash on it.
+        let place = Place::find(first);
+        match (&place, self.base) {
+            (Some(place), _) => place.check_length(span)?,
+            (None, Pointer::Device(_)) => return Err(Error::InvalidValue),
+            (None, _) => valid(
+                base != 0
+                    && isize::try_from(span).is_ok()
+                    && fits(first as usize, span, usize::MAX),
+            )?,
+        }
+        Ok(Range { side: self, first: first as *mut c_void, span, place })
+    }
+}
+
+impl Range {
+    /// To HIP each mapping is an allocation of its own.
+    fn crosses_mappings(&self) -> bool {
+        self.place.as_ref().is_some_and(|place| self.span > place.room())
+    }
+
+    fn row(&self, y: usize, z: usize) -> Result<*mut c_void> {
+        Ok(self.first.wrapping_byte_add(self.side.distance([0, y, z])?))
+    }
+}
+
+impl Transfer {
+    pub fn linear(to: Pointer, from: Pointer, length: usize) -> Self {
+        let side = |base| Side { base, pitch: length, rows_per_slice: 1, origin: [0; 3] };
+        Self {
+            to: side(to),
+            from: side(from),
+            extent: Extent { width: length, height: 1, depth: 1 },
+        }
+    }
+
+    pub fn check(&self) -> Result {
+        self.ranges().map(drop)
+    }
+
+    /// None if there is nothing to copy.
+    fn ranges(&self) -> Result<Option<(Range, Range)>> {
+        let Extent { width, height, depth } = self.extent;
+        if width == 0 || height == 0 || depth == 0 {
+            return Ok(None);
+        }
+        Ok(Some((self.to.check(self.extent)?, self.from.check(self.extent)?)))
+    }
+
+    /// # Safety
+    /// A side in pageable memory must be valid for all its rows, whenever the copy runs.
+    pub unsafe fn submit(self, queue: &Queue, timing: Timing) -> Result {
+        let Some((to, from)) = self.ranges()? else { return Ok(()) };
+        if timing.captures(queue, || Operation::Copy(self))? {
+            return Ok(());
+        }
+        if timing == Timing::InGraph && from.place.is_none() {
+            queue.synchronize()?;
+        }
+        // SAFETY: both ranges are checked or vouched for.
+        unsafe { enqueue(queue, &to, &from, self.extent) }?;
+        timing.complete(queue, &[to.place.as_ref(), from.place.as_ref()])
+    }
+}
+
+const ANY_DIRECTION: hipMemcpyKind = hipMemcpyKind::hipMemcpyDefault;
+
+/// # Safety
+/// Both ranges must be valid.
+unsafe fn enqueue(queue: &Queue, to: &Range, from: &Range, extent: Extent) -> Result {
+    let Extent { width, height, depth } = extent;
+    let (bytes, stream) = (width * height * depth, queue.raw());
+    let dense = to.span == bytes && from.span == bytes;
+    // SAFETY: the caller vouches for the ranges, and the stream is alive.
+    unsafe {
+        if to.crosses_mappings() || from.crosses_mappings() {
+            let (width, height, depth) = if dense { (bytes, 1, 1) } else { (width, height, depth) };
+            let mut rows = (0..depth).flat_map(|z| (0..height).map(move |y| (y, z)));
+            return rows
+                .try_for_each(|(y, z)| by_mapping(queue, to.row(y, z)?, from.row(y, z)?, width));
+        }
+        if dense {
+            return Ok(hip().hipMemcpyAsync(to.first, from.first, bytes, ANY_DIRECTION, stream)?);
+        }
+        if depth == 1 {
+            let (to_pitch, from_pitch) = (to.side.pitch, from.side.pitch);
+            hip().hipMemcpy2DAsync(
+                to.first,
+                to_pitch,
+                from.first,
+                from_pitch,
+                width,
+                height,
+                ANY_DIRECTION,
+                stream,
+            )?;
+        } else {
+            hip().hipDrvMemcpy3DAsync(&describe_3d(to, from, extent), stream)?;
+        }
+    }
+    // In these two HIP may go on using pageable memory, which the program may reuse at once.
+    if to.place.is_none() || from.place.is_none() { queue.synchronize() } else { Ok(()) }
+}
+
+/// # Safety
+/// Both ends must be valid for `length` bytes.
+unsafe fn by_mapping(queue: &Queue, to: *mut c_void, from: *mut c_void, length: usize) -> Result {
+    let room = |at: *mut c_void| Place::find(at as u64).map_or(usize::MAX, |place| place.room());
+    let mut done = 0;
+    while done < length {
+        let (to, from) = (to.wrapping_byte_add(done), from.wrapping_byte_add(done));
+        let piece = (length - done).min(room(to)).min(room(from));
+        // SAFETY: the caller vouches for the range, and the stream is alive.
+        unsafe { hip().hipMemcpyAsync(to, from, piece, ANY_DIRECTION, queue.raw()) }?;
+        done += piece;
+    }
+    Ok(())
+}
+
+fn describe_3d(to: &Range, from: &Range, extent: Extent) -> HIP_MEMCPY3D {
+    let memory_type = |range: &Range| match range.place {
+        Some(_) => hipMemoryType::hipMemoryTypeDevice,
+        None => hipMemoryType::hipMemoryTypeHost,
+    };
+    HIP_MEMCPY3D {
+        srcMemoryType: memory_type(from),
+        srcHost: from.first,
+        srcDevice: from.first,
+        srcPitch: from.side.pitch,
+        srcHeight: from.side.rows_per_slice,
+        dstMemoryType: memory_type(to),
+        dstHost: to.first,
+        dstDevice: to.first,
+        dstPitch: to.side.pitch,
+        dstHeight: to.side.rows_per_slice,
+        WidthInBytes: extent.width,
+        Height: extent.height,
+        Depth: extent.depth,
+        ..HIP_MEMCPY3D::default()
+    }
+}

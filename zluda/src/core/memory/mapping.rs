@@ -1,0 +1,293 @@
+//! Virtual memory management: reserved address ranges, physical memory, and mappings of one onto
+//! the other. HIP checks little here and handles one mapping at a time, so we keep the books.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use hip_sys::{
+    hipDeviceAttribute_t, hipMemAccessDesc, hipMemAccessFlags, hipMemAllocationProp,
+    hipMemAllocationType, hipMemLocation, hipMemLocationType, ihipMemGenericAllocationHandle,
+};
+use parking_lot::Mutex;
+use zluda_common::{Handle, HandleTable};
+
+use super::{Allocation, Backing, Kind, MAP, Place, peer, pool, withdraw};
+use crate::core::device::Device;
+use crate::core::driver::{Driver, hip};
+use crate::core::{Raw, output, tolerate};
+use crate::error::{Error, Result, ensure, valid};
+
+/// What NVIDIA's GPUs use and programs assume. It is also AMD's large page.
+pub const GRANULARITY: usize = 2 << 20;
+
+pub static PHYSICAL: HandleTable<Physical> = HandleTable::new(b'v');
+
+/// By start. The lock also orders changes to the mappings inside them.
+static RESERVATIONS: Mutex<BTreeMap<u64, Reservation>> = Mutex::new(BTreeMap::new());
+
+struct Reservation {
+    size: usize,
+    /// HIP's range, which is larger where that was needed for alignment.
+    whole: (u64, usize),
+}
+
+pub struct Physical {
+    pub handle: Handle,
+    pub device: &'static Device,
+    size: usize,
+    raw: Raw<ihipMemGenericAllocationHandle>,
+    holders: Mutex<Holders>,
+}
+
+/// The handle stays valid while there is one of either.
+#[derive(Default)]
+struct Holders {
+    references: u32,
+    mappings: u32,
+}
+
+pub struct Mapping {
+    pub physical: Arc<Physical>,
+    range: (u64, usize),
+    /// By device ordinal.
+    access: Mutex<BTreeMap<i32, Access>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    None,
+    Read,
+    ReadWrite,
+}
+
+pub fn is_supported(device: &Device) -> bool {
+    let attribute = hipDeviceAttribute_t::hipDeviceAttributeVirtualMemoryManagementSupported;
+    // SAFETY: the pointer is valid.
+    output(0, |value| unsafe { hip().hipDeviceGetAttribute(value, attribute, device.hip_index) })
+        == Ok(1)
+}
+
+fn check_support(device: &Device) -> Result {
+    match is_supported(device) {
+        true => Ok(()),
+        false => Err(Error::unsupported("virtual memory management with this ROCm and kernel")),
+    }
+}
+
+fn check_granular(address: u64, size: usize) -> Result {
+    let aligned = address.is_multiple_of(GRANULARITY as u64) && size.is_multiple_of(GRANULARITY);
+    valid(aligned && size != 0 && address.checked_add(size as u64).is_some())
+}
+
+fn location(device: &Device) -> hipMemLocation {
+    hipMemLocation { type_: hipMemLocationType::hipMemLocationTypeDevice, id: device.hip_index }
+}
+
+/// `wish` is where the program would like the range to start, or zero.
+pub fn reserve(size: usize, alignment: usize, wish: u64) -> Result<u64> {
+    check_support(Driver::get()?.device(0)?)?;
+    let alignment = alignment.max(GRANULARITY);
+    let from_hip = |size: usize, wish: u64| {
+        ensure(isize::try_from(size).is_ok(), Error::OutOfMemory)?;
+        // SAFETY: the pointer is valid.
+        let ask = |start: &mut _| unsafe {
+            hip().hipMemAddressReserve(start, size, alignment, wish as _, 0)
+        };
+        Ok::<_, Error>((output(null_mut(), ask)? as u64, size))
+    };
+    let mut whole = from_hip(size, wish)?;
+    // Not every ROCm honours the alignment.
+    if !whole.0.is_multiple_of(alignment as u64) {
+        return_to_hip(whole)?;
+        whole = from_hip(size.saturating_add(alignment), 0)?;
+    }
+    let start = whole.0.next_multiple_of(alignment as u64);
+    RESERVATIONS.lock().insert(start, Reservation { size, whole });
+    Ok(start)
+}
+
+fn return_to_hip((start, size): (u64, usize)) -> Result {
+    // SAFETY: HIP reserved this range, and nothing is mapped in it.
+    Ok(unsafe { hip().hipMemAddressFree(start as *mut c_void, size) }?)
+}
+
+pub fn unreserve(start: u64, size: usize) -> Result {
+    let mut reservations = RESERVATIONS.lock();
+    let reservation = reservations.get(&start).filter(|reservation| reservation.size == size);
+    let whole = reservation.ok_or(Error::InvalidValue)?.whole;
+    valid(is_vacant(start, size))?;
+    reservations.remove(&start);
+    return_to_hip(whole)
+}
+
+/// The start and size of the reserved range around an address.
+pub fn reservation_around(address: u64) -> Option<(u64, usize)> {
+    enclosing(&RESERVATIONS.lock(), address, 1)
+}
+
+fn enclosing(
+    reservations: &BTreeMap<u64, Reservation>,
+    start: u64,
+    size: usize,
+) -> Option<(u64, usize)> {
+    let (&first, reservation) = reservations.range(..=start).next_back()?;
+    ((start - first) as usize + size <= reservation.size).then_some((first, reservation.size))
+}
+
+fn is_vacant(start: u64, size: usize) -> bool {
+    let map = MAP.read();
+    let last = map.range(..start + size as u64).next_back();
+    last.is_none_or(|(first, allocation)| first + allocation.size as u64 <= start)
+}
+
+impl Physical {
+    pub fn create(device: &'static Device, size: usize) -> Result<Handle> {
+        check_granular(0, size)?;
+        check_support(device)?;
+        let properties = hipMemAllocationProp {
+            type_: hipMemAllocationType::hipMemAllocationTypePinned,
+            location: location(device),
+            ..Default::default()
+        };
+        // SAFETY: the pointers are valid.
+        let attempt =
+            || output(null_mut(), |raw| unsafe { hip().hipMemCreate(raw, size, &properties, 0) });
+        let raw = Raw(match attempt() {
+            Err(Error::OutOfMemory) if pool::release_reserves(device) => attempt(),
+            result => result,
+        }?);
+        let holders = Mutex::new(Holders { references: 1, mappings: 0 });
+        let entry = PHYSICAL.insert(|handle| Self { handle, device, size, raw, holders });
+        Ok(entry.ok_or(Error::OutOfMemory)?.0)
+    }
+
+    pub fn retain(&self) {
+        self.holders.lock().references += 1;
+    }
+
+    pub fn release(&self) -> Result {
+        let mut holders = self.holders.lock();
+        holders.references = holders.references.checked_sub(1).ok_or(Error::InvalidValue)?;
+        self.retire_if_unheld(&holders);
+        Ok(())
+    }
+
+    fn retire_if_unheld(&self, holders: &Holders) {
+        if holders.references == 0 && holders.mappings == 0 {
+            PHYSICAL.remove(self.handle);
+        }
+    }
+
+    pub fn map(self: Arc<Self>, start: u64, size: usize) -> Result {
+        check_granular(start, size)?;
+        let reservations = RESERVATIONS.lock();
+        valid(
+            size <= self.size
+                && enclosing(&reservations, start, size).is_some()
+                && is_vacant(start, size),
+        )?;
+        if size < self.size {
+            return Err(Error::unsupported("mapping a part of a physical allocation"));
+        }
+        // SAFETY: the range is reserved and vacant, and the memory is alive.
+        unsafe { hip().hipMemMap(start as *mut c_void, size, 0, self.raw.0, 0) }?;
+        self.holders.lock().mappings += 1;
+        let described = Allocation::new(Kind::Mapped, start, size, self.device);
+        let mapping = Mapping { physical: self, range: (start, size), access: Mutex::default() };
+        Allocation { backing: Backing::Mapping(mapping), ..described }.publish();
+        Ok(())
+    }
+}
+
+impl Drop for Physical {
+    fn drop(&mut self) {
+        // SAFETY: nothing else holds the memory, and it is not mapped.
+        tolerate(unsafe { hip().hipMemRelease(self.raw.0) });
+    }
+}
+
+impl Mapping {
+    pub fn access(&self, device: &Device) -> Access {
+        self.access.lock().get(&device.ordinal).copied().unwrap_or(Access::None)
+    }
+
+    /// Whether any device may touch it. HIP would end the process if a copy faulted.
+    pub fn is_accessible(&self) -> bool {
+        self.access.lock().values().any(|access| *access != Access::None)
+    }
+
+    fn set_access(&self, device: &Device, access: Access) -> Result {
+        let owner = self.physical.device;
+        ensure(device == owner || peer::can_access(device, owner)?, Error::InvalidDevice)?;
+        let flags = match access {
+            Access::None => hipMemAccessFlags::hipMemAccessFlagsProtNone,
+            Access::Read => hipMemAccessFlags::hipMemAccessFlagsProtRead,
+            Access::ReadWrite => hipMemAccessFlags::hipMemAccessFlagsProtReadWrite,
+        };
+        let (description, (start, size)) =
+            (hipMemAccessDesc { location: location(device), flags }, self.range);
+        // SAFETY: the range is one whole mapping.
+        unsafe { hip().hipMemSetAccess(start as *mut c_void, size, &description, 1) }?;
+        self.access.lock().insert(device.ordinal, access);
+        Ok(())
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is one whole mapping.
+        tolerate(unsafe { hip().hipMemUnmap(self.range.0 as *mut c_void, self.range.1) });
+        let mut holders = self.physical.holders.lock();
+        holders.mappings -= 1;
+        self.physical.retire_if_unheld(&holders);
+    }
+}
+
+/// The mappings that a range touches, which must leave no gap.
+pub(super) fn covering(start: u64, size: usize) -> Result<Vec<Arc<Allocation>>> {
+    let (mut next, end) = (start, start.checked_add(size as u64).ok_or(Error::InvalidValue)?);
+    let mut found = Vec::new();
+    while next < end {
+        let place = Place::find(next).filter(|place| place.allocation.kind == Kind::Mapped);
+        let place = place.ok_or(Error::InvalidValue)?;
+        next += place.room() as u64;
+        found.push(place.allocation);
+    }
+    Ok(found)
+}
+
+/// The mappings that make up a range exactly.
+fn whole_mappings(start: u64, size: usize) -> Result<Vec<Arc<Allocation>>> {
+    check_granular(start, size)?;
+    let mappings = covering(start, size)?;
+    valid(mappings.iter().map(|allocation| allocation.size).sum::<usize>() == size)?;
+    Ok(mappings)
+}
+
+pub fn set_access(start: u64, size: usize, device: &Device, access: Access) -> Result {
+    let mappings = whole_mappings(start, size)?;
+    mappings
+        .iter()
+        .flat_map(|a| a.mapping())
+        .try_for_each(|mapping| mapping.set_access(device, access))
+}
+
+pub fn unmap(start: u64, size: usize) -> Result {
+    // Work that is already queued may rely on the memory, and HIP would not wait for it.
+    for device in &Driver::get()?.devices {
+        let reaches =
+            |a: &Arc<Allocation>| a.mapping().is_some_and(|m| m.access(device) != Access::None);
+        if whole_mappings(start, size)?.iter().any(reaches) {
+            device.bind()?;
+            // SAFETY: there are no arguments.
+            unsafe { hip().hipDeviceSynchronize() }?;
+        }
+    }
+    let _ordered = RESERVATIONS.lock();
+    for allocation in whole_mappings(start, size)? {
+        withdraw(allocation.start, |kind| kind == Kind::Mapped);
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! Work for a stream, in a form that a graph can keep.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use super::Raw;
+use super::event::{Event, Reach};
+use super::graph::Graph;
+use super::graph::memory::{self, GraphMemory};
+use super::launch::StoredLaunch;
+use super::memory::copy::{Timing, Transfer};
+use super::memory::fill::Fill;
+use super::stream::Queue;
+use crate::error::{Error, Result};
+
+#[derive(Clone)]
+pub enum Operation {
+    Empty,
+    Kernel(StoredLaunch),
+    /// Whoever made it has vouched for its pageable memory.
+    Copy(Transfer),
+    Fill(Fill),
+    Host(HostCall),
+    Record(Arc<Event>),
+    Wait(Arc<Event>),
+    Allocate(Arc<GraphMemory>),
+    Free(u64),
+    /// A graph that its node owns. Instantiation expands it.
+    Child(Arc<Graph>),
+}
+
+/// A function of the program's, which has vouched for it and its argument.
+#[derive(Clone)]
+pub struct HostCall {
+    pub function: unsafe extern "C" fn(*mut c_void),
+    pub data: Raw<c_void>,
+}
+
+impl HostCall {
+    pub fn submit(self, queue: &Queue) -> Result {
+        if let Some(capture) = queue.capture()? {
+            return capture.add(queue, Operation::Host(self));
+        }
+        queue.add_callback(move |result| {
+            let Self { function, data } = self;
+            if result.is_ok() {
+                // SAFETY: the program has vouched for the call.
+                unsafe { function(data.0) };
+            }
+        })
+    }
+}
+
+impl Operation {
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+
+    /// Queues it, as one step of a graph.
+    pub fn run(&self, queue: &Queue) -> Result {
+        match self {
+            Self::Empty => Ok(()),
+            Self::Kernel(launch) => launch.run(queue),
+            // SAFETY: whoever made the copy has vouched for it.
+            Self::Copy(transfer) => unsafe { transfer.submit(queue, Timing::InGraph) },
+            Self::Fill(fill) => fill.submit(queue, Timing::InGraph),
+            Self::Host(call) => call.clone().submit(queue),
+            Self::Record(event) => event.record(queue, Reach::Internal),
+            Self::Wait(event) => event.hold_back(queue, Reach::Internal),
+            Self::Allocate(memory) => memory.hand_out(),
+            Self::Free(address) => memory::free(*address),
+            Self::Child(_) => Err(Error::IllegalState),
+        }
+    }
+}
