@@ -42,8 +42,9 @@ pub fn run() -> Result<()> {
     ensure!(pixels.len() == WIDTH * HEIGHT * 3, "the picture is incomplete");
     let png = folder.join("sphereflake.png");
     save_png(&pixels, &png)?;
-    let colours = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    println!("\n{}", if colours { draw_in_colour(&pixels) } else { draw_in_text(&pixels) });
+    if std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none() {
+        println!("\n{}", draw(&pixels));
+    }
 
     print!("{}", finished.stdout);
     match Compilations::from_log(&finished.stderr) {
@@ -51,7 +52,8 @@ pub fn run() -> Result<()> {
             println!("Compiler: not started; kernels found in the cache: {found_in_cache}");
         }
         Compilations { compiled, time, .. } => {
-            println!("Compiler: {time:.2?} from PTX to AMD machine code; kernels: {compiled}");
+            let seconds = time.as_secs_f64();
+            println!("Compiler: {seconds:.3} s from PTX to AMD machine code; kernels: {compiled}");
         }
     }
     println!("Picture:  {}", png.display());
@@ -79,7 +81,7 @@ fn cell_size() -> usize {
     WIDTH.div_ceil(columns.max(1).into()).max(HEIGHT.div_ceil(2 * usize::from(lines)))
 }
 
-fn draw(pixels: &[u8], end_of_line: &str, character: impl Fn([[usize; 3]; 2]) -> String) -> String {
+fn draw(pixels: &[u8]) -> String {
     let cell = cell_size();
     let average = |column: usize, row: usize| {
         [0, 1, 2].map(|channel| {
@@ -89,24 +91,12 @@ fn draw(pixels: &[u8], end_of_line: &str, character: impl Fn([[usize; 3]; 2]) ->
         })
     };
     let mut text = String::new();
-    for row in 0..HEIGHT / cell / 2 {
-        let cells =
-            (0..WIDTH / cell).map(|column| [0, 1].map(|half| average(column, 2 * row + half)));
-        let _ = writeln!(text, "{}{end_of_line}", cells.map(&character).collect::<String>());
+    for line in 0..HEIGHT / cell / 2 {
+        for column in 0..WIDTH / cell {
+            let [[r, g, b], [r2, g2, b2]] = [0, 1].map(|half| average(column, 2 * line + half));
+            let _ = write!(text, "\x1b[38;2;{r};{g};{b};48;2;{r2};{g2};{b2}m▀");
+        }
+        text += "\x1b[0m\n";
     }
     text
-}
-
-fn draw_in_colour(pixels: &[u8]) -> String {
-    draw(pixels, "\x1b[0m", |[[r, g, b], [r2, g2, b2]]| {
-        format!("\x1b[38;2;{r};{g};{b};48;2;{r2};{g2};{b2}m▀")
-    })
-}
-
-fn draw_in_text(pixels: &[u8]) -> String {
-    const SHADES: &[u8] = b" .:-=+*#%@";
-    draw(pixels, "", |cells| {
-        let brightness = cells.as_flattened().iter().sum::<usize>() / 6;
-        char::from(SHADES[brightness * SHADES.len() / 256]).into()
-    })
 }

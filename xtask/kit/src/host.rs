@@ -21,7 +21,6 @@ use crate::{cache, status};
 pub enum Tool {
     /// LLVM 22's libraries, headers and programs.
     Llvm,
-    /// lld 22, as a program and as a library.
     Lld,
     /// clang 22, as a program and as a library.
     Clang,
@@ -47,7 +46,7 @@ impl Tool {
     fn packages(self) -> [&'static str; 4] {
         match self {
             Self::Llvm => ["llvm-22-dev", "llvm-devel", "llvm", "llvm-core/llvm:22"],
-            Self::Lld => ["lld-22 liblld-22-dev", "lld lld-devel", "lld", "llvm-core/lld:22"],
+            Self::Lld => ["lld-22", "lld", "lld", "llvm-core/lld:22"],
             Self::Clang => {
                 ["clang-22 libclang-22-dev", "clang clang-devel", "clang", "llvm-core/clang:22"]
             }
@@ -66,7 +65,7 @@ impl Tool {
         };
         match self {
             Self::Llvm => system_llvm().is_some(),
-            Self::Lld => in_llvm(&["bin/ld.lld", "include/lld/Common/Driver.h"]),
+            Self::Lld => in_llvm(&["bin/ld.lld"]),
             Self::Clang => in_llvm(&["bin/clang", "include/clang-c/Index.h"]),
             Self::Gxx => is_on_path("g++"),
             Self::Curl => is_on_path("curl"),
@@ -120,14 +119,16 @@ pub fn llvm_command(program: &str) -> Result<Command> {
 /// What programs need in their environment to use the tools required so far.
 pub fn variables() -> Vec<(&'static str, OsString)> {
     let Some(root) = PRIVATE.get() else { return Vec::new() };
-    let llvm = root.join("usr/lib/llvm-22");
-    vec![
+    let mut variables = vec![
         ("PATH", search_path("PATH", [root.join("usr/bin")])),
         ("LD_LIBRARY_PATH", search_path("LD_LIBRARY_PATH", library_folders())),
         ("LIBRARY_PATH", search_path("LIBRARY_PATH", library_folders())),
-        ("LIBCLANG_PATH", llvm.join("lib").into()),
-        ("LLVM_SYS_221_PREFIX", llvm.into()),
-    ]
+    ];
+    if let Some(llvm) = private_llvm() {
+        variables.push(("LIBCLANG_PATH", llvm.join("lib").into()));
+        variables.push(("LLVM_SYS_221_PREFIX", llvm.into()));
+    }
+    variables
 }
 
 /// The folders of the privately unpacked libraries.
@@ -138,7 +139,11 @@ pub fn library_folders() -> impl Iterator<Item = PathBuf> {
 
 /// The prefix of LLVM 22.
 pub fn llvm() -> Option<PathBuf> {
-    PRIVATE.get().map(|root| root.join("usr/lib/llvm-22")).or_else(system_llvm)
+    private_llvm().or_else(system_llvm)
+}
+
+fn private_llvm() -> Option<PathBuf> {
+    PRIVATE.get().map(|root| root.join("usr/lib/llvm-22")).filter(|llvm| llvm.exists())
 }
 
 fn system_llvm() -> Option<PathBuf> {
@@ -204,17 +209,16 @@ fn unpack(tools: &[Tool]) -> Result<PathBuf> {
         let archive = Archive::open(Suite::Host)?;
         let mut packages = archive.with_dependencies(&debian_packages(tools))?;
         // These programs find their parts relative to themselves, so each needs all of them here.
-        let mut whole = vec!["libllvm22", "llvm-22", "llvm-22-dev", "lld-22", "liblld-22-dev"]
-            .into_iter()
-            .chain(["clang-22", "libclang-22-dev", "libclang-common-22-dev"])
-            .map(str::to_owned)
-            .collect::<Vec<_>>();
+        let llvm = [Tool::Llvm, Tool::Lld, Tool::Clang];
+        if llvm.iter().any(|tool| tools.contains(tool)) {
+            let parts = ["libllvm22", "llvm-22", "libclang1-22", "libclang-common-22-dev"];
+            packages.extend(debian_packages(&llvm).into_iter().chain(parts).map(str::to_owned));
+        }
         if tools.contains(&Tool::Gxx) {
             let version = Command::new("gcc").arg("-dumpversion").read()?;
             let parts = ["gcc-#", "cpp-#", "libgcc-#-dev", "libstdc++-#-dev", "gcc"];
-            whole.extend(parts.map(|name| name.replace('#', version.trim())));
+            packages.extend(parts.map(|name| name.replace('#', version.trim())));
         }
-        packages.extend(whole);
         // The C library must match the system's loader.
         packages.retain(|package| package != "libc6" && !package.starts_with("libc6-"));
         packages.sort();

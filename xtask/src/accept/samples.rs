@@ -90,6 +90,9 @@ impl Sample {
         for line in self.passed {
             finished.expect_stdout(line)?;
         }
+        // Their comparisons let NaN pass, which is what unwritten memory holds on the software GPU.
+        let mut words = finished.stdout.split([' ', '\n', '-']);
+        ensure!(!words.any(|word| word.eq_ignore_ascii_case("nan")), "it printed NaN: {finished}");
         let kernels = match gpu {
             Gpu::Software(_) => sandbox.launches()?.len(),
             Gpu::Real => Compilations::from_log(&finished.stderr).compiled,
