@@ -9,6 +9,7 @@ mod check;
 mod code;
 mod counters;
 mod decode;
+mod describe;
 mod dispatch;
 mod exec;
 mod fault;
@@ -25,6 +26,7 @@ mod wave;
 
 pub use code::Code;
 pub use counters::Counters;
+pub use describe::{Description, describe, instruction_size};
 pub use dispatch::{Dispatch, Options, PRIVATE_APERTURE, SHARED_APERTURE};
 pub use fault::{Access, Fault, FaultKind};
 pub use host::{Host, Region};

@@ -139,11 +139,11 @@ impl Wave {
 
     /// The row that holds `source`, which is spread into row `spare` if it is a scalar.
     #[inline(always)]
-    pub fn spread(&mut self, source: Source, spare: u16) -> usize {
+    pub fn spread(&mut self, source: &Source, spare: u16) -> usize {
         if source.is_vector {
             return source.index.into();
         }
-        self.rows[usize::from(row::SPREAD + spare)] = Lanes([self.uniform(source); LANES]);
+        self.rows[usize::from(row::SPREAD + spare)] = Lanes([self.uniform(*source); LANES]);
         (row::SPREAD + spare).into()
     }
 

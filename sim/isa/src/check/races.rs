@@ -59,6 +59,8 @@ impl Races {
         if !changes {
             // Each of the waves that stored this value may rely on its own store.
             *writer = if *writer == NOBODY { NOBODY } else { joined(*writer, me) };
+            // A change by another wave would now make the order matter.
+            uses.readers[byte % 4] = joined(reader, me);
             return Ok(());
         }
         if joined(*writer, me) != me {

@@ -7,7 +7,6 @@ use crate::FaultKind;
 use crate::exec::{Context, Detail, Op, Step};
 use crate::wave::Wave;
 use std::collections::VecDeque;
-use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Counter {
@@ -62,10 +61,10 @@ impl Registers {
         self.end.saturating_sub(Self::FIRST_VGPR).div_ceil(2)
     }
 
-    /// Such as `s4` and `v7`. A VGPR of which both halves are meant comes twice.
-    pub fn names(self) -> impl Iterator<Item = impl fmt::Display> {
+    /// Such as `s4` and `v7.h`.
+    pub fn names(self) -> impl Iterator<Item = String> {
         (self.start..self.end).map(|cell| match cell.checked_sub(Self::FIRST_VGPR) {
-            Some(half) => format!("v{}", half / 2),
+            Some(half) => format!("v{}.{}", half / 2, if half % 2 == 0 { 'l' } else { 'h' }),
             None => format!("s{cell}"),
         })
     }
@@ -116,7 +115,8 @@ impl Waits {
             return Ok(());
         };
         let cause = COUNTERS[(cells[index] & !ignored).trailing_zeros() as usize / 8].1;
-        let name = registers.names().nth(index).map(|name| name.to_string()).unwrap_or_default();
+        let name = registers.names().nth(index).unwrap_or_default();
+        let name = name.split('.').next().unwrap_or_default();
         Err(FaultKind::Check(format!("{name} is used without a wait for {cause} to it")).into())
     }
 }

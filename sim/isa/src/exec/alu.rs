@@ -31,8 +31,8 @@ fn write_flags(wave: &mut Wave, op: &Op, flags: u32, mask: u32) {
 pub fn lane_by_lane(wave: &mut Wave, op: &Op, _: &mut Context) -> Step {
     let Detail::Lane { formula, mode, rows } = op.detail else { unreachable!() };
     let (mask, flags_in) = (wave.get(op.exec), wave.get(op.flag_in));
-    let low = [0, 1, 2].map(|index| wave.spread(op.low[index], index as u16));
-    let high = [0, 1, 2].map(|index| wave.spread(op.high[index], index as u16 + 3));
+    let low = [0, 1, 2].map(|index| wave.spread(&op.low[index], index as u16));
+    let high = [0, 1, 2].map(|index| wave.spread(&op.high[index], index as u16 + 3));
     let mut flags = 0;
     for lane in active(mask) {
         let operand = |index: usize| {
@@ -54,7 +54,7 @@ pub fn vectorised<A, F: Formula<A>>() -> Option<Handler> {
     Fast::FAST.then_some(all_lanes::<A, F>)
 }
 
-/// Computes every lane, eight at a time, and then keeps the active ones.
+/// Computes every lane, and then keeps the active ones.
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
 fn all_lanes<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Step {
     let signature = F::SIGNATURE;
@@ -63,10 +63,10 @@ fn all_lanes<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Ste
     macro_rules! locate {
         ($($index:literal)*) => {$(
             if const { !matches!(F::SIGNATURE.sources[$index], Type::None) } {
-                low[$index] = wave.spread(op.low[$index], $index);
+                low[$index] = wave.spread(&op.low[$index], $index);
             }
             if const { F::SIGNATURE.sources[$index].is_wide() } {
-                high[$index] = wave.spread(op.high[$index], $index + 3);
+                high[$index] = wave.spread(&op.high[$index], $index + 3);
             }
         )*};
     }
@@ -74,29 +74,40 @@ fn all_lanes<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Ste
     let flags_in = Fast::expand(wave.get(op.flag_in));
     let rows = &mut *wave.rows;
     let target = usize::from(if mask == ALL_LANES { op.dst } else { row::UNMERGED });
-    let (mut result_low, mut result_high, mut flags) = ([0; LANES], [0; LANES], Lanes([0; LANES]));
-    let (a, b, c) = (&rows[low[0]].0, &rows[low[1]].0, &rows[low[2]].0);
-    let (a_high, b_high, c_high) = (&rows[high[0]].0, &rows[high[1]].0, &rows[high[2]].0);
-    let mut lane = 0;
-    while lane < LANES {
-        let (value, flag) = F::lane(
-            a[lane] as u64 | (a_high[lane] as u64) << 32,
-            b[lane] as u64 | (b_high[lane] as u64) << 32,
-            c[lane] as u64 | (c_high[lane] as u64) << 32,
-            (flags_in.0[lane] as i32) < 0,
-            Mode::PLAIN,
-        );
-        result_low[lane] = value as u32;
-        result_high[lane] = (value >> 32) as u32;
-        flags.0[lane] = (flag as u32).wrapping_neg();
-        lane += 1;
-    }
-    if const { !matches!(F::SIGNATURE.result, Type::None) } {
-        rows[target].0 = result_low;
-        if const { F::SIGNATURE.result.is_wide() } {
-            rows[target + 1].0 = result_high;
+    let flags = if const { F::SIGNATURE.is_wide() } {
+        let widen = |index: usize| Fast::join(&rows[low[index]], &rows[high[index]]);
+        let (a, b, c, flags_in) = (widen(0), widen(1), widen(2), Fast::join(&flags_in, &flags_in));
+        let (mut values, mut flags, mut lane) = ([0; LANES], [0; LANES], 0);
+        while lane < LANES {
+            let flag;
+            (values[lane], flag) =
+                F::lane(a[lane], b[lane], c[lane], (flags_in[lane] as i64) < 0, Mode::PLAIN);
+            flags[lane] = (flag as u64).wrapping_neg();
+            lane += 1;
         }
-    }
+        let (values_low, values_high) = Fast::split(&values);
+        if signature.result != Type::None {
+            rows[target] = values_low;
+        }
+        if signature.result.is_wide() {
+            rows[target + 1] = values_high;
+        }
+        Fast::split(&flags).1
+    } else {
+        let (a, b, c) = (&rows[low[0]].0, &rows[low[1]].0, &rows[low[2]].0);
+        let (mut values, mut flags, mut lane) = ([0; LANES], [0; LANES], 0);
+        while lane < LANES {
+            let flag_in = (flags_in.0[lane] as i32) < 0;
+            let (value, flag) =
+                F::lane(a[lane].into(), b[lane].into(), c[lane].into(), flag_in, Mode::PLAIN);
+            (values[lane], flags[lane]) = (value as u32, (flag as u32).wrapping_neg());
+            lane += 1;
+        }
+        if signature.result != Type::None {
+            rows[target].0 = values;
+        }
+        Lanes(flags)
+    };
     if signature.writes_flag {
         write_flags(wave, op, Fast::compress(&flags), mask);
     }

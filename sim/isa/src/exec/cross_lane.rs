@@ -89,7 +89,7 @@ pub fn read_first_lane(wave: &mut Wave, op: &Op, _: &mut Context) -> Step {
 #[inline(always)]
 fn read(wave: &mut Wave, op: &Op, lane: usize) {
     let source = if lane & LANES == 0 { op.low[0] } else { op.high[0] };
-    let row = wave.spread(source, 0);
+    let row = wave.spread(&source, 0);
     wave.set(op.dst as u8, wave.rows[row].0[lane % LANES]);
 }
 

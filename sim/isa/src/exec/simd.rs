@@ -1,6 +1,6 @@
 //! The few lane loops that the compiler does not vectorise well by itself.
 
-use crate::wave::{Lanes, active};
+use crate::wave::{LANES, Lanes, active};
 
 /// Lets memory be accessed in one piece at any address.
 #[repr(C, packed)]
@@ -38,6 +38,20 @@ pub trait Simd {
     #[inline(always)]
     fn least_and_greatest(lanes: &Lanes) -> (u32, u32) {
         lanes.0.iter().fold((u32::MAX, 0), |(low, high), &lane| (low.min(lane), high.max(lane)))
+    }
+
+    /// Pairs low and high dwords, in an order of lanes that only `split` need know.
+    #[inline(always)]
+    fn join(low: &Lanes, high: &Lanes) -> [u64; LANES] {
+        std::array::from_fn(|lane| u64::from(low.0[lane]) | u64::from(high.0[lane]) << 32)
+    }
+
+    #[inline(always)]
+    fn split(values: &[u64; LANES]) -> (Lanes, Lanes) {
+        (
+            Lanes::from_fn(|lane| values[lane] as u32),
+            Lanes::from_fn(|lane| (values[lane] >> 32) as u32),
+        )
     }
 
     /// Loads a dword into each of `rows` from `base` plus each lane's offset.
@@ -123,7 +137,7 @@ pub use avx2::Avx2 as Fast;
 
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
-    use super::{Lanes, Simd};
+    use super::{LANES, Lanes, Simd};
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
@@ -230,6 +244,35 @@ mod avx2 {
                 );
                 let both = _mm_cvtsi128_si64(_mm_min_epu32(both, _mm_unpackhi_epi64(both, both)));
                 (both as u32, !(both >> 32) as u32)
+            }
+        }
+
+        #[inline(always)]
+        fn join(low: &Lanes, high: &Lanes) -> [u64; LANES] {
+            let (low, high) = (vectors(low), vectors(high));
+            // SAFETY: AVX2 is present wherever this type is used, and both are 256 plain bytes.
+            unsafe {
+                transmute(each!(|i| [
+                    _mm256_unpacklo_epi32(low[i], high[i]),
+                    _mm256_unpackhi_epi32(low[i], high[i])
+                ]))
+            }
+        }
+
+        #[inline(always)]
+        fn split(values: &[u64; LANES]) -> (Lanes, Lanes) {
+            // SAFETY: AVX2 is present wherever this type is used, and all are plain bytes.
+            unsafe {
+                let pairs = transmute::<[u64; LANES], [[__m256; 2]; 4]>(*values);
+                let low = each!(|i| _mm256_castps_si256(_mm256_shuffle_ps::<0x88>(
+                    pairs[i][0],
+                    pairs[i][1]
+                )));
+                let high = each!(|i| _mm256_castps_si256(_mm256_shuffle_ps::<0xdd>(
+                    pairs[i][0],
+                    pairs[i][1]
+                )));
+                (lanes(low), lanes(high))
             }
         }
 

@@ -145,6 +145,10 @@ impl Builder {
 
     fn wait(&mut self, name: &str, fields: &Scalar) -> Lowered {
         let bits = fields.immediate;
+        // These add a register to the count, which no compiler uses.
+        if name.starts_with("waitcnt_") && name != "waitcnt_depctr" && fields.dst != NULL {
+            return None;
+        }
         let count = |shift: u16| Some((bits >> shift & 63) as u8);
         let rdna2_loads = Some((bits & 15 | bits >> 14 << 4) as u8);
         // In the order of `Counter`. Before RDNA 4, one count covers LDS and scalar loads.

@@ -133,6 +133,13 @@ pub struct Signature {
     pub reads_mode: bool,
 }
 
+impl Signature {
+    pub const fn is_wide(&self) -> bool {
+        let [a, b, c] = self.sources;
+        a.is_wide() || b.is_wide() || c.is_wide() || self.result.is_wide()
+    }
+}
+
 /// The untyped form of an entry: three operands, the flag and the mode, to a value and a flag.
 pub type LaneFn = fn(u64, u64, u64, bool, Mode) -> (u64, bool);
 
