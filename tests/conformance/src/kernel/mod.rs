@@ -1,0 +1,123 @@
+//! Cases that are whole kernels, with the words that they must leave in a buffer. The format is in
+//! `docs/conformance.md`.
+
+mod formula;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::driver::{Driver, Launch};
+
+/// The buffer's length. Words that a case does not mention must stay zero.
+const WORDS: usize = 4096;
+
+const PROLOGUE: &str = "\
+.reg .pred %p<8>; .reg .b16 %h<8>; .reg .b32 %r<16>, %t, %i; .reg .f32 %f<8>;
+.reg .b64 %rd<8>, %out, %slot;
+mov.u32 %t, %tid.z; mov.u32 %r0, %ntid.y; mov.u32 %r1, %tid.y; mad.lo.u32 %t, %t, %r0, %r1;
+mov.u32 %r0, %ntid.x; mov.u32 %r1, %tid.x; mad.lo.u32 %t, %t, %r0, %r1;
+mov.u32 %r1, %ctaid.x; mad.lo.u32 %i, %r0, %r1, %t;
+ld.param.u64 %out, [buffer]; cvta.to.global.u64 %out, %out; mad.wide.u32 %slot, %i, 4, %out;
+";
+
+#[derive(Default)]
+pub struct Case {
+    pub name: String,
+    pub sm: u32,
+    launch: Launch,
+    /// The declarations of the parameters after the first.
+    params: String,
+    module: String,
+    body: String,
+    expected: BTreeMap<usize, u32>,
+}
+
+pub fn parse(text: &str) -> Result<Vec<Case>> {
+    let mut cases: Vec<Case> = Vec::new();
+    for (number, line) in text.lines().enumerate() {
+        if let Some(name) = line.strip_prefix("== ") {
+            cases.push(Case { name: name.into(), sm: crate::DEFAULT_SM, ..Case::default() });
+        } else if !line.is_empty() && !line.starts_with('#') {
+            let case = cases.last_mut().context("expected `== NAME`");
+            case.and_then(|case| case.read(line))
+                .with_context(|| format!("line {}", number + 1))?;
+        }
+    }
+    if let Some(case) = cases.iter().find(|case| case.expected.values().all(|&word| word == 0)) {
+        bail!("{} would pass without running", case.name);
+    }
+    Ok(cases)
+}
+
+fn dimensions(text: &str) -> Result<[u32; 3]> {
+    let mut sizes = text.split_whitespace().chain(["1"; 3]).map(str::parse);
+    let mut next = || sizes.next().unwrap_or(Ok(1));
+    Ok([next()?, next()?, next()?])
+}
+
+impl Case {
+    fn read(&mut self, line: &str) -> Result<()> {
+        let (key, value) = line.split_once(' ').unwrap_or((line, ""));
+        match key {
+            "" => self.body += &format!("{value}\n"),
+            "|" => self.module += &format!("{value}\n"),
+            "sm" => self.sm = value.parse()?,
+            "grid" => self.launch.grid = dimensions(value)?,
+            "block" => self.launch.block = dimensions(value)?,
+            "shared" => self.launch.shared_bytes = value.parse()?,
+            "param" => {
+                let (declaration, bits) =
+                    value.split_once(" = 0x").context("expected `= 0xBITS`")?;
+                self.params += &format!(", .param {declaration}");
+                self.launch.arguments.push(u128::from_str_radix(bits, 16)?);
+            }
+            "expect" => self.expect(value)?,
+            _ => bail!("`{key}` is not a setting"),
+        }
+        Ok(())
+    }
+
+    /// `FIRST = VALUE, VALUE, ...` or `FIRST..END = FORMULA`.
+    fn expect(&mut self, text: &str) -> Result<()> {
+        let (place, values) = text.split_once(" = ").context("expected `WORDS = VALUES`")?;
+        let (first, formulas): (usize, Vec<_>) = match place.split_once("..") {
+            Some((first, end)) => {
+                let (first, end) = (first.parse()?, end.parse::<usize>()?.min(WORDS + 1));
+                (first, (first..end).map(|_| values).collect())
+            }
+            None => (place.parse()?, values.split(',').collect()),
+        };
+        ensure!(first + formulas.len() <= WORDS, "the buffer has only {WORDS} words");
+        for (index, formula) in formulas.into_iter().enumerate() {
+            self.expected.insert(first + index, formula::evaluate(formula, index as i64)? as u32);
+        }
+        Ok(())
+    }
+
+    pub fn ptx(&self) -> String {
+        let Self { module, params, body, .. } = self;
+        let header = crate::module_header(self.sm);
+        format!(
+            "{header}{module}.visible .entry test(.param .u64 buffer{params}) {{\n{PROLOGUE}{body}ret;\n}}\n"
+        )
+    }
+
+    pub fn run(&self, driver: &Driver) -> Result<()> {
+        let mut buffer = vec![[0; 4]; WORDS];
+        driver.run(&self.ptx(), &self.launch, buffer.as_flattened_mut())?;
+        let compare = |(index, word)| {
+            let (got, expected) =
+                (u32::from_le_bytes(word), *self.expected.get(&index).unwrap_or(&0));
+            (got != expected).then(|| format!("\n    word {index} is {got:#x}, not {expected:#x}"))
+        };
+        let wrong: Vec<_> = buffer.into_iter().enumerate().filter_map(compare).collect();
+        ensure!(
+            wrong.is_empty(),
+            "{} words are wrong{}",
+            wrong.len(),
+            wrong[..wrong.len().min(4)].concat()
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! Checks a CUDA driver's PTX against the manual, through the public driver API alone.
+//!
+//! This crate shares no code with the compiler or the software GPU.
+
+mod driver;
+mod instruction;
+mod kernel;
+mod reference;
+mod report;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+use driver::Driver;
+use report::Report;
+
+/// Checks a CUDA driver's PTX against the manual.
+#[derive(Parser)]
+struct Options {
+    /// Runs only the cases whose name, or whose file's name, starts with one of these
+    filters: Vec<String>,
+    /// The driver to load
+    #[arg(long, default_value = "libcuda.so.1")]
+    driver: PathBuf,
+    /// The folder of cases
+    #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/cases"))]
+    cases: PathBuf,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many inputs each instruction gets, in blocks of 256
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=4096))]
+    blocks: u32,
+    /// How many instructions share a kernel
+    #[arg(long, default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..=256))]
+    batch: u32,
+    /// Further passes over the instructions, in random order and with some operands constant
+    #[arg(long, default_value_t = 1)]
+    rounds: u32,
+    /// Leaves out the cases that need a newer target than this, such as 86
+    #[arg(long)]
+    max_sm: Option<u32>,
+    /// Writes the cases' modules into this folder, and runs nothing
+    #[arg(long, value_name = "FOLDER")]
+    write: Option<PathBuf>,
+}
+
+/// The target of a case that names none.
+const DEFAULT_SM: u32 = 80;
+
+fn module_header(sm: u32) -> String {
+    let version = if sm >= 100 { "8.8" } else { "8.3" };
+    format!(".version {version}\n.target sm_{sm}\n.address_size 64\n")
+}
+
+fn main() -> Result<ExitCode> {
+    let options = Options::parse();
+    let (forms, kernels) = read_cases(&options)?;
+    let batches = instruction::batches(&forms, &options);
+    if let Some(folder) = &options.write {
+        std::fs::create_dir_all(folder)?;
+        let kernels = kernels.iter().map(|case| (case.name.clone(), case.ptx()));
+        let batches =
+            batches.iter().enumerate().map(|(n, batch)| (format!("batch{n}"), batch.ptx()));
+        for (name, ptx) in kernels.chain(batches) {
+            std::fs::write(folder.join(format!("{name}.ptx")), ptx)?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let driver = Driver::open(&options.driver)?;
+    let mut report = Report::default();
+    for case in &kernels {
+        report.record(&case.name, case.run(&driver));
+        driver.ensure_usable().with_context(|| format!("{} broke the context", case.name))?;
+    }
+    for batch in &batches {
+        batch.run(&driver, &mut report)?;
+    }
+    Ok(report.finish())
+}
+
+fn read_cases(options: &Options) -> Result<(Vec<instruction::Form>, Vec<kernel::Case>)> {
+    let folder = std::fs::read_dir(&options.cases);
+    let folder = folder.with_context(|| format!("cannot read {}", options.cases.display()))?;
+    let mut paths = folder.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    let (mut forms, mut kernels) = (Vec::new(), Vec::new());
+    for path in paths {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        let wanted = |name: &str, sm| {
+            let named = |filter: &String| name.starts_with(filter) || file.starts_with(filter);
+            (options.filters.is_empty() || options.filters.iter().any(named))
+                && options.max_sm.is_none_or(|newest| sm <= newest)
+        };
+        if file.ends_with(".forms") {
+            let all =
+                instruction::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
+            forms.extend(all.into_iter().filter(|form| wanted(&form.opcode, form.sm)));
+        } else if file.ends_with(".kernels") {
+            let all = kernel::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
+            kernels.extend(all.into_iter().filter(|case| wanted(&case.name, case.sm)));
+        }
+    }
+    ensure!(forms.len() + kernels.len() > 0, "no case was selected");
+    Ok((forms, kernels))
+}
