@@ -27,11 +27,24 @@ struct Slot(*const c_void);
 // SAFETY: a slot never changes and points to no data.
 unsafe impl Sync for Slot {}
 
-/// A table with its size first, the given functions, and [`unknown`] in every other slot.
+/// A table with its size first, the given functions, and a refusal in every other slot.
 macro_rules! table {
     ($name:ident[$slots:literal] $(, $index:literal: $function:expr)*) => {
         static $name: [Slot; $slots] = {
-            let mut table = [Slot(unknown as _); $slots];
+            extern "C" fn unknown<const SLOT: usize>() -> CUresult {
+                refuse(stringify!($name), SLOT)
+            }
+            let refusals = [
+                unknown::<0>, unknown::<1>, unknown::<2>, unknown::<3>, unknown::<4>, unknown::<5>,
+                unknown::<6>, unknown::<7>, unknown::<8>, unknown::<9>, unknown::<10>,
+                unknown::<11>, unknown::<12>,
+            ];
+            let mut table = [Slot(std::ptr::null()); $slots];
+            let mut slot = 1;
+            while slot < $slots {
+                table[slot] = Slot(refusals[slot] as _);
+                slot += 1;
+            }
             table[0] = Slot(std::ptr::without_provenance($slots * size_of::<Slot>()));
             $(table[$index] = Slot($function as _);)*
             table
@@ -39,7 +52,8 @@ macro_rules! table {
     };
 }
 
-table!(RUNTIME[13], 1: load_module, 2: primary_context, 6: load_module, 7: forget_module);
+table!(RUNTIME[13], 1: load_module, 2: primary_context, 6: load_module, 7: forget_module,
+    12: preload_compilers);
 table!(TOOL_HOOKS[7], 2: large_hook_flags, 6: small_hook_flags);
 table!(TOOL_THREAD_STATE[4]);
 table!(CONTEXT_IDENTITY[5]);
@@ -79,9 +93,9 @@ unsafe fn out<T>(pointer: *mut T) -> Result<Out<T>> {
     unsafe { Argument::from_c(pointer) }
 }
 
-extern "C" fn unknown() -> CUresult {
-    guard::<Error>("runtime::unknown", &[], &|| {
-        Err(Error::unsupported("a private driver function that one of NVIDIA's libraries called"))
+fn refuse(table: &str, slot: usize) -> CUresult {
+    guard::<Error>("runtime::unknown table slot", &[&table, &slot], &|| {
+        Err(Error::unsupported(format_args!("the private driver function {table}[{slot}]")))
     })
 }
 
@@ -100,6 +114,11 @@ unsafe extern "C" fn load_module(module: *mut CUmodule, wrapper: *const c_void) 
         // SAFETY: the runtime passes a valid pointer and a whole image.
         unsafe { load_image(out(module)?, wrapper) }
     })
+}
+
+/// Ours runs in its own process, which starts when a kernel needs it.
+extern "C" fn preload_compilers() -> CUresult {
+    cuda_sys::CUDA_SUCCESS
 }
 
 extern "C" fn forget_module(_wrapper: *const c_void) {}
