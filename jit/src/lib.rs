@@ -50,7 +50,7 @@ struct Shared {
 impl Jit {
     pub fn new(config: Config) -> Self {
         Self(Arc::new(Shared {
-            cache: cache::Cache::new(&config),
+            cache: cache::Cache::new(config.storage.clone(), &config.precompiled),
             pool: pool::Pool::new(&config),
             patience: patience::Patience::new(config.announce_after),
             kernels: Mutex::default(),
@@ -66,6 +66,11 @@ impl Jit {
     /// Identifies the compiler. Stored entries serve only the build that made them.
     pub fn compiler_build(&self) -> Result<&str> {
         self.0.pool.build()
+    }
+
+    /// Whether the size limit has cost the cache an entry that was used since [`Self::new`].
+    pub fn cache_overflowed(&self) -> bool {
+        self.0.cache.overflowed()
     }
 
     /// The first failure to store a kernel, if there was one.

@@ -170,9 +170,29 @@ fn a_compiler_that_hangs_is_stopped() -> Result<()> {
 }
 
 #[test]
-fn unruly_programs_work_and_leave_no_compiler_behind() -> Result<()> {
+fn a_long_wait_for_the_compiler_is_announced() -> Result<()> {
+    let sandbox = sandbox()?;
+    let install = sandbox.folder().join("install");
+    fs::create_dir(&install)?;
+    fs::copy(sandbox.build.file("libcuda.so.1")?, install.join("libcuda.so.1"))?;
+    std::os::unix::fs::symlink(sandbox.build.folder.join("sim"), install.join("sim"))?;
+    let compiler = sandbox.build.file("zluda-jit")?;
+    let slow = format!("#!/bin/sh\nsleep 5\nexec '{}' \"$@\"\n", compiler.display());
+    sandbox.command("install").arg(sandbox.write("slow", slow)?).arg("install/zluda-jit").read()?;
+
+    let mut command = sandbox.with_libraries(unruly_host()?, |folders| folders[0] = install);
+    let finished = command.arg("none").finish_within(TIME_LIMIT)?.success()?;
+    finished.expect_stderr("zluda: compiling kernel k for gfx1100, please wait").map(drop)
+}
+
+fn unruly_host() -> Result<PathBuf> {
     let nvcc = Toolkit::Cuda13.nvcc("unruly_host").source(source("unruly_host.cpp"));
-    let program = nvcc.options(["-cudart=none"]).link_driver(&build()?.folder).build()?;
+    nvcc.options(["-cudart=none"]).link_driver(&build()?.folder).build()
+}
+
+#[test]
+fn unruly_programs_work_and_leave_no_compiler_behind() -> Result<()> {
+    let program = unruly_host()?;
     for (habit, processes) in [
         ("ignore-sigchld", 1),
         ("wait-for-any-child", 1),

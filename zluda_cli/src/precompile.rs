@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
-use zluda_jit::cache::{retained_size, size_on_disk};
+use zluda_jit::cache::size_on_disk;
 use zluda_jit::protocol::{Options, Target};
 use zluda_jit::{Config, Error, ErrorKind, Jit, Origin, Storage, Stored};
 
@@ -56,9 +56,8 @@ struct Report {
 pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
     let started = Instant::now();
     let config = config(install, &arguments)?;
-    let (folder, limit) = match &config.storage {
-        Storage::Cache { folder, limit } => (folder, *limit),
-        Storage::Set { folder } => (folder, u64::MAX),
+    let folder = match &config.storage {
+        Storage::Cache { folder, .. } | Storage::Set { folder } => folder,
         Storage::Nowhere { reason } => bail!("there is no cache, as {reason}; give --output DIR"),
     };
     let jit = Jit::new(config.clone());
@@ -84,7 +83,7 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
     if let Some(trouble) = jit.storage_trouble() {
         bail!("{trouble}; the same command will carry on from here");
     }
-    if report.bytes > retained_size(limit) {
+    if jit.cache_overflowed() {
         report.failures.push(format!(
             "the kernels take {}, which the cache cannot keep; raise CUDA_CACHE_MAXSIZE or give --output DIR",
             size(report.bytes)

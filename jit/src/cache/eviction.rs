@@ -7,7 +7,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::store::{Store, StoredFile, check_file_size_limit, open_trusted};
 
@@ -25,32 +25,40 @@ pub fn size_on_disk(size: u64) -> u64 {
 }
 
 /// What an eviction keeps. Without the room, a full cache would be listed at every write.
-pub fn retained_size(limit: u64) -> u64 {
+fn retained_size(limit: u64) -> u64 {
     limit - limit / 10
 }
 
-/// Records a new entry of `size` bytes, and evicts if the cache is now over `limit`.
-pub(super) fn account(store: &Store, size: u64, limit: u64) -> io::Result<()> {
+/// Records a new entry of `size` bytes, and evicts if the cache is now over `limit`. Returns when
+/// the last entry to be evicted had been used.
+pub(super) fn account(store: &Store, size: u64, limit: u64) -> io::Result<Option<SystemTime>> {
     let mut options = File::options();
     let Ok(mut ledger) =
         open_trusted(&store.ledger_path(), options.append(true).create(true).mode(0o600))
     else {
-        return evict(store, limit).map(drop);
+        return Ok(evict(store, limit)?.newest_evicted);
     };
     let before = ledger.metadata()?.len();
     check_file_size_limit(before + blocks(size))?;
     ledger.write_all(&vec![0; blocks(size) as usize])?;
     let recorded = ledger.metadata()?.len();
-    if before == 0 || recorded > limit / BLOCK_SIZE {
-        let in_use = evict(store, limit)?;
-        let added_meanwhile = ledger.metadata()?.len().saturating_sub(recorded);
-        ledger.set_len(in_use + added_meanwhile)?;
+    if before > 0 && recorded <= limit / BLOCK_SIZE {
+        return Ok(None);
     }
-    Ok(())
+    let Eviction { blocks_left, newest_evicted } = evict(store, limit)?;
+    let added_meanwhile = ledger.metadata()?.len().saturating_sub(recorded);
+    check_file_size_limit(blocks_left + added_meanwhile)?;
+    ledger.set_len(blocks_left + added_meanwhile)?;
+    Ok(newest_evicted)
 }
 
-/// Drops the least recently used entries, and returns the number of blocks left.
-fn evict(store: &Store, limit: u64) -> io::Result<u64> {
+struct Eviction {
+    blocks_left: u64,
+    newest_evicted: Option<SystemTime>,
+}
+
+/// Drops the least recently used entries.
+fn evict(store: &Store, limit: u64) -> io::Result<Eviction> {
     let (mut entries, unfinished): (Vec<_>, Vec<_>) =
         store.files()?.into_iter().partition(|file| file.key.is_some());
     let is_abandoned =
@@ -59,6 +67,7 @@ fn evict(store: &Store, limit: u64) -> io::Result<u64> {
         let _ = fs::remove_file(&file.path);
     }
     let mut in_use: u64 = entries.iter().map(|file| blocks(file.size)).sum();
+    let mut newest_evicted = None;
     if in_use > limit / BLOCK_SIZE {
         entries.sort_by_key(|file| file.last_used);
         for file in entries {
@@ -68,7 +77,8 @@ fn evict(store: &Store, limit: u64) -> io::Result<u64> {
             // Another process may have been quicker.
             let _ = fs::remove_file(&file.path);
             in_use -= blocks(file.size);
+            newest_evicted = Some(file.last_used);
         }
     }
-    Ok(in_use)
+    Ok(Eviction { blocks_left: in_use, newest_evicted })
 }

@@ -7,7 +7,9 @@ mod store;
 mod tests;
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -15,12 +17,12 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use entry::Key;
 pub use entry::Label;
-pub use eviction::{retained_size, size_on_disk};
+pub use eviction::size_on_disk;
 use store::Readers;
 pub(crate) use store::user;
 pub use store::{Rejection, Store, StoredFile};
 
-use crate::{Config, Storage};
+use crate::Storage;
 
 #[derive(Debug)]
 pub(crate) struct Cache {
@@ -28,6 +30,8 @@ pub(crate) struct Cache {
     precompiled: Vec<Store>,
     /// The first failure to write.
     trouble: OnceLock<String>,
+    opened: SystemTime,
+    overflowed: AtomicBool,
 }
 
 impl Storage {
@@ -50,9 +54,14 @@ impl Storage {
 }
 
 impl Cache {
-    pub fn new(config: &Config) -> Self {
-        let precompiled = config.precompiled.iter().map(|folder| Store::new(folder)).collect();
-        Self { storage: config.storage.clone(), precompiled, trouble: OnceLock::new() }
+    pub fn new(storage: Storage, precompiled: &[PathBuf]) -> Self {
+        Self {
+            storage,
+            precompiled: precompiled.iter().map(|folder| Store::new(folder)).collect(),
+            trouble: OnceLock::new(),
+            opened: SystemTime::now(),
+            overflowed: AtomicBool::new(false),
+        }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
@@ -72,15 +81,16 @@ impl Cache {
         let Some((store, readers)) = self.storage.store() else { return };
         let written = postcard::to_stdvec(value).map_err(io::Error::other).and_then(|payload| {
             let bytes = entry::encode(key, label, &payload);
+            let Storage::Cache { limit, .. } = self.storage else {
+                return store.write(key, &bytes, readers);
+            };
             let size = bytes.len() as u64;
-            match self.storage {
-                Storage::Cache { limit, .. } if size_on_disk(size) > limit => Ok(()),
-                Storage::Cache { limit, .. } => {
-                    store.write(key, &bytes, readers)?;
-                    eviction::account(&store, size, limit)
-                }
-                _ => store.write(key, &bytes, readers),
-            }
+            let overflows = size_on_disk(size) > limit || {
+                store.write(key, &bytes, readers)?;
+                eviction::account(&store, size, limit)?.is_some_and(|used| used >= self.opened)
+            };
+            self.overflowed.fetch_or(overflows, Ordering::Relaxed);
+            Ok(())
         });
         if let Err(error) = written {
             let trouble = format!("cannot store kernels in {}: {error}", store.root().display());
@@ -88,6 +98,10 @@ impl Cache {
                 log::warn!("{trouble}; they will be compiled at every start (see CUDA_CACHE_PATH)");
             }
         }
+    }
+
+    pub fn overflowed(&self) -> bool {
+        self.overflowed.load(Ordering::Relaxed)
     }
 
     pub fn trouble(&self) -> Option<&str> {

@@ -8,8 +8,7 @@ use tempfile::tempdir;
 use super::*;
 
 fn open(storage: Storage, sets: &[&Path]) -> Cache {
-    let precompiled = sets.iter().map(|set| Store::new(set)).collect();
-    Cache { storage, precompiled, trouble: OnceLock::new() }
+    Cache::new(storage, &Vec::from_iter(sets.iter().map(PathBuf::from)))
 }
 
 fn cache(folder: &Path, limit: u64) -> Cache {
@@ -124,6 +123,9 @@ fn the_least_recently_used_entries_go_first() {
     assert!(has(&cache, 0));
     put(&cache, 4);
     assert_eq!([0, 1, 2, 3, 4].map(|number| has(&cache, number)), [true, false, true, true, true]);
+    assert!(!cache.overflowed());
+    (5..10).for_each(|number| put(&cache, number));
+    assert!(cache.overflowed());
 }
 
 #[test]

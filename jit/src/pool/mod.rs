@@ -95,18 +95,18 @@ impl Pool {
                 Ok(())
             }
         };
-        let mut exchange = |worker: &Worker, request: &Request| {
+        let mut exchange = |worker: &mut Worker, request: &Request| {
             worker
                 .exchange(request, &mut tick)
                 .map_err(|error| self.lost(worker, job.activity, &error))
         };
         let mut response = Response::Opened;
         if worker.module != Some(job.module) {
-            response = exchange(&worker, &Request::Open((job.source)()?))?;
+            response = exchange(&mut worker, &Request::Open((job.source)()?))?;
             worker.module = matches!(response, Response::Opened).then_some(job.module);
         }
         if matches!(response, Response::Opened) {
-            response = exchange(&worker, &job.request)?;
+            response = exchange(&mut worker, &job.request)?;
         }
         lease.worker = Some(worker);
         match response {

@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use zluda_protocol::{DETACH_ARGUMENT, Request, Response, receive, send};
@@ -23,6 +23,8 @@ pub(super) struct Worker {
     socket: Descriptor,
     /// A file in memory: unlike a pipe, it needs no reader.
     stderr: Descriptor,
+    /// The process that we started, until it is reaped. It exits once it has detached the worker.
+    launcher: Option<Child>,
     /// The module that the process has open.
     pub module: Option<blake3::Hash>,
 }
@@ -35,7 +37,7 @@ impl Worker {
         let socket = Descriptor::new(ours.into())?;
         let theirs = Descriptor::new(theirs.into())?;
         let stderr = Descriptor::new(memory_file()?)?;
-        let mut launcher = Command::new(program)
+        let launcher = Command::new(program)
             .arg(DETACH_ARGUMENT)
             .env_remove("LD_PRELOAD")
             .env_remove("LD_AUDIT")
@@ -43,11 +45,9 @@ impl Worker {
             .stdout(theirs.get()?.try_clone()?)
             .stderr(stderr.get()?.try_clone()?)
             .spawn()?;
-        // It exits at once. Waiting fails harmlessly if the program ignores SIGCHLD or was quicker,
-        // and a process that could not start shows as a closed connection.
-        let _ = launcher.wait();
+
         log::info!("started compiler process");
-        Ok(Self { socket, stderr, module: None })
+        Ok(Self { socket, stderr, launcher: Some(launcher), module: None })
     }
 
     /// False if the process died while idle, or the program closed the connection.
@@ -62,13 +62,24 @@ impl Worker {
 
     /// `tick` is called now and then while waiting, and may end the wait with an error.
     pub fn exchange(
-        &self,
+        &mut self,
         request: &Request,
         tick: &mut dyn FnMut() -> io::Result<()>,
     ) -> io::Result<Response> {
         let mut connection = Connection { socket: &self.socket, tick };
-        send(&mut connection, request)?;
-        receive(&mut connection)
+        let response = send(&mut connection, request).and_then(|()| receive(&mut connection));
+        self.reap_launcher();
+        response
+    }
+
+    /// After an exchange, a launcher that still runs is either about to exit or stuck.
+    fn reap_launcher(&mut self) {
+        // Waiting fails if the program ignores SIGCHLD or was quicker, and then all is done.
+        if let Some(mut launcher) = self.launcher.take()
+            && let Ok(None) = launcher.try_wait()
+        {
+            let _ = launcher.kill().and_then(|()| launcher.wait());
+        }
     }
 
     /// Ends the process, even if a fork of the program holds a copy of the connection.
@@ -88,6 +99,12 @@ impl Worker {
             file.read_exact_at(&mut bytes, offset).map(|()| bytes)
         });
         String::from_utf8_lossy(&read.unwrap_or_default()).trim().to_owned()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.reap_launcher();
     }
 }
 
