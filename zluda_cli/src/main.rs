@@ -74,7 +74,7 @@ fn main() -> ExitCode {
     let command = Command::parse();
     zluda_common::logger::start();
     let outcome = dispatch(command).unwrap_or_else(|error| {
-        eprintln!("zluda: {error:#}");
+        output::print_error(format_args!("{error:#}"));
         Outcome::Problems
     });
     ExitCode::from(outcome as u8)

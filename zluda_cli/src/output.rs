@@ -32,6 +32,11 @@ pub fn write_stdout(bytes: &[u8]) -> Result<()> {
     }
 }
 
+/// Unlike the log, this is never silenced. Unlike `eprintln!`, it does not panic on a closed pipe.
+pub fn print_error(message: impl Display) {
+    let _ = writeln!(io::stderr(), "zluda: {message}");
+}
+
 /// `1 kernel`, `2 kernels`
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

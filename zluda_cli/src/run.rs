@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use crate::Outcome;
 use crate::elf::{self, HostElf};
 use crate::install::{AUDIT_LIBRARY, DRIVER, Install};
+use crate::output::print_error;
 
 const STATIC_TLS: &str = "glibc.rtld.optional_static_tls=";
 /// Room for the programs that ours starts. It comes out of every thread's stack, so it is modest.
@@ -52,7 +53,7 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
         command.env("CUPY_COMPILE_WITH_PTX", "1");
     }
     let error = command.exec();
-    eprintln!("zluda: cannot run {}: {error}", program.display());
+    print_error(format_args!("cannot run {}: {error}", program.display()));
     Ok(if error.kind() == io::ErrorKind::NotFound { Outcome::NotFound } else { Outcome::CannotRun })
 }
 

@@ -201,7 +201,12 @@ pub(crate) fn user() -> libc::uid_t {
 }
 
 fn is_trusted(metadata: &Metadata) -> bool {
-    metadata.is_file() && [0, user()].contains(&metadata.uid()) && metadata.mode() & 0o022 == 0
+    metadata.is_file() && is_safe_for(user(), metadata.uid(), metadata.mode())
+}
+
+/// Whether only `user` and root can write a file that has this owner and mode.
+pub(super) fn is_safe_for(user: libc::uid_t, owner: libc::uid_t, mode: u32) -> bool {
+    [0, user].contains(&owner) && mode & 0o022 == 0
 }
 
 /// Opens a file of the store without following a link or waiting on a pipe.

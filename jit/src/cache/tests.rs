@@ -113,6 +113,15 @@ fn an_entry_that_others_could_write_is_a_miss() {
 }
 
 #[test]
+fn only_our_own_files_and_root_s_are_safe() {
+    let safe = |(user, owner)| store::is_safe_for(user, owner, 0o444);
+    assert_eq!(
+        [(1000, 1000), (1000, 0), (1000, 1001), (0, 1000)].map(safe),
+        [true, true, false, false]
+    );
+}
+
+#[test]
 fn the_least_recently_used_entries_go_first() {
     let folder = tempdir().unwrap();
     let cache = cache(folder.path(), 4 * 4096);

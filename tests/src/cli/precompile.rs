@@ -97,6 +97,9 @@ fn whatever_leaves_the_job_undone_fails() -> Result<()> {
         .expect_stderr("--output")?;
     exits_with(1, precompile("good.ptx")?.env("CUDA_CACHE_MAXSIZE", "100"))?
         .expect_stdout("MAXSIZE")?;
+    let mut limited = sandbox.command("sh");
+    limited.args(["-c", "ulimit -f 1; exec \"$0\" precompile --arch=gfx1100 good.ptx -o limited"]);
+    exits_with(1, limited.arg(sandbox.build.file("zluda")?))?.expect_stderr("too large")?;
     let partly = report(1, &mut precompile(".")?)?;
     assert_eq!(partly["compiled"], 1);
     assert!(partly["failures"][0].as_str().unwrap().starts_with("bad.ptx:4:"), "{partly}");
