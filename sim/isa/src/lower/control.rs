@@ -25,6 +25,7 @@ impl HardwareField {
     const MEMORY_BASES: u16 = 15;
     const FLAT_SCRATCH_LOW: u16 = 20;
     const FLAT_SCRATCH_HIGH: u16 = 21;
+    const SCHEDULING_MODE: u16 = 26;
     const ID1: u16 = 23;
     const ID2: u16 = 24;
     const CYCLES: u16 = 29;
@@ -273,6 +274,8 @@ impl Builder {
                 self.scalar_to(dst, "mov_b32", [value, Value::ZERO]);
                 Some(())
             }
+            // It hands some hazards from hardware to software, and the interpreter has none.
+            (HardwareField::SCHEDULING_MODE, _) if self.generation == Generation::Rdna4 => Some(()),
             _ => None,
         }
     }
