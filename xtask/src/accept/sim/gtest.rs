@@ -58,12 +58,15 @@ impl Tally {
     /// Runs a program in the checking mode, which must raise no alarm.
     pub fn run(&mut self, mut command: Command) -> Result<()> {
         let finished = command.env("ZLUDA_SIM_CHECK", "1").finish_within(TIME_LIMIT)?;
-        let ended = |mark: &'static str| {
-            let lines = finished.stdout.lines();
-            lines.filter(move |line| line.contains(mark) && line.ends_with(" ms)"))
+        // The summary has lines such as `[  PASSED  ] 18 tests.`
+        let summary = |mark: &str| -> usize {
+            let rest = finished.stdout.lines().rev().filter_map(|line| line.strip_prefix(mark));
+            rest.filter_map(|rest| rest.split_whitespace().next()?.parse().ok()).next().unwrap_or(0)
         };
-        self.passed += ended("[       OK ]").count();
-        self.skipped += ended("[  SKIPPED ]").count();
+        // rocBLAS counts the cases that it skips as passed, and then lists them its own way.
+        let hidden = summary("[ SKIPPED  ]");
+        self.passed += summary("[  PASSED  ]").saturating_sub(hidden);
+        self.skipped += summary("[  SKIPPED ]") + hidden;
         if !finished.status.success() {
             self.failures.push(finished.to_string());
         }

@@ -86,8 +86,8 @@ fn rocblas_sample(sandbox: &Sandbox) -> Result<String> {
     let program = unpacked.path("libexec/rocm/librocblas4-tests/rocblas-test");
     let mut command = unpacked.command(sandbox, "gfx1100", program)?;
     command.arg("--data").arg(data).arg(gtest::filter("*", ROCBLAS_EXCLUSIONS));
-    // It prints only failures unless told otherwise, and gives each case ten minutes.
-    command.env("GTEST_LISTENER", "").env("ROCBLAS_TEST_TIMEOUT", "0");
+    // Otherwise it gives each case ten minutes.
+    command.env("ROCBLAS_TEST_TIMEOUT", "0");
     gtest::announce(ROCBLAS_EXCLUSIONS);
     let mut tally = Tally::default();
     tally.run(command)?;
