@@ -116,7 +116,7 @@ impl Case {
             wrong.is_empty(),
             "{} words are wrong{}",
             wrong.len(),
-            wrong[..wrong.len().min(4)].concat()
+            wrong[..wrong.len().min(8)].concat()
         );
         Ok(())
     }
