@@ -89,6 +89,7 @@ impl Machine {
             }
         }
         drop_redundant_flushes(&ir);
+        super::carries::protect(&ir);
         Ok(Optimised { ir, machine: self })
     }
 }
