@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use ptx::Module;
-use ptx::ir::Op;
+use ptx::ir::{Body, Op};
 
 #[derive(Default)]
 struct Totals {
@@ -26,7 +26,11 @@ impl Totals {
         self.indexing += start.elapsed();
         for (id, _) in module.functions().filter(|(_, function)| function.body.is_some()) {
             let start = Instant::now();
-            let body = module.check(id)?;
+            let body = module.check(id).unwrap_or_else(|fault| {
+                eprintln!("{fault}");
+                self.faults += 1;
+                Body::default()
+            });
             self.checking += start.elapsed();
             self.functions += 1;
             for instruction in body.instructions() {
@@ -52,7 +56,7 @@ fn main() -> ExitCode {
     }
     let megabytes = totals.bytes as f64 / 1e6;
     println!(
-        "{} functions in {megabytes:.1} MB, {} files at fault; indexed at {:.0} MB/s, checked at {:.0} MB/s",
+        "{} functions in {megabytes:.1} MB, {} faults; indexed at {:.0} MB/s, checked at {:.0} MB/s",
         totals.functions,
         totals.faults,
         megabytes / totals.indexing.as_secs_f64(),

@@ -49,8 +49,9 @@ pub enum Width {
 }
 
 fn fits(register: Type, ty: Type, width: Width) -> bool {
-    let same_kind =
-        register.is_bits() || ty.is_bits() || (register.is_integer() && ty.is_integer());
+    // ptxas treats a `.f16x2` register as an integer one too.
+    let holds_integers = register.is_integer() || register == Type::F16x2;
+    let same_kind = register.is_bits() || ty.is_bits() || (holds_integers && ty.is_integer());
     let wide_enough = match width {
         Width::Exact => register.bits() == ty.bits(),
         Width::AtLeast => register.bits() >= ty.bits(),

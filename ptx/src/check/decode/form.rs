@@ -52,8 +52,11 @@ impl<'a> Form<'a> {
         Some(value)
     }
 
+    /// Takes a modifier, which ptxas lets be repeated.
     pub fn flag(&mut self, name: &str) -> bool {
-        self.any(&[name])
+        let found = self.any(&[name]);
+        while found && self.any(&[name]) {}
+        found
     }
 
     /// Takes one of `names`, and tells whether there was one.
@@ -62,7 +65,7 @@ impl<'a> Form<'a> {
     }
 
     pub fn require(&mut self, name: &str) -> Result<()> {
-        self.one_of(&[(name, ())])
+        if self.flag(name) { Ok(()) } else { self.needs([name]) }
     }
 
     pub fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {

@@ -73,6 +73,9 @@ impl Decoder<'_, '_> {
     pub(super) fn is_space(&mut self) -> Result<Op> {
         let space = self.form.one_of(WINDOWS)?;
         let [p, a] = self.operands()?;
+        if matches!(a.kind, ArgKind::Reg(_, ty) if ty.bits() == 32) {
+            return Ok(Op::Unsupported { what: "a 32-bit generic address".into() });
+        }
         Ok(Op::IsSpace { space, dst: p.dest(Pred)?, a: a.source(U64)? })
     }
 

@@ -1,0 +1,105 @@
+//! No text makes the parser panic, overflow its stack or take all memory.
+
+use fastrand::Rng;
+
+use crate::{HEADER, bodies, statements};
+
+const DECLARATIONS: &str = "
+.file 1 \"a.cu\", 1, 2
+.extern .func (.param .b32 r) f(.param .align 8 .b8 a[16], .param .b8 rest[]) .noreturn;
+.func g(.reg .b32 a); .func h(.reg .b32 a) { ret; } .alias g, h;
+.global .attribute(.managed) .v2 .u64 t[][2] = {{{h, generic(t) + 8}}, {{(.s64) 1 << 3 ? 4 / 2 : ~0}}};
+.const .u8 m[2] = {0xff00(t + 1), 0xff(7 % 3)}; .const .f64 w = -1.5e+3 * .5;
+.entry k(.param .u64 .ptr .global .align 4 p) .maxntid 1, 2 { .reg .b32 %r<9>; .reg .b64 d;
+  .loc 1 2 3, function_name L+1, inlined_at 1 2 3
+  T: .branchtargets L, L; C: .calltargets g; P: .callprototype _ (.reg .b32 _);
+  L: brx.idx %r8, T; call d, (%r1), P; call d, (1), C; { .param .b8 a[16]; call (%r0), f, (a); } }
+.section .debug_info { .b8 1 }
+";
+
+#[rustfmt::skip]
+const FRAGMENTS: &[&str] = &[
+    "0", "-1", "4294967295", "2147483648", "0xffffffffffffffff", "99999999999999999999", "1e", "0f",
+    "[]", "[0]", "<0>", "{}", "()", "_", "|", "!", "\"", "/*", "//", "::", ".v4", ".b128", ".pred", "é",
+];
+
+fn words(text: &str) -> Vec<&str> {
+    let mut starts: Vec<_> = text.match_indices(|c: char| !c.is_ascii_alphanumeric()).collect();
+    starts.push((text.len(), ""));
+    let mut from = 0;
+    let mut words = Vec::new();
+    for (at, separator) in starts {
+        // A dot stays with the word after it.
+        let end = if separator == "." { at } else { at + separator.len() };
+        words.extend([&text[from..at], &text[at..end]].into_iter().filter(|word| !word.is_empty()));
+        from = end;
+    }
+    words
+}
+
+#[test]
+fn damaged_modules_are_read_or_refused() {
+    let declarations = format!("{HEADER}{DECLARATIONS}");
+    bodies(declarations.as_bytes()).unwrap();
+    let statements: Vec<_> = statements::cases().map(|(text, _)| text).collect();
+    let (declarations, statements) =
+        (words(&declarations), statements.iter().map(|text| words(text)));
+    let statements: Vec<_> = statements.collect();
+    let (mut rng, mut read, mut refused) = (Rng::with_seed(1), 0, 0);
+    for _ in 0..60_000 {
+        let (mut text, reach) = if rng.bool() {
+            (declarations.clone(), usize::MAX)
+        } else {
+            (rng.choice(&statements).unwrap().clone(), 24)
+        };
+        for _ in 0..rng.u8(1..4) {
+            let at = rng.usize(text.len().saturating_sub(reach)..text.len());
+            let donor = rng.choice(&statements).unwrap();
+            let word = if rng.bool() {
+                *rng.choice(FRAGMENTS).unwrap()
+            } else {
+                donor[donor.len() - rng.usize(1..24)]
+            };
+            match rng.u8(..16) {
+                0 => text.truncate(at + 4),
+                1..5 => text[at] = "",
+                5..9 => text.insert(at, word),
+                _ => text[at] = word,
+            }
+        }
+        let text = text.concat();
+        match std::panic::catch_unwind(|| {
+            bodies(text.as_bytes()).map_err(|fault| fault.to_string())
+        }) {
+            Ok(Ok(_)) => read += 1,
+            Ok(Err(_)) => refused += 1,
+            Err(_) => panic!("{text}"),
+        }
+    }
+    assert!(read > 500 && refused > 500, "{read} were read and {refused} refused");
+}
+
+#[test]
+fn deep_nesting_fits_a_small_stack() {
+    let nest = |open: &str, close: &str| open.repeat(100_000) + "1" + &close.repeat(100_000);
+    let texts = [
+        format!(".global .u32 x = {};", nest("(", ")")),
+        format!(".global .u32 x = {};", nest("-", "")),
+        format!(".global .u32 x = {};", nest("1?1:", "")),
+        format!(".global .u32 x = {};", nest("1||1&&1|1^1&1==1<1<<1+1*(", ")")),
+        format!(".global .u32 x{} = {};", "[1]".repeat(100_000), nest("{", "}")),
+        format!(".entry k() {}", nest("{", "}")),
+        format!(".entry k() {{ mov.b32 {}; }}", nest("{", "}")),
+        format!(".entry k() {{ mov{}; }}", ".b32".repeat(100_000)),
+    ];
+    let refuse_all =
+        move || texts.iter().all(|text| bodies(format!("{HEADER}{text}").as_bytes()).is_err());
+    assert!(
+        std::thread::Builder::new()
+            .stack_size(128 << 10)
+            .spawn(refuse_all)
+            .unwrap()
+            .join()
+            .unwrap()
+    );
+}
