@@ -36,9 +36,12 @@ struct Options {
     /// How many instructions share a kernel
     #[arg(long, default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..=256))]
     batch: u32,
-    /// Further passes over the instructions, in random order and with some operands constant
+    /// Further passes over the instructions, in random order and with some operands constant or uniform
     #[arg(long, default_value_t = 1)]
     rounds: u32,
+    /// How many random chains of the instructions to run
+    #[arg(long, default_value_t = 300)]
+    chains: u32,
     /// Leaves out the cases that need a newer target than this, such as 86
     #[arg(long)]
     max_sm: Option<u32>,

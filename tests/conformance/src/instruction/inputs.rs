@@ -14,7 +14,8 @@ pub fn columns(operands: &[Operand], count: usize, rng: &mut Rng) -> Vec<Vec<u64
     for row in 0..count {
         let mut values: Vec<u64> = Vec::new();
         for (index, (operand, own)) in operands.iter().zip(&edges).enumerate() {
-            let alike = operands[..index].iter().all(|earlier| earlier.ty == operand.ty);
+            let alike =
+                index < 3 && operands[..index].iter().all(|earlier| earlier.ty == operand.ty);
             let low = match index {
                 0 if row < crossed => own[row % own.len()],
                 1 if row < crossed => own[row / edges[0].len()],

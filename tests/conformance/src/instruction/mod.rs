@@ -1,16 +1,23 @@
-//! Cases that put many inputs through one instruction, and compare with the reference.
+//! Cases that put many inputs through an instruction or a chain of them, and compare with the reference.
 
 mod batch;
+mod chain;
+mod emit;
 mod inputs;
 mod parse;
+mod trial;
 
 use fastrand::Rng;
 
-use batch::{Batch, Trial};
+use batch::Batch;
 pub use parse::parse;
+use trial::Trial;
 
 use crate::Options;
-use crate::reference::Type;
+use crate::reference::{Kind, Type};
+
+/// The number of threads in a block.
+const BLOCK: u32 = 256;
 
 /// One instruction with all its modifiers.
 pub struct Form {
@@ -29,6 +36,13 @@ pub struct Operand {
     pub role: Role,
 }
 
+impl Operand {
+    /// The width of the register that carries it to and from memory.
+    fn storage_bits(&self) -> u32 {
+        if self.ty.kind == Kind::Predicate { 32 } else { self.ty.register_bits() }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Register,
@@ -44,19 +58,17 @@ pub enum Role {
     Carry,
 }
 
-/// Every form in order with its inputs in memory, then the random rounds.
+/// Every form in order with its inputs in memory, then the random rounds, then the chains.
 pub fn batches<'a>(forms: &'a [Form], options: &Options) -> Vec<Batch<'a>> {
-    let mut batches = Vec::new();
+    let mut trials = Vec::new();
     for round in 0..=options.rounds {
-        let seed = options.seed.wrapping_mul(1000).wrapping_add(round.into());
-        let mut trials: Vec<_> =
-            forms.iter().map(|form| Trial::new(form, seed, round > 0)).collect();
+        let (seed, first) = (options.seed << 32 | u64::from(round), trials.len());
+        trials.extend(forms.iter().map(|form| Trial::single(form, seed, round > 0)));
         if round > 0 {
-            Rng::with_seed(seed).shuffle(&mut trials);
+            Rng::with_seed(seed).shuffle(&mut trials[first..]);
         }
-        let batch =
-            |trials: &[Trial<'a>]| Batch { trials: trials.to_vec(), blocks: options.blocks };
-        batches.extend(trials.chunks(options.batch as usize).map(batch));
     }
-    batches
+    trials.extend(chain::generate(forms, options.seed, options.chains));
+    let batch = |trials: &[Trial<'a>]| Batch { trials: trials.to_vec(), blocks: options.blocks };
+    trials.chunks(options.batch as usize).map(batch).collect()
 }

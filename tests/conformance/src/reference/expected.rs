@@ -33,6 +33,15 @@ impl Expected {
         Some(Self { lanes: (0..count).map(lane).collect::<Option<_>>()?, lane_bits })
     }
 
+    /// The value, if only one is allowed.
+    pub fn exact(&self) -> Option<u64> {
+        let place = |(lane, index): (&Lane, u32)| match *lane {
+            Lane::Bits(bits) => Some(low_bits(bits, self.lane_bits) << (index * self.lane_bits)),
+            _ => None,
+        };
+        self.lanes.iter().zip(0..).map(place).sum()
+    }
+
     pub fn allows(&self, value: u64) -> bool {
         let lanes_match = self.lanes.iter().zip(0..).all(|(lane, index)| {
             let got = low_bits(value >> (index * self.lane_bits), self.lane_bits);

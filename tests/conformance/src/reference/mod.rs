@@ -10,7 +10,8 @@ mod integer;
 mod types;
 
 pub use exact::{Format, Rounding};
-use expected::{Expected, Lane};
+pub use expected::Expected;
+use expected::Lane;
 pub use types::{Kind, Type, low_bits};
 
 use crate::instruction::{Form, Role};
@@ -34,6 +35,13 @@ impl<'a> Instruction<'a> {
 
     fn has(&self, modifier: &str) -> bool {
         self.modifiers.contains(&modifier)
+    }
+
+    /// Whether the manual lets it merge with its neighbours, and so skip its rounding.
+    pub fn may_fuse(&self) -> bool {
+        matches!(self.name, "add" | "sub" | "mul")
+            && matches!(self.types[0].kind, Kind::Float(_))
+            && !["rn", "rz", "rm", "rp"].iter().any(|name| self.has(name))
     }
 
     fn rounding(&self) -> Rounding {
