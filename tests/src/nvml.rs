@@ -101,7 +101,9 @@ fn check_reloading(gpus: &str, calls: &[&str], status: i64) -> Result<()> {
     assert_eq!(number_after("status", &finished.stdout)?, status, "{finished}");
     // Less than malloc's smallest block for each of the 1,000 rounds.
     assert!(number_after("heap", &finished.stdout)? < 8000, "{finished}");
-    for resource in ["pages", "files", "threads"] {
+    // Room for malloc to extend its heap once, but not for a page in each round.
+    assert!(number_after("pages", &finished.stdout)? < 100, "{finished}");
+    for resource in ["files", "threads"] {
         assert!(number_after(resource, &finished.stdout)? <= 0, "{finished}");
     }
     assert!(
