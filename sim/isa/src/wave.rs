@@ -22,6 +22,18 @@ impl Lanes {
         lanes
     }
 
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8; 4 * LANES] {
+        // SAFETY: both are 128 plain bytes.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+
+    #[inline(always)]
+    pub fn bytes_mut(&mut self) -> &mut [u8; 4 * LANES] {
+        // SAFETY: both are 128 plain bytes.
+        unsafe { &mut *std::ptr::from_mut(self).cast() }
+    }
+
     /// Stands for uninitialised storage: NaNs as floats, and wild as addresses and indices.
     pub fn garbage(salt: usize) -> Self {
         Self::from_fn(|lane| {
@@ -43,7 +55,7 @@ pub fn active(mut mask: u32) -> impl Iterator<Item = usize> {
 
 /// Rows of the vector file that precede the program's registers.
 pub mod row {
-    /// Six rows in which an operation spreads its scalar operands.
+    /// Six rows for use within one operation, such as to spread scalar operands.
     pub const SPREAD: u16 = 0;
     /// Two rows that hold a result before it is merged under a partial mask.
     pub const UNMERGED: u16 = 6;

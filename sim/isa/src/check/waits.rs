@@ -109,11 +109,17 @@ impl Waits {
     }
 
     /// `ignored` masks the bytes of counters whose loads cannot overtake this access.
+    #[inline(always)]
     fn require_ready(&self, registers: Registers, ignored: u32) -> Step {
+        match self.pending[registers.cells()].iter().position(|pending| pending & !ignored != 0) {
+            Some(index) => self.report(registers, index, ignored),
+            None => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn report(&self, registers: Registers, index: usize, ignored: u32) -> Step {
         let cells = &self.pending[registers.cells()];
-        let Some(index) = cells.iter().position(|pending| pending & !ignored != 0) else {
-            return Ok(());
-        };
         let cause = COUNTERS[(cells[index] & !ignored).trailing_zeros() as usize / 8].1;
         let name = registers.names().nth(index).unwrap_or_default();
         let name = name.split('.').next().unwrap_or_default();
@@ -134,7 +140,9 @@ pub fn check_waits(wave: &mut Wave, op: &Op, _: &mut Context) -> Step {
             None => {}
         }
     }
-    effects.uses.iter().try_for_each(|&registers| waits.require_ready(registers, 0))?;
+    if waits.queues.iter().any(|queue| !queue.is_empty()) {
+        effects.uses.iter().try_for_each(|&registers| waits.require_ready(registers, 0))?;
+    }
     if effects.counters == 0 {
         return Ok(());
     }

@@ -174,6 +174,17 @@ impl Resource {
     }
 }
 
+/// For a plain run of bytes: its address, and the greatest lane offset at which `size` bytes fit.
+#[inline(always)]
+pub fn raw_buffer(wave: &Wave, op: &Op, size: u32) -> Option<(u64, u32)> {
+    let resource = Resource::read(wave, op.low[1].index as u8);
+    let scalar_offset = wave.uniform(op.high[1]);
+    let is_raw = resource.bounds_rule() == 3 && resource.stride == 0 && !resource.swizzled;
+    let last =
+        resource.records.checked_sub(scalar_offset)?.checked_sub(op.low[2].constant + size)?;
+    (is_raw && resource.is_bound()).then_some((resource.base + u64::from(scalar_offset), last))
+}
+
 #[inline(always)]
 fn buffer<S: Simd>(wave: &mut Wave, op: &Op, context: &mut Context) -> Step {
     let (transfer, mut mask, offset) = parts(wave, op);
@@ -186,11 +197,7 @@ fn buffer<S: Simd>(wave: &mut Wave, op: &Op, context: &mut Context) -> Step {
         let offsets = shifted(&offsets, start.wrapping_add_signed(offset));
         return transfer::scratch::<S>(wave, context, transfer, &offsets, mask);
     }
-    let is_raw = resource.bounds_rule() == 3 && resource.stride == 0 && resource.is_bound();
-    let reach = offset as u32 + u32::from(transfer.bytes);
-    let room = resource.records.saturating_sub(scalar_offset);
-    if is_raw && room >= reach {
-        let last = room - reach;
+    if let Some((_, last)) = raw_buffer(wave, op, transfer.bytes.into()) {
         let inside = mask & S::equal(&Lanes::from_fn(|lane| offsets.0[lane].max(last)), last);
         transfer::global::<S>(wave, context, transfer, base + offset as u64, offsets, inside)?;
         mask &= !inside;

@@ -59,24 +59,24 @@ pub fn vectorised<A, F: Formula<A>>() -> Option<Handler> {
 fn all_lanes<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Step {
     let signature = F::SIGNATURE;
     let mask = wave.get(op.exec);
-    let (mut low, mut high) = ([0; 3], [0; 3]);
-    macro_rules! locate {
-        ($($index:literal)*) => {$(
-            if const { !matches!(F::SIGNATURE.sources[$index], Type::None) } {
-                low[$index] = wave.spread(&op.low[$index], $index);
-            }
-            if const { F::SIGNATURE.sources[$index].is_wide() } {
-                high[$index] = wave.spread(&op.high[$index], $index + 3);
-            }
-        )*};
+    macro_rules! fetch {
+        ($needed:expr, $source:expr) => {
+            if const { $needed } { Fast::fetch(wave, &$source) } else { Lanes([0; LANES]) }
+        };
+        ($index:literal) => {
+            (
+                fetch!(!matches!(F::SIGNATURE.sources[$index], Type::None), op.low[$index]),
+                fetch!(F::SIGNATURE.sources[$index].is_wide(), op.high[$index]),
+            )
+        };
     }
-    locate!(0 1 2);
+    let (a, b, c) = (fetch!(0), fetch!(1), fetch!(2));
     let flags_in = Fast::expand(wave.get(op.flag_in));
     let rows = &mut *wave.rows;
     let target = usize::from(if mask == ALL_LANES { op.dst } else { row::UNMERGED });
     let flags = if const { F::SIGNATURE.is_wide() } {
-        let widen = |index: usize| Fast::join(&rows[low[index]], &rows[high[index]]);
-        let (a, b, c, flags_in) = (widen(0), widen(1), widen(2), Fast::join(&flags_in, &flags_in));
+        let (a, b, c) = (Fast::join(&a.0, &a.1), Fast::join(&b.0, &b.1), Fast::join(&c.0, &c.1));
+        let flags_in = Fast::join(&flags_in, &flags_in);
         let (mut values, mut flags, mut lane) = ([0; LANES], [0; LANES], 0);
         while lane < LANES {
             let flag;
@@ -94,7 +94,7 @@ fn all_lanes<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Ste
         }
         Fast::split(&flags).1
     } else {
-        let (a, b, c) = (&rows[low[0]].0, &rows[low[1]].0, &rows[low[2]].0);
+        let (a, b, c) = (&a.0.0, &b.0.0, &c.0.0);
         let (mut values, mut flags, mut lane) = ([0; LANES], [0; LANES], 0);
         while lane < LANES {
             let flag_in = (flags_in.0[lane] as i32) < 0;

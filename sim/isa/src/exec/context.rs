@@ -39,6 +39,12 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Like `region`, without asking the host.
+    #[inline(always)]
+    pub fn known_region(&self, address: u64) -> Option<&Region> {
+        self.regions.iter().find(|region| region.addresses.contains(&address))
+    }
+
     #[cold]
     fn new_region(&mut self, address: u64) -> Option<&Region> {
         self.regions.push(self.host.region(address)?);

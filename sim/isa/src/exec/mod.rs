@@ -2,8 +2,11 @@
 
 pub mod address;
 pub mod alu;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 pub mod context;
 pub mod cross_lane;
+pub mod direct;
 pub mod matrix;
 pub mod simd;
 pub mod system;

@@ -174,9 +174,10 @@ pub fn lds<S: Simd>(
     }
     let (least, greatest) = extent::<S>(&mut offsets, mask);
     let fits = greatest as usize + usize::from(transfer.bytes) <= size_of_val(&*context.shared.lds);
-    if context.shared.races.is_some() {
-        crate::check::lds_access(wave, context, transfer, &offsets, mask, greatest)?;
-    }
+    // SAFETY: `extent` made it so.
+    unsafe {
+        crate::check::lds_access::<S>(wave, context, transfer, &offsets, mask, (least, greatest))
+    }?;
     if transfer.kind == Kind::Atomic || !fits {
         return lds_by_lane(wave, context, transfer, &offsets, mask);
     }
@@ -316,7 +317,7 @@ unsafe fn copy<S: Simd>(
             == ALL_LANES;
     // SAFETY: every access below is to bytes that some lane addresses.
     unsafe {
-        if transfer.bytes < 4 || mask.count_ones() <= 4 {
+        if transfer.bytes < 4 || mask.is_power_of_two() {
             few_lanes(wave, transfer, base, offsets, mask);
         } else if transfer.kind == Kind::Store {
             let rows = &wave.rows[transfer.data[0].into()..][..dwords];

@@ -28,6 +28,7 @@ impl HardwareField {
     const SCHEDULING_MODE: u16 = 26;
     const ID1: u16 = 23;
     const ID2: u16 = 24;
+    const SCHEDULING: u16 = 26;
     const CYCLES: u16 = 29;
     const CYCLES_HIGH: u16 = 30;
 
@@ -266,6 +267,8 @@ impl Builder {
                 );
                 self.leave(Exit::SetMode(dst))
             }
+            // This leaves hazards between instructions to the program, and those are not simulated.
+            (HardwareField::SCHEDULING, _) if self.generation == Generation::Rdna4 => Some(()),
             (HardwareField::FLAT_SCRATCH_LOW | HardwareField::FLAT_SCRATCH_HIGH, _)
                 if self.generation == Generation::Rdna2 && mask == u32::MAX =>
             {

@@ -9,7 +9,7 @@ use crate::decode::{Buffer, DataShare, Flat, M0, Operand, ScalarLoad, Segment};
 use crate::exec::address::{self, Addressing};
 use crate::exec::cross_lane::{self, Shuffle};
 use crate::exec::transfer::{Kind, Transfer};
-use crate::exec::{Detail, Op, Source, system};
+use crate::exec::{Detail, Op, Source, direct, system};
 use crate::float::Mode;
 use crate::semantics::Type;
 use crate::semantics::atomic::{self, Atomic};
@@ -182,20 +182,17 @@ impl Builder {
         };
         let Form { kind, bytes, signed, .. } = *form;
         let atomic = form.atomic.map(|atomic| (atomic, mode));
+        let transfer = Transfer { kind, bytes, signed, half: self.half, dst, data, atomic };
+        // Only the general handlers look for races.
+        let may_race = self.variant.check && access.addressing == Addressing::Lds;
+        let direct = direct::handler(access.addressing, &transfer)
+            .filter(|_| self.variant.fast && !may_race);
         self.ops.push(Op {
             exec: self.exec,
             low: [access.vector.low, access.scalar.low, Source::constant(access.offset as u32)],
             high: [access.vector.high, access.scalar.high, Source::ZERO],
-            detail: Detail::Transfer(Transfer {
-                kind,
-                bytes,
-                signed,
-                half: self.half,
-                dst,
-                data,
-                atomic,
-            }),
-            ..Op::new(access.addressing.handler(self.variant.fast))
+            detail: Detail::Transfer(transfer),
+            ..Op::new(direct.unwrap_or(access.addressing.handler(self.variant.fast)))
         });
         if let Some(high) = into_half {
             self.insert_half(self.row(access.dst), high, Source::row(dst).into());

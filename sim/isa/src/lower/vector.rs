@@ -147,6 +147,12 @@ impl Builder {
                 operation = semantics::integer::saturating(&name)?;
             }
         }
+        let neg = if reversed { (fields.neg & 1) << 1 | fields.neg >> 1 & 1 } else { fields.neg };
+        if let Some(fused) =
+            semantics::fused::find(&name, neg, self.mode()).filter(|_| self.variant.fast)
+        {
+            (operation, fields.neg) = (fused, 0);
+        }
         let mut sources =
             self.sources(operation.signature.sources, operation.flushes[0], &fields)?;
         if reversed {

@@ -6,6 +6,7 @@
 pub mod atomic;
 pub mod compare;
 pub mod float;
+pub mod fused;
 pub mod integer;
 pub mod scalar;
 

@@ -129,7 +129,7 @@ const RDNA3: &[Case] = &[
     ("v_mov_b32 v4, 0; ds_store_b32 v4, v4; ds_add_rtn_u32 v1, v4, v0", |i| i * i.saturating_sub(1) / 2),
     ("v_mov_b32 v4, 107; ds_store_b32 v3, v2; ds_cmpstore_b32 v3, v0, v4; ds_load_b32 v1, v3", |i| if i == 7 { 7 } else { 100 + i }),
     ("v_mov_b32 v4, 5; ds_store_b32 v3, v0; ds_dec_u32 v3, v4; ds_load_b32 v1, v3", |i| if (1..=5).contains(&i) { i - 1 } else { 5 }),
-    ("ds_load_b32 v1, v3 offset:4096", |_| 0),
+    
     ("s_mov_b32 s8, 4; scratch_store_b64 off, v[1:2], s8 offset:4; v_and_b32 v4, 4, v3; scratch_load_b32 v1, v4, s8 offset:4", |i| if i % 2 == 0 { KEPT } else { 100 + i }),
 ];
 

@@ -1,0 +1,126 @@
+//! Short cuts for the commonest accesses: whole dwords, every lane active, all within bounds.
+//!
+//! Each handler has one size and direction, and hands anything unusual to the general one.
+
+use super::address::{self, Addressing};
+use super::simd::{Fast, Simd, load_lane};
+use super::transfer::{Kind, Transfer};
+use super::{Context, Detail, Handler, Op, Step};
+use crate::wave::{ALL_LANES, LANES, Lanes, Wave};
+
+const LDS: u8 = 0;
+const GLOBAL_OFFSET: u8 = 1;
+const GLOBAL: u8 = 2;
+const FLAT: u8 = 3;
+const BUFFER: u8 = 4;
+
+/// The short cut for this access, if there is one. It needs the host's vector extensions.
+pub fn handler(addressing: Addressing, transfer: &Transfer) -> Option<Handler> {
+    fn sized<const SPACE: u8>(transfer: &Transfer) -> Option<Handler> {
+        Some(match (transfer.kind, transfer.bytes) {
+            (Kind::Load, 4) => access::<SPACE, false, 1>,
+            (Kind::Load, 8) => access::<SPACE, false, 2>,
+            (Kind::Load, 16) => access::<SPACE, false, 4>,
+            (Kind::Store, 4) => access::<SPACE, true, 1>,
+            (Kind::Store, 8) => access::<SPACE, true, 2>,
+            (Kind::Store, 16) => access::<SPACE, true, 4>,
+            _ => return None,
+        })
+    }
+    match addressing {
+        Addressing::Lds => sized::<LDS>(transfer),
+        Addressing::GlobalOffset => sized::<GLOBAL_OFFSET>(transfer),
+        Addressing::Global => sized::<GLOBAL>(transfer),
+        Addressing::Flat => sized::<FLAT>(transfer),
+        Addressing::Buffer => sized::<BUFFER>(transfer),
+        Addressing::Scratch => None,
+    }
+}
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
+fn access<const SPACE: u8, const STORE: bool, const DWORDS: usize>(
+    wave: &mut Wave,
+    op: &Op,
+    context: &mut Context,
+) -> Step {
+    let Detail::Transfer(transfer) = &op.detail else { unreachable!() };
+    let offsets = Fast::fetch(wave, &op.low[0]);
+    let Some(base) = locate::<SPACE, STORE>(wave, op, context, &offsets, 4 * DWORDS as u32) else {
+        let general = match SPACE {
+            LDS => Addressing::Lds,
+            GLOBAL_OFFSET => Addressing::GlobalOffset,
+            GLOBAL => Addressing::Global,
+            FLAT => Addressing::Flat,
+            _ => Addressing::Buffer,
+        };
+        // SAFETY: this handler needs the same extensions.
+        return unsafe { general.handler(true)(wave, op, context) };
+    };
+    let first = usize::from(if STORE { transfer.data[0] } else { transfer.dst });
+    let Some(rows) = wave.rows[first..].first_chunk_mut::<DWORDS>() else { unreachable!() };
+    let start = base.wrapping_add(offsets.0[0] as usize);
+    let steps = |size: u32| {
+        Fast::same(&offsets, &Lanes::from_fn(|lane| offsets.0[0].wrapping_add(size * lane as u32)))
+    };
+    // SAFETY: `locate` found all lanes' bytes accessible, within 2 GiB, so a run does not wrap.
+    unsafe {
+        if DWORDS == 1 && steps(4) {
+            let run = start.cast::<[u32; LANES]>();
+            if STORE { run.write_unaligned(rows[0].0) } else { rows[0].0 = run.read_unaligned() }
+        } else if STORE {
+            Fast::scatter(rows, base, &offsets);
+        } else if steps(0) {
+            load_lane(rows, 0, start);
+            for row in rows {
+                *row = Lanes([row.0[0]; LANES]);
+            }
+        } else {
+            Fast::gather(rows, base, &offsets);
+        }
+    }
+    Ok(())
+}
+
+/// Where offset zero lies, if all lanes are active and their `size` bytes are accessible.
+#[inline(always)]
+fn locate<const SPACE: u8, const STORE: bool>(
+    wave: &Wave,
+    op: &Op,
+    context: &mut Context,
+    offsets: &Lanes,
+    size: u32,
+) -> Option<*mut u8> {
+    if wave.get(op.exec) != ALL_LANES {
+        return None;
+    }
+    let constant = op.low[2].constant;
+    let base = match SPACE {
+        LDS => {
+            let last = (size_of_val(&*context.shared.lds) as u32).checked_sub(constant + size)?;
+            let base = context.shared.lds.as_mut_ptr().cast::<u8>().wrapping_add(constant as usize);
+            return Fast::within(offsets, 0, last).then_some(base);
+        }
+        GLOBAL_OFFSET => wave.uniform_pair(op.low[1], op.high[1]),
+        BUFFER => {
+            let (base, last) = address::raw_buffer(wave, op, size)?;
+            Fast::within(offsets, 0, last).then_some(base)?
+        }
+        // No region holds an aperture, so those addresses take the general path.
+        _ => {
+            let high = Fast::fetch(wave, &op.high[0]);
+            Fast::same(&high, &Lanes([high.0[0]; LANES])).then_some(u64::from(high.0[0]) << 32)?
+        }
+    };
+    if context.kernel.count {
+        return None;
+    }
+    let base = base.wrapping_add_signed((constant as i32).into());
+    let first = base.wrapping_add(offsets.0[0].into());
+    let region = context.known_region(first).filter(|region| region.writable || !STORE)?;
+    let reach = |distance: u64| distance.min(1 << 30) as u32;
+    let least = offsets.0[0].saturating_sub(reach(first - region.addresses.start));
+    let greatest = offsets.0[0]
+        .saturating_add(reach((region.addresses.end - first).checked_sub(size.into())?));
+    context.saw_outside = true;
+    Fast::within(offsets, least, greatest).then_some(base as *mut u8)
+}
