@@ -1,5 +1,6 @@
 //! AMD's own code on the software GPU. Nothing of our compiler or driver takes part.
 
+mod decoder;
 mod gtest;
 pub mod packages;
 mod rocblas;
@@ -46,6 +47,7 @@ pub fn run(context: &mut Context) -> Result<()> {
             against_cpu(sandbox, gpu, ROCFFT, ("fft.cpp", "librocfft.so"), &cases)
         });
     }
+    context.case("decoder", |_| decoder::agrees_with_llvm());
     context.tests("sim");
     context.case("hip-7", |sandbox| {
         tests_in("sim", sandbox).env("ROCM_PATH", Rocm::version_7()?.prefix).run()
