@@ -10,6 +10,7 @@ mod cli;
 mod compiler_pool;
 mod cudart;
 mod demo;
+mod driver;
 mod failures;
 mod harness;
 mod images;

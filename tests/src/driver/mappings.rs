@@ -1,0 +1,136 @@
+//! Virtual memory management.
+
+use super::prelude::*;
+
+fn properties() -> CUmemAllocationProp {
+    CUmemAllocationProp {
+        type_: CU_MEM_ALLOCATION_TYPE_PINNED,
+        location: device_location(0),
+        ..Default::default()
+    }
+}
+
+fn granule() -> usize {
+    get(|out| unsafe {
+        cuMemGetAllocationGranularity(out, &properties(), CU_MEM_ALLOC_GRANULARITY_MINIMUM)
+    })
+}
+
+fn reserve(size: usize) -> CUdeviceptr {
+    get(|out| unsafe { cuMemAddressReserve(out, size, 0, 0, 0) })
+}
+
+fn physical(size: usize) -> CUmemGenericAllocationHandle {
+    get(|out| unsafe { cuMemCreate(out, size, &properties(), 0) })
+}
+
+fn allow(start: CUdeviceptr, size: usize) -> CUresult {
+    let access =
+        CUmemAccessDesc { location: device_location(0), flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+    unsafe { cuMemSetAccess(start, size, &access, 1) }
+}
+
+#[test]
+fn adjacent_mappings_act_as_one_range() {
+    in_context(|| unsafe {
+        assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED), 1);
+        let (size, scale_add) = (granule(), kernel(c"scale_add"));
+        let (start, free) = (reserve(4 * size), free_memory());
+        let seam = start + size as u64;
+        // As llama.cpp grows its pool.
+        for at in [start, seam] {
+            let memory = physical(size);
+            cuMemMap(at, size, 0, memory, 0).ok();
+            cuMemRelease(memory).ok();
+        }
+        allow(start, 2 * size).ok();
+
+        write(seam - 16, &[1_u32, 2, 3, 4, 5, 6, 7, 8]);
+        cuMemsetD32_v2(seam - 4, 0, 2).ok();
+        cuMemsetD2D32_v2(seam - 12, 20, 9, 1, 2).ok();
+        let values = seam - 16;
+        let arguments = [argument(&values), argument(&2), argument(&1)];
+        launch_shaped(scale_add, ([1; 3], [8, 1, 1], 0), LEGACY, &arguments).ok();
+        assert_eq!(read::<u32>(seam - 16, 8), [3, 19, 7, 1, 1, 13, 19, 17]);
+        let mut rows = [0_u32; 4];
+        let mut copy = CUDA_MEMCPY2D {
+            WidthInBytes: 8,
+            Height: 2,
+            srcPitch: 12,
+            dstPitch: 8,
+            ..Default::default()
+        };
+        (copy.srcMemoryType, copy.srcDevice) = (CU_MEMORYTYPE_DEVICE, seam - 16);
+        (copy.dstMemoryType, copy.dstHost) = (CU_MEMORYTYPE_HOST, rows.as_mut_ptr().cast());
+        cuMemcpy2DUnaligned_v2(&copy).ok();
+        assert_eq!(rows, [3, 19, 1, 1]);
+        cuMemsetD8_v2(seam, 0, size + 1).invalid();
+        assert_eq!(pointer_attribute::<u64>(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, seam), start);
+        assert_eq!(
+            pointer_attribute::<u64>(CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, seam + 1),
+            seam
+        );
+
+        cuMemAddressFree(start, 4 * size).invalid();
+        cuMemUnmap(start, 2 * size).ok();
+        cuMemsetD8_v2(seam, 0, 1).invalid();
+        assert!(free_memory() + size > free);
+        cuMemAddressFree(start, 4 * size).ok();
+    });
+}
+
+#[test]
+fn physical_memory_outlives_its_mappings_and_can_have_several() {
+    in_context(|| unsafe {
+        let size = granule();
+        let (first, second, memory) = (reserve(size), reserve(size), physical(size));
+        let access = |at| get(|out| cuMemGetAccess(out, &device_location(0), at));
+        cuMemMap(first, size, 0, memory, 0).ok();
+        assert_eq!(access(first), 0);
+        allow(first, size).ok();
+        assert_eq!(access(first), u64::from(CU_MEM_ACCESS_FLAGS_PROT_READWRITE.0));
+        write(first + 40, &[77]);
+        cuMemRelease(memory).ok();
+
+        let again = get(|out| cuMemRetainAllocationHandle(out, (first + 40) as _));
+        assert_eq!(again, memory);
+        assert_eq!(
+            get(|out| cuMemGetAllocationPropertiesFromHandle(out, again)).type_,
+            CU_MEM_ALLOCATION_TYPE_PINNED
+        );
+        cuMemMap(second, size, 0, again, 0).ok();
+        allow(second, size).ok();
+        cuMemUnmap(first, size).ok();
+        assert_eq!(word(second + 40), 77);
+        cuMemUnmap(second, size).ok();
+        cuMemRelease(again).ok();
+    });
+}
+
+#[test]
+fn mistakes_are_refused() {
+    Scenario::ours().in_context(|| unsafe {
+        let size = granule();
+        assert_eq!(get(|out| cuMemAddressReserve(out, size, 1 << 30, 0, 0)) % (1 << 30), 0);
+        cuMemAddressReserve(ignored(), size, 3, 0, 0).invalid();
+        cuMemAddressReserve(ignored(), 100, 0, 0, 0).invalid();
+        cuMemCreate(ignored(), size + 4096, &properties(), 0).invalid();
+        cuMemCreate(ignored(), 1 << 50, &properties(), 0).is(CUDA_ERROR_OUT_OF_MEMORY);
+
+        let (start, memory) = (reserve(3 * size), physical(2 * size));
+        let [one, two] = [start + size as u64, start + 2 * size as u64];
+        cuMemMap(two, 2 * size, 0, memory, 0).invalid();
+        cuMemMap(start, 3 * size, 0, memory, 0).invalid();
+        cuMemMap(start, 2 * size, 0, 12345, 0).invalid();
+        cuMemMap(start, 2 * size, 0, memory, 0).ok();
+        cuMemMap(one, 2 * size, 0, memory, 0).invalid();
+        cuMemsetD8_v2(start, 0, 1).invalid();
+        allow(start, 3 * size).invalid();
+        cuMemUnmap(start, size).invalid();
+        cuMemUnmap(one, size).invalid();
+        cuMemFree_v2(start).invalid();
+        cuMemAddressFree(start, size).invalid();
+        cuMemRelease(memory).ok();
+        cuMemRelease(memory).invalid();
+    });
+}

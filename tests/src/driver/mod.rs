@@ -1,0 +1,35 @@
+//! The driver API, call by call: the values that it gives and the errors that it returns.
+//!
+//! Each test runs in a process of its own and opens libcuda as a program would. With
+//! `ZLUDA_TEST_LIBCUDA=PATH` they open that library instead of ours, on the machine's own GPU, and
+//! skip the tests of what is peculiar to ours.
+
+// Each test is one long exercise of a C interface.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+mod calls;
+mod captures;
+mod contexts;
+mod copies;
+mod devices;
+mod graphs;
+mod launches;
+mod mappings;
+mod memory;
+mod modules;
+mod pools;
+mod process;
+mod scenario;
+mod streams;
+mod support;
+
+mod prelude {
+    pub use std::ffi::{CStr, c_char, c_void};
+    pub use std::ptr::{null, null_mut};
+
+    pub use cuda_sys::*;
+
+    pub use super::calls::*;
+    pub use super::scenario::{Scenario, in_context};
+    pub use super::support::*;
+}

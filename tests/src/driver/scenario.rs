@@ -1,0 +1,105 @@
+//! Runs a test's body in a new process, by starting the test binary again for that test alone.
+
+use std::env;
+use std::process::Command;
+
+use anyhow::Result;
+use zluda_devkit::build::Gpu;
+use zluda_devkit::process::{Finished, Run};
+use zluda_devkit::sandbox::Sandbox;
+use zluda_devkit::status;
+
+use super::calls::*;
+use super::support::{Status, get};
+use crate::harness::{TIME_LIMIT, build};
+
+pub const LIBRARY_VARIABLE: &str = "ZLUDA_TEST_LIBCUDA";
+const INSIDE_VARIABLE: &str = "ZLUDA_TEST_INSIDE";
+const DONE: &str = "the scenario ran to its end";
+
+#[derive(Default)]
+pub struct Scenario {
+    only_ours: bool,
+    gpus: Option<&'static str>,
+    variables: Vec<(&'static str, &'static str)>,
+    log: Vec<&'static str>,
+}
+
+/// The usual scenario: one device, its primary context current, and nothing in the log.
+pub fn in_context(body: impl FnOnce()) {
+    Scenario::default().in_context(body);
+}
+
+impl Scenario {
+    /// For behaviour that another driver need not share.
+    pub fn ours() -> Self {
+        Self { only_ours: true, ..Self::default() }
+    }
+
+    /// On these software GPUs.
+    pub fn on(gpus: &'static str) -> Self {
+        Self { gpus: Some(gpus), ..Self::ours() }
+    }
+
+    pub fn with(mut self, variable: &'static str, value: &'static str) -> Self {
+        self.variables.push((variable, value));
+        self
+    }
+
+    /// Our log must have one line for each of these, in this order, and no other.
+    pub fn logging(self, log: &[&'static str]) -> Self {
+        Self { log: log.into(), ..self }
+    }
+
+    pub fn in_context(self, body: impl FnOnce()) {
+        self.run(|| unsafe {
+            cuInit(0).ok();
+            cuCtxSetCurrent(get(|out| cuDevicePrimaryCtxRetain(out, 0))).ok();
+            body();
+        });
+    }
+
+    /// The body starts before `cuInit`.
+    pub fn run(self, body: impl FnOnce()) {
+        if env::var_os(INSIDE_VARIABLE).is_some() {
+            body();
+            println!("{DONE}");
+        } else if let Err(error) = self.start() {
+            panic!("{error:?}");
+        }
+    }
+
+    fn start(&self) -> Result<()> {
+        let (binary, thread) = (env::current_exe()?, std::thread::current());
+        let test = thread.name().expect("a test's thread bears its name");
+        if env::var_os(LIBRARY_VARIABLE).is_some() {
+            if self.only_ours {
+                status("SKIPPED", format!("{test} concerns only our own libcuda"));
+                return Ok(());
+            }
+            return self.finish(Command::new(binary), test).map(drop);
+        }
+        let gpu = self.gpus.map_or_else(Gpu::software, |gpus| Gpu::Software(gpus.into()));
+        let sandbox = Sandbox::new(&build()?, &gpu)?;
+        let mut command = sandbox.command(binary);
+        command.env(LIBRARY_VARIABLE, sandbox.build.file("libcuda.so.1")?);
+        // Streams that share one of HIP's four hardware queues would wait for each other's gates.
+        command.env("GPU_MAX_HW_QUEUES", "8");
+        let finished = self.finish(command, test)?;
+        // On a busy machine any compile can be slow enough to be announced.
+        let is_remark =
+            |line: &&str| line.starts_with("zluda") && !line.contains("compiling kernel");
+        let log: Vec<_> = finished.stderr.lines().filter(is_remark).collect();
+        let matches = log.iter().zip(&self.log).all(|(line, words)| line.contains(words));
+        assert!(matches && log.len() == self.log.len(), "wanted {:?}: {finished}", self.log);
+        Ok(())
+    }
+
+    fn finish(&self, mut command: Command, test: &str) -> Result<Finished> {
+        command.args([test, "--exact", "--nocapture", "--include-ignored"]);
+        command.env(INSIDE_VARIABLE, "1").envs(self.variables.iter().copied());
+        let finished = command.finish_within(TIME_LIMIT)?.success()?;
+        finished.expect_stdout(DONE)?;
+        Ok(finished)
+    }
+}
