@@ -12,7 +12,7 @@ use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
-use super::{Ir, c_string, take_message};
+use super::{Ir, c_string, take_message, workarounds};
 
 const TRIPLE: &CStr = c"amdgcn-amd-amdhsa";
 
@@ -48,7 +48,7 @@ impl Machine {
                 LLVMGetTargetFromName(c"amdgcn".as_ptr()),
                 TRIPLE.as_ptr(),
                 c_string(processor).as_ptr(),
-                c"+wavefrontsize32".as_ptr(),
+                c_string(&format!("+wavefrontsize32,{}", workarounds::FEATURES)).as_ptr(),
                 LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
                 LLVMRelocMode::LLVMRelocPIC,
                 LLVMCodeModel::LLVMCodeModelDefault,
@@ -89,7 +89,7 @@ impl Machine {
             }
         }
         drop_redundant_flushes(&ir);
-        super::carries::protect(&ir);
+        workarounds::apply(&ir);
         Ok(Optimised { ir, machine: self })
     }
 }

@@ -5,12 +5,12 @@
 //! This is the SAFETY reason for passing a handle to LLVM anywhere in this module. Operand types
 //! are asserted where LLVM's builder relies on them, and left to its verifier elsewhere.
 
-mod carries;
 mod control;
 mod machine;
 mod memory;
 mod types;
 mod value;
+mod workarounds;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};

@@ -32,7 +32,15 @@ impl<'a> Frame<'a> {
             }
             Op::IntTernary { op, dst, a, b, c } => {
                 let signed = [a.ty.is_signed(), b.ty.is_signed()];
-                self.write(dst, integer::ternary(op, [read(a)?, read(b)?, read(c)?], signed));
+                self.write(
+                    dst,
+                    integer::ternary(
+                        self.context.floats.target,
+                        op,
+                        [read(a)?, read(b)?, read(c)?],
+                        signed,
+                    ),
+                );
             }
             Op::BitInsert { dst, field, base, position, length } => {
                 let (position, length) = (read(position)?, read(length)?);

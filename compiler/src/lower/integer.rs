@@ -4,6 +4,7 @@
 //! them. PTX gives both a value.
 
 use ptx::ir::{CarryOp, Dest, Half, IntBinary, IntTernary, IntUnary, Operand, Product};
+use zluda_protocol::Target;
 
 use super::frame::Frame;
 use super::{Result, bits};
@@ -47,7 +48,12 @@ pub fn binary<'a>(op: IntBinary, a: Value<'a>, b: Value<'a>, signed: bool) -> Va
 }
 
 /// `signs` says whether `a` and `b` are signed. They differ only in dot products.
-pub fn ternary<'a>(op: IntTernary, [a, b, c]: [Value<'a>; 3], signs: [bool; 2]) -> Value<'a> {
+pub fn ternary<'a>(
+    target: Target,
+    op: IntTernary,
+    [a, b, c]: [Value<'a>; 3],
+    signs: [bool; 2],
+) -> Value<'a> {
     let [signed, b_signed] = signs;
     let parts = |value: Value<'a>, bits, signed| {
         value.bitcast(value.ir().int(bits).vector(32 / bits)).resize(32, signed).elements()
@@ -63,12 +69,32 @@ pub fn ternary<'a>(op: IntTernary, [a, b, c]: [Value<'a>; 3], signs: [bool; 2]) 
         IntTernary::Lop3 { table } => bits::lookup(table, [a, b, c]),
         IntTernary::FunnelShift { left, clamp } => bits::funnel_shift(a, b, c, left, clamp),
         IntTernary::Permute(mode) => bits::permute(a, b, c, mode),
-        // The back end finds `v_dot4` in this, on the targets that have it.
-        IntTernary::Dp4a => dot(&parts(a, 8, signed), &parts(b, 8, b_signed)),
+        IntTernary::Dp4a => native_dot(target, [a, b, c], signs)
+            .unwrap_or_else(|| dot(&parts(a, 8, signed), &parts(b, 8, b_signed))),
         IntTernary::Dp2a(half) => {
             let first = if half == Half::Lo { 0 } else { 2 };
             dot(&parts(a, 16, signed), &parts(b, 8, b_signed)[first..])
         }
+    }
+}
+
+/// `dp4a` as one instruction, if the target has one for these signs.
+fn native_dot<'a>(
+    target: Target,
+    [a, b, c]: [Value<'a>; 3],
+    signs: [bool; 2],
+) -> Option<Value<'a>> {
+    let ir = a.ir();
+    let [signed, b_signed, clamp] =
+        [signs[0], signs[1], false].map(|flag| ir.int(1).constant(flag.into()));
+    match (target.number(), signs) {
+        (1100.., _) => {
+            Some(ir.intrinsic("llvm.amdgcn.sudot4", &[], &[signed, a, b_signed, b, c, clamp]))
+        }
+        (1011 | 1012 | 1030.., [true, true]) => {
+            Some(ir.intrinsic("llvm.amdgcn.sdot4", &[], &[a, b, c, clamp]))
+        }
+        _ => None,
     }
 }
 

@@ -5,12 +5,18 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use super::trial::{Condition, Origin, Step, Trial, Value};
+use super::trial::{Condition, Origin, Step, Trial, Value, narrow_type};
 use super::{Form, Operand, Role};
 use crate::reference::{Instruction, Kind, Type};
 
 const PREDICATE: Operand =
     Operand { ty: Type { kind: Kind::Predicate, lane_bits: 1, lanes: 1 }, role: Role::Register };
+
+#[rustfmt::skip]
+const PLAIN: [&str; 18] = [
+    "add", "sub", "mul", "mad", "fma", "neg", "abs", "min", "max",
+    "and", "or", "xor", "not", "shl", "shr", "cvt", "setp", "selp",
+];
 
 pub fn generate(forms: &[Form], seed: u64, count: u32) -> Vec<Trial<'_>> {
     // Grouped so that an instruction with hundreds of forms is not picked more often for it.
@@ -46,9 +52,21 @@ fn chain<'a>(families: &[Vec<&'a Form>], seed: u64, number: u32) -> Trial<'a> {
         steps: Vec::new(),
         seed: rng.u64(..),
     };
+    // Many of an optimiser's patterns repeat a few instructions, and the plain ones most of all.
+    let is_plain = |family: &&Vec<&Form>| {
+        PLAIN.iter().any(|name| family[0].opcode.split('.').next() == Some(name))
+    };
+    let mut palette: Vec<_> = families.iter().filter(is_plain).collect();
+    if palette.is_empty() || rng.bool() {
+        palette = families.iter().collect();
+    }
+    if rng.bool() {
+        rng.shuffle(&mut palette);
+        palette.truncate(rng.usize(2..6));
+    }
     for _ in 0..rng.u32(2..9) {
         let mut pick = || {
-            let family = &families[rng.usize(..families.len())];
+            let family = palette[rng.usize(..palette.len())];
             family[rng.usize(..family.len())]
         };
         let follows = |form: &&Form| {
@@ -59,6 +77,13 @@ fn chain<'a>(families: &[Vec<&'a Form>], seed: u64, number: u32) -> Trial<'a> {
         };
         let form = (0..100).map(|_| pick()).find(follows).unwrap_or_else(pick);
         trial.extend(form, &mut rng);
+    }
+    if rng.u8(..6) == 0 {
+        let narrow = Origin::Narrow(narrow_type(&mut rng));
+        let varying = trial.values.iter_mut().filter(|value| value.origin == Origin::Varying);
+        varying
+            .filter(|value| value.operand.can_be_narrow())
+            .for_each(|value| value.origin = narrow);
     }
     if rng.u8(..6) == 0 { trial.made_uniform() } else { trial }
 }

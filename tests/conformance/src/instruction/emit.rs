@@ -24,6 +24,11 @@ impl Trial<'_> {
                 Origin::Stored => {
                     after += &format!("st.global.b{bits} [cell+{offset}], v{index};\n")
                 }
+                Origin::Narrow(ty) => {
+                    let sign = if ty.kind == Kind::Signed { 's' } else { 'u' };
+                    before +=
+                        &format!("ld.global.{sign}{} v{index}, [cell+{offset}];\n", ty.lane_bits);
+                }
                 Origin::Hidden => {}
             }
         }

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
-use super::{BLOCK, Form, Operand, inputs};
-use crate::reference::{Expected, Instruction, low_bits};
+use super::{BLOCK, Form, Operand, Role, inputs};
+use crate::reference::{Expected, Instruction, Kind, Type, low_bits};
 
 /// What a result's cell holds until the kernel writes it.
 const UNWRITTEN: u64 = 0xa5a5_a5a5_a5a5_a5a5;
@@ -33,6 +33,8 @@ pub enum Origin {
     /// Loaded, and the same for a whole block.
     Uniform,
     Constant(u64),
+    /// Varying, and loaded as this narrower integer, which is extended.
+    Narrow(Type),
     /// A result that is stored and checked.
     Stored,
     /// A result that only later steps see.
@@ -57,12 +59,24 @@ pub struct Condition {
     pub branches: bool,
 }
 
+impl Operand {
+    pub fn can_be_narrow(&self) -> bool {
+        matches!(self.ty.kind, Kind::Signed | Kind::Unsigned) && self.role == Role::Register
+    }
+}
+
+pub fn narrow_type(rng: &mut Rng) -> Type {
+    let kind = if rng.bool() { Kind::Signed } else { Kind::Unsigned };
+    Type { kind, lane_bits: if rng.u8(..3) == 0 { 16 } else { 8 }, lanes: 1 }
+}
+
 impl Value {
     /// An input. With `mixed`, it may be uniform or constant.
     pub fn input(operand: Operand, mixed: bool, rng: &mut Rng) -> Self {
         let origin = match rng.u8(..4) {
             0 if mixed => Origin::Constant(inputs::constant(&operand, rng)),
             1 if mixed => Origin::Uniform,
+            2 if mixed && operand.can_be_narrow() && rng.bool() => Origin::Narrow(narrow_type(rng)),
             _ => Origin::Varying,
         };
         Self { operand, origin }
@@ -115,6 +129,9 @@ impl<'a> Trial<'a> {
                 (Origin::Constant(constant), _) => vec![constant; rows],
                 (Origin::Uniform, Some(column)) => {
                     (0..rows).map(|row| column[row - row % BLOCK as usize]).collect()
+                }
+                (Origin::Narrow(ty), Some(column)) => {
+                    column.iter().map(|&bits| ty.integer(bits) as u64).collect()
                 }
                 (_, Some(column)) => column,
             }
@@ -186,6 +203,7 @@ impl<'a> Trial<'a> {
         let name = |&index: &usize| match self.values[index].origin {
             Origin::Constant(constant) => format!("{constant:#x}"),
             Origin::Uniform => format!("uniform v{index}"),
+            Origin::Narrow(ty) => format!("{}-bit v{index}", ty.lane_bits),
             Origin::Hidden => format!("hidden v{index}"),
             Origin::Varying | Origin::Stored => format!("v{index}"),
         };

@@ -1,4 +1,4 @@
-//! Works around a wrong carry in LLVM 22.
+//! Wrong carries.
 //!
 //! The AMDGPU back end folds `(x + y) + 0 + carry` into `x + y + carry` even where the carry out of
 //! it is used, which then includes the overflow of `x + y`. Subtraction fares the same. The upper
@@ -10,7 +10,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 use llvm_sys::{LLVMInlineAsmDialect, LLVMTypeKind};
 
-use super::Ir;
+use super::intrinsic_name;
 
 /// The intrinsics whose code uses a carry out, by the start of their names.
 const CARRYING: [&[u8]; 4] = [
@@ -20,54 +20,28 @@ const CARRYING: [&[u8]; 4] = [
     b"llvm.usub.sat.i64",
 ];
 
-/// Must follow the optimiser, which would undo it.
-pub(super) fn protect(ir: &Ir) {
-    let chain = |first: LLVMValueRef, next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef| {
-        let live = |value: LLVMValueRef| (!value.is_null()).then_some(value);
-        // SAFETY: each value is live, and of the kind that `next` takes.
-        std::iter::successors(live(first), move |&value| live(unsafe { next(value) }))
-    };
-    // SAFETY: live handles. Instructions are only added, each before the one being visited.
+/// # Safety
+/// Both are live, and `builder` stands before `instruction`.
+pub unsafe fn protect(builder: LLVMBuilderRef, instruction: LLVMValueRef) {
+    // SAFETY: live handles. The intrinsics and comparisons matched have two integer operands.
     unsafe {
-        let builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(ir.module));
-        for function in chain(LLVMGetFirstFunction(ir.module), LLVMGetNextFunction) {
-            let mut block = LLVMGetFirstBasicBlock(function);
-            while !block.is_null() {
-                for instruction in chain(LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
-                    if is_carrying(instruction) {
-                        hide_operands(builder, instruction);
-                    } else if tests_for_overflow(instruction) {
-                        // This keeps the comparison from becoming one of those intrinsics.
-                        LLVMPositionBuilderBefore(builder, instruction);
-                        for index in 0..2 {
-                            let operand = LLVMGetOperand(instruction, index);
-                            if LLVMIsConstant(operand) == 0 {
-                                let frozen = LLVMBuildFreeze(builder, operand, c"".as_ptr());
-                                LLVMSetOperand(instruction, index, frozen);
-                            }
-                        }
-                    }
+        let name = intrinsic_name(instruction);
+        let width = || LLVMGetIntTypeWidth(LLVMTypeOf(LLVMGetOperand(instruction, 0)));
+        if CARRYING.iter().any(|start| name.starts_with(start)) && matches!(width(), 32 | 64) {
+            hide_operands(builder, instruction);
+        } else if tests_for_overflow(instruction) {
+            // This keeps the comparison from becoming one of those intrinsics.
+            for index in 0..2 {
+                let operand = LLVMGetOperand(instruction, index);
+                if LLVMIsConstant(operand) == 0 {
+                    LLVMSetOperand(
+                        instruction,
+                        index,
+                        LLVMBuildFreeze(builder, operand, c"".as_ptr()),
+                    );
                 }
-                block = LLVMGetNextBasicBlock(block);
             }
         }
-        LLVMDisposeBuilder(builder);
-    }
-}
-
-/// # Safety
-/// `instruction` is live.
-unsafe fn is_carrying(instruction: LLVMValueRef) -> bool {
-    // SAFETY: a live call, whose callee's name comes with its length.
-    unsafe {
-        if LLVMIsAIntrinsicInst(instruction).is_null() {
-            return false;
-        }
-        let mut length = 0;
-        let name = LLVMGetValueName2(LLVMGetCalledValue(instruction), &mut length);
-        let name = std::slice::from_raw_parts(name.cast::<u8>(), length);
-        let width = || LLVMGetIntTypeWidth(LLVMTypeOf(LLVMGetOperand(instruction, 0)));
-        CARRYING.iter().any(|start| name.starts_with(start)) && matches!(width(), 32 | 64)
     }
 }
 
@@ -79,7 +53,6 @@ unsafe fn hide_operands(builder: LLVMBuilderRef, call: LLVMValueRef) {
     const CONSTRAINTS: &str = "=v,0";
     // SAFETY: live handles; both strings come with their lengths.
     unsafe {
-        LLVMPositionBuilderBefore(builder, call);
         for index in 0..2 {
             let mut operand = LLVMGetOperand(call, index);
             // The links of a carry chain stay visible, so that it becomes one in machine code.
