@@ -1,41 +1,55 @@
-//! Indexes and checks the PTX files named on the command line, and reports the speed of each step.
+//! Indexes and checks PTX, and reports the speed of each step. Each argument is a `.ptx` or
+//! `.ptx.zst` file, or a library with fatbins.
 
 use std::collections::BTreeMap;
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result, ensure};
 use ptx::Module;
-use ptx::ir::{Body, Op};
+use ptx::ir::Op;
+use zluda_jit::{FATBIN_MAGIC, Image, decompress_zstd};
+
+/// After the magic number: version 1, and a header of 16 bytes.
+const FATBIN_VERSION: [u8; 4] = [1, 0, 16, 0];
 
 #[derive(Default)]
 struct Totals {
     bytes: usize,
-    functions: usize,
+    kernels: usize,
     faults: usize,
     indexing: Duration,
     checking: Duration,
-    unsupported: BTreeMap<String, usize>,
+    undecoded: BTreeMap<String, usize>,
 }
 
 impl Totals {
-    fn add(&mut self, path: &str) -> Result<(), Box<dyn std::error::Error>> {
-        let text = std::fs::read(path).map_err(|error| format!("{path}: {error}"))?;
+    fn add_file(&mut self, path: &str) -> Result<()> {
+        let bytes = std::fs::read(path)?;
+        if path.ends_with(".ptx") {
+            self.add_module(path, bytes)
+        } else if path.ends_with(".zst") {
+            self.add_module(path, decompress_zstd(&bytes)?)
+        } else {
+            let signature = [FATBIN_MAGIC, FATBIN_VERSION].concat();
+            memchr::memmem::find_iter(&bytes, &signature)
+                .try_for_each(|at| self.add_module(path, Image::from_bytes(&bytes[at..])?.ptx(80)?))
+        }
+    }
+
+    fn add_module(&mut self, name: &str, text: Vec<u8>) -> Result<()> {
         self.bytes += text.len();
         let start = Instant::now();
-        let module = Module::index(path, text)?;
+        let module = Module::index(name, text)?;
         self.indexing += start.elapsed();
+        self.kernels += module.kernels().count();
         for (id, _) in module.functions().filter(|(_, function)| function.body.is_some()) {
             let start = Instant::now();
-            let body = module.check(id).unwrap_or_else(|fault| {
-                eprintln!("{fault}");
-                self.faults += 1;
-                Body::default()
-            });
+            let checked = module.check(id).inspect_err(|fault| eprintln!("{fault}"));
             self.checking += start.elapsed();
-            self.functions += 1;
-            for instruction in body.instructions() {
+            self.faults += usize::from(checked.is_err());
+            for instruction in checked.iter().flat_map(|body| body.instructions()) {
                 if let Op::Unsupported { what } = &instruction.op {
-                    *self.unsupported.entry(what.clone()).or_default() += 1;
+                    *self.undecoded.entry(what.clone()).or_default() += 1;
                 }
             }
         }
@@ -43,24 +57,21 @@ impl Totals {
     }
 }
 
-fn main() -> ExitCode {
+fn main() -> Result<()> {
     let mut totals = Totals::default();
     for path in std::env::args().skip(1) {
-        if let Err(error) = totals.add(&path) {
-            eprintln!("{error}");
-            totals.faults += 1;
-        }
+        totals.add_file(&path).context(path)?;
     }
-    for (what, count) in &totals.unsupported {
+    for (what, count) in &totals.undecoded {
         println!("not decoded: {count:>7} {what}");
     }
     let megabytes = totals.bytes as f64 / 1e6;
     println!(
-        "{} functions in {megabytes:.1} MB, {} faults; indexed at {:.0} MB/s, checked at {:.0} MB/s",
-        totals.functions,
-        totals.faults,
+        "{} kernels in {megabytes:.1} MB, indexed at {:.0} MB/s and checked at {:.0} MB/s",
+        totals.kernels,
         megabytes / totals.indexing.as_secs_f64(),
         megabytes / totals.checking.as_secs_f64(),
     );
-    if totals.faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    ensure!(totals.faults == 0, "{} functions were refused", totals.faults);
+    Ok(())
 }

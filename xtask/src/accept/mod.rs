@@ -5,6 +5,7 @@ mod mumax3;
 mod nvml;
 mod ollama;
 mod packaging;
+mod ptx;
 mod samples;
 pub mod sim;
 
@@ -14,6 +15,7 @@ crate::suite::suites! {
     nvml,
     ollama,
     packaging,
+    ptx,
     samples,
     sim,
 }

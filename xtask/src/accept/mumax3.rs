@@ -21,13 +21,17 @@ const TARGETS: [(&str, u8); 4] =
 const MODULES: usize = 64;
 
 pub fn run(context: &mut Context) -> Result<()> {
-    let folder = cache::folder("mumax3-ptx", extract_modules)?;
+    let folder = modules_folder()?;
     let mut modules: Vec<_> = fs::read_dir(folder)?.flatten().map(|file| file.path()).collect();
     modules.sort();
     for (target, machine) in TARGETS {
         context.case(target, |sandbox| compile_all(sandbox, &modules, target, machine));
     }
     Ok(())
+}
+
+pub fn modules_folder() -> Result<PathBuf> {
+    cache::folder("mumax3-ptx", extract_modules)
 }
 
 /// The program holds one string per kernel and target, back to back.

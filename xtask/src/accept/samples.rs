@@ -17,7 +17,7 @@ use crate::suite::Context;
 pub const ABOUT: &str = "NVIDIA's CUDA samples pass their own checks";
 
 /// The samples are from CUDA 12, and use fields that CUDA 13 removed.
-const TOOLKIT: Toolkit = Toolkit::Cuda12_9;
+pub const TOOLKIT: Toolkit = Toolkit::Cuda12_9;
 const TIME_LIMIT: Duration = Duration::from_secs(2 * 3600);
 
 struct Sample {
@@ -65,12 +65,17 @@ const SAMPLES: [Sample; 11] = [
     sample("2_Concepts_and_Techniques/scan", 3, &["Results Match", "Shutting down"]),
 ];
 
-pub fn run(context: &mut Context) -> Result<()> {
+/// The folder that holds `Common` and `Samples`.
+pub fn sources() -> Result<PathBuf> {
     let root = cache::folder("cuda-samples", |root| {
         let sources = ["*/examples/Common/*.h", "*.cu", "*.cuh", "*.cpp", "*/Samples/*.h"];
         Archive::open(Suite::Sid)?.unpack_matching("nvidia-cuda-samples", &sources, root)
     })?;
-    let root = root.join("usr/share/doc/nvidia-cuda-toolkit/examples");
+    Ok(root.join("usr/share/doc/nvidia-cuda-toolkit/examples"))
+}
+
+pub fn run(context: &mut Context) -> Result<()> {
+    let root = sources()?;
     let gpu = context.gpu.clone();
     for sample in &SAMPLES {
         context.case(sample.name(), |sandbox| sample.check(&root, sandbox, &gpu));

@@ -34,7 +34,7 @@ pub fn unpack_files(packages: &[Package], files: &[&str], into: &Path) -> Result
         let file = Download { client: Client::Curl, url: &url, file_name, sha256 }.fetch()?;
         status("Unpacking", file_name);
         let parts = into.join(".conda-parts");
-        super::unzip(&file, &parts)?;
+        super::unzip(&file, &[], &parts)?;
         let mut tar = host::command("tar");
         tar.args(["--zstd", "--no-same-owner", "-xf"])
             .arg(parts.join(format!("pkg-{stem}.tar.zst")));

@@ -13,9 +13,16 @@ use anyhow::Result;
 use crate::host::{self, Tool};
 use crate::process::Run;
 
-fn unzip(archive: &Path, into: &Path) -> Result<()> {
+/// Unpacks `files`, or everything if none is named.
+fn unzip(archive: &Path, files: &[&str], into: &Path) -> Result<()> {
     host::require(&[Tool::Unzip])?;
-    host::command("unzip").args(["-q", "-o"]).arg(archive).arg("-d").arg(into).read()?;
+    host::command("unzip")
+        .args(["-q", "-o"])
+        .arg(archive)
+        .args(files)
+        .arg("-d")
+        .arg(into)
+        .read()?;
     Ok(())
 }
 

@@ -12,6 +12,11 @@ use crate::status;
 /// Takes the wheel for any Python 3 on x86-64 Linux. For one that is tied to a Python version,
 /// add its tag: `psutil==7.0.0-cp36`.
 pub fn unpack(wheels: &[&str], into: &Path) -> Result<()> {
+    unpack_files(wheels, &[], into)
+}
+
+/// Unpacks only these `files` of each wheel, or all of them if none is named.
+pub fn unpack_files(wheels: &[&str], files: &[&str], into: &Path) -> Result<()> {
     for wheel in wheels {
         let (name, version) = wheel.split_once("==").context("a wheel is `name==version`")?;
         let page = project_page(name);
@@ -22,7 +27,7 @@ pub fn unpack(wheels: &[&str], into: &Path) -> Result<()> {
         let Link { file_name, sha256, .. } = link;
         let file = Download { client: Client::Curl, url: &url, file_name, sha256 }.fetch()?;
         status("Unpacking", file_name);
-        super::unzip(&file, into)?;
+        super::unzip(&file, files, into)?;
     }
     Ok(())
 }

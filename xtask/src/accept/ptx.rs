@@ -1,0 +1,132 @@
+//! The parser reads and checks all the PTX of real programs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use zluda_devkit::process::Run;
+use zluda_devkit::registry::{conda, pypi};
+use zluda_devkit::sandbox::Sandbox;
+use zluda_devkit::{cache, host};
+
+use super::{mumax3, samples};
+use crate::cargo::cargo;
+use crate::suite::Context;
+
+pub const ABOUT: &str = "The PTX of mumax3, Blender, llama.cpp, the samples and Numba parses";
+
+const BLENDER: &str = "bpy==5.0.1-cp311";
+const LLAMA_CPP: conda::Package = conda::Package {
+    path: "linux-64/llama.cpp-7880-cuda129_heccb243_0.conda",
+    sha256: "9ad5521af8d3ec6ae9bb0c0654e6efa47c0330ecb10c15747f01d984ab41759e",
+};
+
+/// Without nvJitLink, so that Numba gives the driver PTX.
+const NUMBA: [&str; 20] = [
+    "numba-cuda==0.30.4-cp311",
+    "numba==0.68.1-cp311",
+    "llvmlite==0.50.0-cp311",
+    "numpy==2.4.6-cp311",
+    "cuda-bindings==12.9.11-cp311",
+    "cuda-core==1.3.1-cp311",
+    "cuda-pathfinder==1.10.2",
+    "nvidia-cuda-cccl-cu12==12.9.27",
+    "nvidia-cuda-nvcc-cu12==12.9.86",
+    "nvidia-cuda-nvrtc-cu12==12.9.86",
+    "nvidia-cuda-runtime-cu12==12.9.79",
+    "cffi==2.1.1-cp311",
+    "filecheck==1.0.6",
+    "iniconfig==2.3.1",
+    "ml-dtypes==0.7.0-cp311",
+    "packaging==26.4",
+    "pluggy==1.7.0",
+    "pycparser==3.12",
+    "pygments==2.21.1",
+    "pytest==9.2.0",
+];
+const NUMBA_TESTS: [&str; 5] = ["atomics", "intrinsics", "math", "sync", "warp_ops"];
+
+pub fn run(context: &mut Context) -> Result<()> {
+    context.case("mumax3", |_| check(&mumax3::modules_folder()?, 64));
+    context.case("blender", |_| check(&cache::folder("blender-ptx", fetch_blender)?, 74));
+    context.case("llama.cpp", |_| check(&cache::folder("llama-cpp-ptx", fetch_llama_cpp)?, 5618));
+    context.case("samples", |_| check(&cache::folder("samples-ptx", compile_samples)?, 650));
+    context.case("numba", |sandbox| {
+        check(&cache::folder("numba-ptx", |folder| record_numba(sandbox, folder))?, 300)
+    });
+    Ok(())
+}
+
+/// The paths of the files under `folder` whose names end like this.
+fn files(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    host::walk(folder, &mut |path, kind| {
+        if kind.is_file() && path.to_string_lossy().ends_with(ending) {
+            found.push(path.to_owned());
+        }
+        Ok(())
+    })?;
+    found.sort();
+    Ok(found)
+}
+
+fn check(folder: &Path, fewest_kernels: usize) -> Result<String> {
+    let mut example = cargo("run");
+    example.args(["--quiet", "--release", "--package", "ptx", "--example", "check", "--"]);
+    let output = example.args(files(folder, "")?).read()?;
+    let summary = output.lines().last().unwrap_or_default();
+    let kernels: usize = summary.split(' ').next().unwrap_or_default().parse()?;
+    ensure!(kernels >= fewest_kernels, "expected {fewest_kernels} kernels, but found {summary}");
+    Ok(summary.to_owned())
+}
+
+fn fetch_blender(folder: &Path) -> Result<()> {
+    let kernels = "bpy/5.0/scripts/addons_core/cycles/lib/kernel_compute_75.ptx.zst";
+    pypi::unpack_files(&[BLENDER], &[kernels], folder)
+}
+
+fn fetch_llama_cpp(folder: &Path) -> Result<()> {
+    conda::unpack_files(&[LLAMA_CPP], &["lib/libggml-cuda.so.0.9.5"], folder)
+}
+
+/// Leaves out the sources that need more than the toolkit's own headers.
+fn compile_samples(folder: &Path) -> Result<()> {
+    host::require(&[host::Tool::Gxx])?;
+    let (root, nvcc) = (samples::sources()?, samples::TOOLKIT.prefix()?.join("bin/nvcc"));
+    zluda_devkit::status("Compiling", "the CUDA samples to PTX");
+    for (number, source) in files(&root.join("Samples"), ".cu")?.iter().enumerate() {
+        let stem = source.file_stem().unwrap_or_default().to_string_lossy();
+        let mut compile = host::command(&nvcc);
+        compile.args(["-ptx", "-arch=compute_80", "-allow-unsupported-compiler", "-I"]);
+        compile.arg(root.join("Common")).arg(source);
+        compile.arg("-o").arg(folder.join(format!("{number}-{stem}.ptx")));
+        compile.finish_within(Duration::from_secs(1200))?;
+    }
+    Ok(())
+}
+
+/// Numba makes its PTX as it runs, and prints it when asked. Whether its tests pass is not at issue.
+fn record_numba(sandbox: &Sandbox, folder: &Path) -> Result<()> {
+    let environment = cache::folder(&format!("numba-{}", cache::key(NUMBA)), |root| {
+        let create =
+            Command::new("python3.11").args(["-m", "venv", "--without-pip"]).arg(root).read();
+        create.context("Numba's wheels need Python 3.11")?;
+        pypi::unpack(&NUMBA, &root.join("lib/python3.11/site-packages"))
+    })?;
+    zluda_devkit::status("Recording", "the PTX of Numba's tests");
+    for test in NUMBA_TESTS {
+        let mut python = sandbox.command(environment.join("bin/python"));
+        python.args(["-m", "unittest", &format!("numba.cuda.tests.cudapy.test_{test}")]);
+        let finished =
+            python.env("NUMBA_DUMP_ASSEMBLY", "1").finish_within(Duration::from_secs(3600))?;
+        let dumps: Vec<_> = finished.stdout.split("\n.version ").skip(1).collect();
+        ensure!(!dumps.is_empty(), "Numba printed no PTX: {finished}");
+        for (number, dump) in dumps.iter().enumerate() {
+            let (module, _) = dump.split_once("\n====").context("a module has no end")?;
+            fs::write(folder.join(format!("{test}-{number}.ptx")), format!(".version {module}"))?;
+        }
+    }
+    Ok(())
+}
