@@ -69,3 +69,25 @@ fn newest_13() -> Result<()> {
     }
     Ok(())
 }
+
+fn check_services(toolkit: Toolkit, options: &[&str]) -> Result<()> {
+    let nvcc = toolkit.nvcc("runtime_services").source(source("runtime_services.cu"));
+    let program = nvcc.options(options).build()?;
+    let finished = sandbox()?.command(program).finish_within(TIME_LIMIT)?.success()?;
+    finished.expect_stdout("all services work").map(drop)
+}
+
+#[test]
+fn services_11_8() -> Result<()> {
+    check_services(Toolkit::Cuda11_8, &["-cudart=shared"])
+}
+
+#[test]
+fn services_12_9() -> Result<()> {
+    check_services(Toolkit::Cuda12_9, &["-cudart=static"])
+}
+
+#[test]
+fn services_13_with_per_thread_streams() -> Result<()> {
+    check_services(Toolkit::Cuda13, &["-cudart=static", "-default-stream=per-thread"])
+}

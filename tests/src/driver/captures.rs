@@ -62,10 +62,6 @@ fn captured_work_runs_at_each_launch_and_not_before() {
 
 #[test]
 fn pageable_memory_is_read_in_its_turn() {
-    extern "C" fn set_slowly(value: *mut c_void) {
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        unsafe { *value.cast::<u32>() = 8 };
-    }
     in_context(|| unsafe {
         let (digits, value) = (Digits::new(), ignored::<u32>().cast());
         begin(CU_STREAM_PER_THREAD);

@@ -83,6 +83,42 @@ fn directed_copies_keep_their_streams_order() {
 }
 
 #[test]
+fn a_batch_reads_each_source_when_it_is_told_to() {
+    in_context(|| unsafe {
+        let (stream, target, pageable) = (stream(), upload(&[0_u32; 4]), ignored::<u32>());
+        let (pinned, pinned_address) = pinned_word();
+        *pinned.as_ptr() = 5;
+        let mut to = [target, target + 4, target + 8];
+        let mut from = [pageable as u64, upload(&[7]), pinned_address];
+        let mut attributes =
+            [CU_MEMCPY_SRC_ACCESS_ORDER_STREAM, CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL]
+                .map(|order| CUmemcpyAttributes { srcAccessOrder: order, ..Default::default() });
+        let attributes = attributes.as_mut_ptr();
+        let mut batch = |mut starts: [usize; 2]| {
+            cuMemcpyBatchAsync_v2(
+                to.as_mut_ptr(),
+                from.as_mut_ptr(),
+                [4; 3].as_mut_ptr(),
+                3,
+                attributes,
+                starts.as_mut_ptr(),
+                2,
+                stream,
+            )
+        };
+        for starts in [[1, 2], [0, 0], [0, 3]] {
+            batch(starts).invalid();
+        }
+        cuLaunchHostFunc(stream, Some(set_slowly), pageable.cast()).ok();
+        batch([0, 2]).ok();
+        *pinned.as_ptr() = 6;
+        cuMemcpyWithAttributesAsync(target + 12, pinned_address, 4, attributes, stream).ok();
+        cuStreamSynchronize(stream).ok();
+        assert_eq!(read::<u32>(target, 4), [8, 7, 5, 6]);
+    });
+}
+
+#[test]
 fn bad_ranges_are_refused() {
     in_context(|| unsafe {
         let (device, host) = (upload(&[9_u8; 16]), [0_u8; 1 << 16].as_ptr().cast::<c_void>());

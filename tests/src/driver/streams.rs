@@ -24,6 +24,20 @@ fn streams_describe_themselves() {
         let id = |stream| get(|out| cuStreamGetId(stream, out));
         assert_eq!(std::collections::BTreeSet::from(streams.map(id)).len(), 4);
         assert_eq!(id(LEGACY), id(CU_STREAM_LEGACY));
+        let (policy, mut value) =
+            (CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY, CUstreamAttrValue::default());
+        value.syncPolicy = CU_SYNC_POLICY_YIELD;
+        cuStreamSetAttribute(idle, policy, &value).ok();
+        assert_eq!(
+            get(|out| cuStreamGetAttribute(urgent, CU_LAUNCH_ATTRIBUTE_PRIORITY, out)).priority,
+            greatest
+        );
+        cuStreamCopyAttributes(urgent, idle).ok();
+        assert_eq!(
+            get(|out| cuStreamGetAttribute(urgent, policy, out)).syncPolicy,
+            CU_SYNC_POLICY_YIELD
+        );
+        cuStreamGetAttribute(idle, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, ignored()).invalid();
         cuStreamCreate(ignored(), 2).invalid();
         cuStreamDestroy_v2(CU_STREAM_PER_THREAD).is(CUDA_ERROR_INVALID_HANDLE);
     });

@@ -247,3 +247,9 @@ pub extern "C" fn note_call(data: *mut c_void) {
 pub fn take_calls() -> Vec<usize> {
     std::mem::take(&mut HOST_CALLS.lock().unwrap())
 }
+
+/// A host function that takes its time to set a word to 8.
+pub extern "C" fn set_slowly(value: *mut c_void) {
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    unsafe { *value.cast::<u32>() = 8 };
+}

@@ -8,11 +8,12 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use cuda_sys::*;
-use zluda_common::entry;
+use zluda_common::{Out, entry};
 
+use super::arguments::{array, context_or_current, set_if_wanted};
 use crate::core::context::Context;
 use crate::core::memory::copy::Pointer::{self, Device, Host, Unified};
-use crate::core::memory::copy::Timing::{Asynchronous, Synchronous};
+use crate::core::memory::copy::Timing::{Asynchronous, InStreamOrder, Synchronous};
 use crate::core::memory::copy::{Extent, Side, Transfer};
 use crate::core::stream::Queue;
 use crate::error::{Error, Result, valid};
@@ -76,6 +77,79 @@ fn within(to: CUdeviceptr, from: CUdeviceptr, length: usize) -> Result {
 #[entry(cuMemcpyDtoDAsync_v2)]
 fn within_async(to: CUdeviceptr, from: CUdeviceptr, length: usize, queue: Queue) -> Result {
     unsafe { Transfer::linear(Device(to), Device(from), length).submit(&queue, Asynchronous) }
+}
+
+#[entry(cuMemcpyWithAttributesAsync)]
+unsafe fn with_attributes(
+    to: CUdeviceptr,
+    from: CUdeviceptr,
+    length: usize,
+    attributes: &mut CUmemcpyAttributes,
+    queue: Queue,
+) -> Result {
+    unsafe {
+        copy_in_order(&queue, Transfer::linear(Unified(to), Unified(from), length), attributes)
+    }
+}
+
+/// Of the attributes, only when the source is read is more than a hint.
+unsafe fn copy_in_order(
+    queue: &Queue,
+    transfer: Transfer,
+    attributes: &CUmemcpyAttributes,
+) -> Result {
+    let timing = match attributes.srcAccessOrder {
+        CU_MEMCPY_SRC_ACCESS_ORDER_STREAM => InStreamOrder,
+        CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL => Synchronous,
+        CU_MEMCPY_SRC_ACCESS_ORDER_ANY => Asynchronous,
+        _ => return Err(Error::InvalidValue),
+    };
+    unsafe { transfer.submit(queue, timing) }
+}
+
+#[entry(cuMemcpyBatchAsync)]
+unsafe fn batch_with_culprit(
+    to: *mut CUdeviceptr,
+    from: *mut CUdeviceptr,
+    lengths: *mut usize,
+    count: usize,
+    attributes: *mut CUmemcpyAttributes,
+    starts: *mut usize,
+    attribute_count: usize,
+    culprit: Option<Out<usize>>,
+    queue: Queue,
+) -> Result {
+    // This says that no one copy is to blame, which the manual allows.
+    set_if_wanted(culprit, usize::MAX);
+    unsafe { batch(to, from, lengths, count, attributes, starts, attribute_count, queue) }
+}
+
+/// Each set of attributes applies from the copy that `starts` gives for it.
+#[entry(cuMemcpyBatchAsync_v2)]
+unsafe fn batch(
+    to: *mut CUdeviceptr,
+    from: *mut CUdeviceptr,
+    lengths: *mut usize,
+    count: usize,
+    attributes: *mut CUmemcpyAttributes,
+    starts: *mut usize,
+    attribute_count: usize,
+    queue: Queue,
+) -> Result {
+    let (to, from, lengths) =
+        unsafe { (array(to, count)?, array(from, count)?, array(lengths, count)?) };
+    let (attributes, starts) =
+        unsafe { (array(attributes, attribute_count)?, array(starts, attribute_count)?) };
+    valid(
+        starts.first() == Some(&0)
+            && starts.is_sorted_by(|a, b| a < b)
+            && starts.last() < Some(&count),
+    )?;
+    (0..count).try_for_each(|index| {
+        let transfer = Transfer::linear(Unified(to[index]), Unified(from[index]), lengths[index]);
+        let attributes = &attributes[starts.partition_point(|start| *start <= index) - 1];
+        unsafe { copy_in_order(&queue, transfer, attributes) }
+    })
 }
 
 /// This one is ordered with the work of both contexts, as well as that of the current one.
@@ -196,11 +270,11 @@ unsafe fn slices_async(copy: &CUDA_MEMCPY3D, queue: Queue) -> Result {
 
 #[entry(cuMemcpy3DPeer)]
 unsafe fn peer_slices(copy: &CUDA_MEMCPY3D_PEER) -> Result {
-    let context = super::arguments::context_or_current;
     let transfer = transfer_peer(copy)?;
-    between([&*context(copy.dstContext)?, &*context(copy.srcContext)?], || unsafe {
-        transfer.submit(&Queue::implicit()?, Synchronous)
-    })
+    between(
+        [&*context_or_current(copy.dstContext)?, &*context_or_current(copy.srcContext)?],
+        || unsafe { transfer.submit(&Queue::implicit()?, Synchronous) },
+    )
 }
 
 #[entry(cuMemcpy3DPeerAsync)]

@@ -84,6 +84,42 @@ fn contexts(queue: Queue, out: Option<Out<CUcontext>>, green: Option<Out<CUgreen
     Ok(())
 }
 
+/// What an attribute is until the program sets it.
+fn default_attribute(queue: &Queue, id: CUstreamAttrID) -> Result<CUstreamAttrValue> {
+    let mut value = CUstreamAttrValue::default();
+    match id {
+        CU_LAUNCH_ATTRIBUTE_PRIORITY => value.priority = queue.properties().priority,
+        CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => value.syncPolicy = CU_SYNC_POLICY_AUTO,
+        CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
+        | CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
+        | CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => {}
+        _ => return Err(Error::InvalidValue),
+    }
+    Ok(value)
+}
+
+#[entry(cuStreamGetAttribute)]
+fn attribute(queue: Queue, id: CUstreamAttrID, out: Out<CUstreamAttrValue>) -> Result {
+    let default = default_attribute(&queue, id)?;
+    out.write(queue.hints().lock().get(&id.0).map_or(default, |&pad| CUstreamAttrValue { pad }))
+}
+
+#[entry(cuStreamSetAttribute, hint)]
+fn set_attribute(queue: Queue, id: CUstreamAttrID, value: &CUstreamAttrValue) -> Result {
+    default_attribute(&queue, id)?;
+    // SAFETY: the padding covers every member, and the bytes are only ever copied.
+    queue.hints().lock().insert(id.0, unsafe { value.pad });
+    Ok(())
+}
+
+#[entry(cuStreamCopyAttributes, hint)]
+fn copy_attributes(to: Queue, from: Queue) -> Result {
+    valid(to.context == from.context)?;
+    let hints = from.hints().lock().clone();
+    *to.hints().lock() = hints;
+    Ok(())
+}
+
 #[entry(cuStreamAddCallback)]
 unsafe fn add_callback(
     stream: CUstream,

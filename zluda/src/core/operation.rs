@@ -62,8 +62,8 @@ impl Operation {
             Self::Empty => Ok(()),
             Self::Kernel(launch) => launch.run(queue),
             // SAFETY: whoever made the copy has vouched for it.
-            Self::Copy(transfer) => unsafe { transfer.submit(queue, Timing::InGraph) },
-            Self::Fill(fill) => fill.submit(queue, Timing::InGraph),
+            Self::Copy(transfer) => unsafe { transfer.submit(queue, Timing::InStreamOrder) },
+            Self::Fill(fill) => fill.submit(queue, Timing::InStreamOrder),
             Self::Host(call) => call.clone().submit(queue),
             Self::Record(event) => event.record(queue, Reach::Internal),
             Self::Wait(event) => event.hold_back(queue, Reach::Internal),

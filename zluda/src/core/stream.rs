@@ -3,7 +3,8 @@
 //! The legacy stream is HIP's null stream, which synchronises with blocking streams as CUDA's does.
 
 use std::cell::RefCell;
-use std::ffi::c_void;
+use std::collections::BTreeMap;
+use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -25,7 +26,11 @@ pub struct Stream {
     /// Where its work goes instead of to the device.
     pub(super) capture: RwLock<Option<Arc<Capture>>>,
     raw: Raw<ihipStream_t>,
+    hints: Mutex<Hints>,
 }
+
+/// Attributes that tune NVIDIA's hardware, by identifier. They are only there to be read back.
+pub type Hints = BTreeMap<u32, [c_char; 64]>;
 
 #[derive(Clone, Copy, Default)]
 pub struct Properties {
@@ -41,6 +46,8 @@ pub(super) struct StreamReserve {
     draining: Mutex<Vec<Arc<Stream>>>,
     /// The default streams of threads that have ended, for new threads to take over.
     spare: Mutex<Vec<Handle>>,
+    /// The legacy stream's.
+    hints: Mutex<Hints>,
 }
 
 impl Stream {
@@ -58,6 +65,7 @@ impl Stream {
             raw: Raw(output(null_mut(), create)?),
             context: context.clone(),
             capture: RwLock::new(None),
+            hints: Mutex::default(),
             properties: Properties { id: unique_id(), non_blocking, priority },
         };
         Ok(STREAMS.insert(|_| stream).ok_or(Error::OutOfMemory)?.0)
@@ -97,6 +105,7 @@ pub(super) fn release_all(context: &Context) {
     }
     context.streams.draining.lock().clear();
     context.streams.spare.lock().clear();
+    context.streams.hints.lock().clear();
 }
 
 /// A thread's own default streams: one for each context that it has used one in.
@@ -173,6 +182,10 @@ impl Queue {
     pub fn properties(&self) -> Properties {
         let legacy = || Properties { id: self.context.id(), ..Properties::default() };
         self.stream.as_ref().map_or_else(legacy, |stream| stream.properties)
+    }
+
+    pub fn hints(&self) -> &Mutex<Hints> {
+        self.stream.as_ref().map_or(&self.context.streams.hints, |stream| &stream.hints)
     }
 
     pub fn synchronize(&self) -> Result {

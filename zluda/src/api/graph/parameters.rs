@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cuda_sys::*;
-use zluda_common::Argument;
+use zluda_common::{Argument, Handle};
 
 use crate::api::arguments::{allocating_device, array, context_or_current, device_at, function_in};
 use crate::api::copy::transfer_3d;
@@ -16,6 +16,7 @@ use crate::core::event::Event;
 use crate::core::graph::memory::{self, GraphMemory};
 use crate::core::graph::{Graph, Node};
 use crate::core::launch::{Shape, StoredLaunch};
+use crate::core::library::LIBRARIES;
 use crate::core::memory::fill::{Fill, Pattern};
 use crate::core::memory::peer;
 use crate::core::operation::{HostCall, Operation};
@@ -186,7 +187,11 @@ impl Describe for CUDA_KERNEL_NODE_PARAMS {
         // Refilling in place keeps an array valid that the program was given before.
         node.parameter_pointers.clear();
         node.parameter_pointers.extend(launch.parameter_pointers().map(Raw));
+        // NVIDIA's runtime finds its own name for the function by the library's kernel.
+        let library = launch.function.module.library.and_then(|library| LIBRARIES.get(library));
+        let kernel = library.and_then(|library| library.kernel(launch.function.index).ok());
         let mut block = Self {
+            kern: kernel.map_or(null_mut(), Handle::pointer),
             func: launch.function.handle.pointer(),
             ctx: launch.function.module.context.handle.pointer(),
             sharedMemBytes: launch.shape.dynamic_shared,

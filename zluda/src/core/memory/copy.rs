@@ -18,8 +18,8 @@ pub enum Timing {
     Synchronous,
     /// A call with a stream: pageable memory is read or written before the call returns.
     Asynchronous,
-    /// A node of a graph: even pageable memory is read in its turn.
-    InGraph,
+    /// Even pageable memory is read in its turn, as in a graph.
+    InStreamOrder,
 }
 
 #[derive(Clone, Copy)]
@@ -165,7 +165,7 @@ impl Transfer {
         if timing.captures(queue, || Operation::Copy(self))? {
             return Ok(());
         }
-        if timing == Timing::InGraph && from.place.is_none() {
+        if timing == Timing::InStreamOrder && from.place.is_none() {
             queue.synchronize()?;
         }
         // SAFETY: both ranges are checked or vouched for.
