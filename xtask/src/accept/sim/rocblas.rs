@@ -22,7 +22,9 @@ const SIZES: usize = 344;
 const CASES_EACH: usize = 12;
 /// The matrix products get more, as they choose among thousands of kernels.
 const CASES_EACH_PRODUCT: usize = 120;
-const LARGEST_SIZE: i64 = 300;
+const LARGEST_MATRIX_SIDE: i64 = 300;
+const LONGEST_VECTOR: i64 = 40_000;
+const LEVEL_1: [&str; 9] = ["asum", "axpy", "copy", "dot", "iam", "nrm2", "rot", "scal", "swap"];
 
 /// Returns the content of a data file that holds the sample.
 pub fn sample(all: &Path) -> Result<Vec<u8>> {
@@ -37,7 +39,7 @@ pub fn sample(all: &Path) -> Result<Vec<u8>> {
     while !file.fill_buf()?.is_empty() {
         file.read_exact(&mut record)?;
         let function = text(&record, 0);
-        if text(&record, 2) == "quick" && runs_kernels(&function) && is_small(&record) {
+        if text(&record, 2) == "quick" && runs_kernels(&function) && is_small(&function, &record) {
             by_function.entry(function).or_default().push(record.clone());
         }
     }
@@ -62,9 +64,11 @@ fn runs_kernels(function: &str) -> bool {
     !["bad_arg", "logging", "_mode", "_ex3"].iter().any(|word| function.contains(word))
 }
 
-fn is_small(record: &[u8]) -> bool {
+fn is_small(function: &str, record: &[u8]) -> bool {
+    let on_vectors = LEVEL_1.iter().any(|start| function.starts_with(start));
+    let limit = if on_vectors { LONGEST_VECTOR } else { LARGEST_MATRIX_SIDE };
     let (numbers, _) = record[SIZES..].as_chunks();
     let [m, n, k] = [0, 1, 2].map(|index| i64::from_le_bytes(numbers[index]));
     // Empty and negative sizes return before any kernel runs.
-    m.min(n).min(k) > 0 && m.max(n).max(k) <= LARGEST_SIZE
+    m.min(n).min(k) > 0 && m.max(n).max(k) <= limit
 }
