@@ -24,7 +24,7 @@ const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 /// The machine numbers in `e_flags`, in the order of `llvm::PROCESSORS`.
 const MACHINES: [u32; 4] = [0x36, 0x41, 0x43, 0x4e];
 /// Fills the space between kernels.
-const PADDING: [&str; 1] = ["s_code_end"];
+const PADDING: &str = "s_code_end";
 
 #[derive(Default)]
 struct Found {
@@ -108,7 +108,7 @@ fn problems(processor: Processor, found: &Found) -> BTreeMap<String, (u64, Strin
             let (text, size) = theirs.unwrap_or(("(unknown to LLVM)".into(), 0));
             let verdict = match describe(processor, bytes) {
                 None => Err("not decoded".into()),
-                Some(ours) if ours.registers.is_none() && !PADDING.contains(&text.as_str()) => {
+                Some(ours) if ours.registers.is_none() && text != PADDING => {
                     Err("not simulated".into())
                 }
                 Some(ours) => agreement::compare(&ours, &text, size),

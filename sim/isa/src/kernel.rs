@@ -18,6 +18,7 @@ pub struct Kernel {
     pub variant: Variant,
     pub wave_size: u32,
     pub vgprs: u16,
+    pub waves_per_simd: u32,
     pub lds_size: u32,
     /// For each work-item.
     pub scratch_size: u32,
@@ -93,6 +94,7 @@ impl Kernel {
             wave_size: if wave64 { 64 } else { 32 },
             // Hardware allocates in larger steps than a descriptor counts in.
             vgprs: if check { declared } else { declared.next_multiple_of(2 * granule) }.min(256),
+            waves_per_simd: code.processor().waves_per_simd(declared, wave64),
             lds_size,
             scratch_size: if has_scratch { scratch_size.next_multiple_of(4) } else { 0 },
             check,

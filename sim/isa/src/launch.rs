@@ -13,8 +13,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 const SLICE: i64 = 400_000;
 /// What it costs a slice to find a work-group asleep.
 const SLEEP_COST: i64 = 500;
-const WAVES_PER_COMPUTE_UNIT: u32 = 32;
-const LDS_PER_COMPUTE_UNIT: u32 = 64 * 1024;
+/// A work-group processor is two compute units.
+const SIMDS_PER_PROCESSOR: u32 = 4;
+const LDS_PER_PROCESSOR: u32 = 128 * 1024;
 
 /// What one call of [`Launch::run_slice`] achieved.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,10 +40,14 @@ pub struct Launch {
     /// How many work-groups the device could hold at once.
     capacity: u32,
     /// Work-groups start in order, as programs that wait for earlier ones rely on.
-    next: AtomicU64,
+    next: OwnCacheLine<AtomicU64>,
     stopped: AtomicBool,
     state: Mutex<State>,
 }
+
+/// Keeps writes by one core from slowing the others' reads of the fields around.
+#[repr(align(128))]
+struct OwnCacheLine<T>(T);
 
 #[derive(Default)]
 struct State {
@@ -68,8 +73,16 @@ enum Work {
 impl Launch {
     pub fn new(host: Arc<dyn Host>, dispatch: Dispatch, options: Options) -> Result<Self, Fault> {
         let (kernel, code) = Kernel::new(&*host, &dispatch, &options)?;
-        let per_processor = (2 * WAVES_PER_COMPUTE_UNIT / kernel.waves_per_group())
-            .min(2 * LDS_PER_COMPUTE_UNIT / kernel.lds_size.max(1));
+        let waves = SIMDS_PER_PROCESSOR * kernel.waves_per_simd;
+        if waves < kernel.waves_per_group() {
+            let text = format!(
+                "only {waves} waves of this kernel's VGPRs fit, and a work-group has {}",
+                kernel.waves_per_group()
+            );
+            return Err(FaultKind::Dispatch(text).into());
+        }
+        let per_processor =
+            (waves / kernel.waves_per_group()).min(LDS_PER_PROCESSOR / kernel.lds_size.max(1));
         Ok(Self {
             host,
             program: Program::new(code),
@@ -80,7 +93,7 @@ impl Launch {
                 .fold(1, |total, &count| u64::saturating_mul(total, count.into())),
             capacity: per_processor.saturating_mul(options.compute_units.div_ceil(2).max(1)),
             kernel,
-            next: AtomicU64::new(0),
+            next: OwnCacheLine(AtomicU64::new(0)),
             stopped: AtomicBool::new(false),
             state: Mutex::default(),
         })
@@ -105,7 +118,7 @@ impl Launch {
         if let Err(fault) = &outcome {
             self.stop(&mut state, fault.clone());
         }
-        let exhausted = state.resident == 0 && self.next.load(Relaxed) >= self.total;
+        let exhausted = state.resident == 0 && self.next.0.load(Relaxed) >= self.total;
         if state.finished {
             Progress::Gone
         } else if state.threads == 0 && (exhausted || state.fault.is_some()) {
@@ -143,7 +156,7 @@ impl Launch {
         if self.stopped.load(Relaxed) {
             return None;
         }
-        let may_start = state.resident < self.capacity && self.next.load(Relaxed) < self.total;
+        let may_start = state.resident < self.capacity && self.next.0.load(Relaxed) < self.total;
         state.parked_goes_next ^= true;
         if !may_start || state.parked_goes_next && !state.parked.is_empty() {
             return state.parked.pop_front().map(Work::Parked);
@@ -167,7 +180,7 @@ impl Launch {
             };
             while budget > 0 && turn != Turn::Asleep {
                 if turn == Turn::Finished {
-                    let index = self.next.fetch_add(1, Relaxed);
+                    let index = self.next.0.fetch_add(1, Relaxed);
                     if index >= self.total {
                         break;
                     }

@@ -43,6 +43,15 @@ impl Processor {
         self.name
     }
 
+    /// How many waves of this many VGPRs a SIMD can hold.
+    pub(crate) fn waves_per_simd(self, vgprs: u16, wave64: bool) -> u32 {
+        let is_large =
+            matches!(self.name, "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201");
+        let granule = if is_large { 24 } else { 16 };
+        let granules = (u32::from(vgprs) << u8::from(wave64)).div_ceil(granule);
+        (64 / granules).min(16)
+    }
+
     pub fn generation(self) -> Generation {
         self.generation
     }

@@ -2,7 +2,8 @@
 
 use super::simd::{Simd, handler};
 use super::{Context, Detail, Handler, Op, Step};
-use crate::wave::{ALL_LANES, LANES, Lanes, Wave, active};
+use crate::decode::EXEC;
+use crate::wave::{ALL_LANES, LANES, Lanes, Wave, active, row};
 
 /// A fixed pattern of source lanes.
 pub struct Shuffle {
@@ -71,6 +72,25 @@ pub fn forward_permute(wave: &mut Wave, op: &Op, _: &mut Context) -> Step {
             data.0[lane];
     }
     active(mask).for_each(|lane| wave.rows[usize::from(op.dst)].0[lane] = result[lane]);
+    Ok(())
+}
+
+/// Either permute, across both halves of a wave64.
+pub fn wide_permute<const FORWARD: bool>(wave: &mut Wave, op: &Op, _: &mut Context) -> Step {
+    let row = |first: u16, lane: usize| usize::from(first) + lane / LANES * usize::from(row::HALF);
+    let (exec, readable) = (wave.get_pair(EXEC), wave.get_pair(op.flag_in));
+    let lanes = (0..2 * LANES).filter(|lane| exec >> lane & 1 != 0);
+    let mut result = [0; 2 * LANES];
+    for lane in lanes.clone() {
+        let read =
+            |source: usize, lane: usize| wave.rows[row(op.low[source].index, lane)].0[lane % LANES];
+        let other = read(1, lane).wrapping_add(op.low[2].constant) as usize / 4 % (2 * LANES);
+        let (from, to) = if FORWARD { (lane, other) } else { (other, lane) };
+        if readable >> from & 1 != 0 {
+            result[to] = read(0, from);
+        }
+    }
+    lanes.for_each(|lane| wave.rows[row(op.dst, lane)].0[lane % LANES] = result[lane]);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Short cuts for the commonest accesses: whole dwords, every lane active, all within bounds.
+//! Short cuts for the commonest accesses: every lane active, and all within bounds.
 //!
 //! Each handler has one size and direction, and hands anything unusual to the general one.
 
@@ -18,6 +18,10 @@ const BUFFER: u8 = 4;
 pub fn handler(addressing: Addressing, transfer: &Transfer) -> Option<Handler> {
     fn sized<const SPACE: u8>(transfer: &Transfer) -> Option<Handler> {
         Some(match (transfer.kind, transfer.bytes) {
+            (Kind::Load, 1) => narrow::<SPACE, false, 1>,
+            (Kind::Load, 2) => narrow::<SPACE, false, 2>,
+            (Kind::Store, 1) => narrow::<SPACE, true, 1>,
+            (Kind::Store, 2) => narrow::<SPACE, true, 2>,
             (Kind::Load, 4) => access::<SPACE, false, 1>,
             (Kind::Load, 8) => access::<SPACE, false, 2>,
             (Kind::Load, 16) => access::<SPACE, false, 4>,
@@ -46,15 +50,7 @@ fn access<const SPACE: u8, const STORE: bool, const DWORDS: usize>(
     let Detail::Transfer(transfer) = &op.detail else { unreachable!() };
     let offsets = Fast::fetch(wave, &op.low[0]);
     let Some(base) = locate::<SPACE, STORE>(wave, op, context, &offsets, 4 * DWORDS as u32) else {
-        let general = match SPACE {
-            LDS => Addressing::Lds,
-            GLOBAL_OFFSET => Addressing::GlobalOffset,
-            GLOBAL => Addressing::Global,
-            FLAT => Addressing::Flat,
-            _ => Addressing::Buffer,
-        };
-        // SAFETY: this handler needs the same extensions.
-        return unsafe { general.handler(true)(wave, op, context) };
+        return general::<SPACE>(wave, op, context);
     };
     let first = usize::from(if STORE { transfer.data[0] } else { transfer.dst });
     let Some(rows) = wave.rows[first..].first_chunk_mut::<DWORDS>() else { unreachable!() };
@@ -79,6 +75,52 @@ fn access<const SPACE: u8, const STORE: bool, const DWORDS: usize>(
         }
     }
     Ok(())
+}
+
+/// Like `access`, for bytes and halves.
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
+fn narrow<const SPACE: u8, const STORE: bool, const BYTES: u32>(
+    wave: &mut Wave,
+    op: &Op,
+    context: &mut Context,
+) -> Step {
+    let Detail::Transfer(transfer) = &op.detail else { unreachable!() };
+    let offsets = Fast::fetch(wave, &op.low[0]);
+    let Some(base) = locate::<SPACE, STORE>(wave, op, context, &offsets, BYTES) else {
+        return general::<SPACE>(wave, op, context);
+    };
+    let row = &mut wave.rows[usize::from(if STORE { transfer.data[0] } else { transfer.dst })].0;
+    let spare = if transfer.signed { 32 - 8 * BYTES } else { 0 };
+    let mut loaded = [0u32; LANES];
+    for (lane, &offset) in std::hint::black_box(&offsets).0.iter().enumerate() {
+        let at = base.wrapping_add(offset as usize);
+        // SAFETY: `locate` found all lanes' bytes accessible.
+        unsafe {
+            match (STORE, BYTES) {
+                (true, 1) => at.write(row[lane] as u8),
+                (true, _) => at.cast::<u16>().write_unaligned(row[lane] as u16),
+                (false, 1) => loaded[lane] = at.read().into(),
+                (false, _) => loaded[lane] = at.cast::<u16>().read_unaligned().into(),
+            }
+        }
+    }
+    if !STORE {
+        *row = Lanes::from_fn(|lane| ((loaded[lane] << spare) as i32 >> spare) as u32).0;
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn general<const SPACE: u8>(wave: &mut Wave, op: &Op, context: &mut Context) -> Step {
+    let addressing = match SPACE {
+        LDS => Addressing::Lds,
+        GLOBAL_OFFSET => Addressing::GlobalOffset,
+        GLOBAL => Addressing::Global,
+        FLAT => Addressing::Flat,
+        _ => Addressing::Buffer,
+    };
+    // SAFETY: the short cuts, which alone call this, need the same extensions.
+    unsafe { addressing.handler(true)(wave, op, context) }
 }
 
 /// Where offset zero lies, if all lanes are active and their `size` bytes are accessible.

@@ -26,9 +26,15 @@ pub fn interrupt(_: &mut Wave, _: &Op, context: &mut Context) -> Step {
     Ok(())
 }
 
-/// A cache invalidation orders this thread's earlier stores before its later loads.
-pub fn order_memory(_: &mut Wave, _: &Op, _: &mut Context) -> Step {
+/// A wait for stores keeps later loads from overtaking them, which the host would allow.
+pub fn drain_stores(_: &mut Wave, _: &Op, _: &mut Context) -> Step {
     fence(Ordering::SeqCst);
+    Ok(())
+}
+
+/// Stands for invalidating or writing back a cache.
+pub fn order_memory(_: &mut Wave, _: &Op, _: &mut Context) -> Step {
+    fence(Ordering::AcqRel);
     Ok(())
 }
 

@@ -35,10 +35,16 @@ pub fn loose_double(value: f64) -> f64 {
 /// The Taylor series whose successive terms differ by `x / divisor`.
 #[inline(always)]
 fn series<const N: usize>(x: f64, divisors: [f64; N]) -> f64 {
-    let (mut sum, mut index) = (1.0, N);
+    let (mut coefficients, mut coefficient, mut index) = ([0.0; N], 1.0, 0);
+    while index < N {
+        coefficients[index] = coefficient;
+        coefficient /= divisors[index];
+        index += 1;
+    }
+    let mut sum = coefficient;
     while index > 0 {
         index -= 1;
-        sum = 1.0 + sum * (x * (1.0 / divisors[index]));
+        sum = x.mul_add(sum, coefficients[index]);
     }
     sum
 }

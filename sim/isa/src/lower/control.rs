@@ -28,7 +28,7 @@ impl HardwareField {
     const SCHEDULING_MODE: u16 = 26;
     const ID1: u16 = 23;
     const ID2: u16 = 24;
-    const SCHEDULING: u16 = 26;
+
     const CYCLES: u16 = 29;
     const CYCLES_HIGH: u16 = 30;
 
@@ -151,6 +151,9 @@ impl Builder {
         if name.starts_with("waitcnt_") && name != "waitcnt_depctr" && fields.dst != NULL {
             return None;
         }
+        if name.contains("vscnt") || name.contains("storecnt") || name == "wait_idle" {
+            self.ops.push(Op::new(system::drain_stores));
+        }
         let count = |shift: u16| Some((bits >> shift & 63) as u8);
         let rdna2_loads = Some((bits & 15 | bits >> 14 << 4) as u8);
         // In the order of `Counter`. Before RDNA 4, one count covers LDS and scalar loads.
@@ -267,8 +270,6 @@ impl Builder {
                 );
                 self.leave(Exit::SetMode(dst))
             }
-            // This leaves hazards between instructions to the program, and those are not simulated.
-            (HardwareField::SCHEDULING, _) if self.generation == Generation::Rdna4 => Some(()),
             (HardwareField::FLAT_SCRATCH_LOW | HardwareField::FLAT_SCRATCH_HIGH, _)
                 if self.generation == Generation::Rdna2 && mask == u32::MAX =>
             {

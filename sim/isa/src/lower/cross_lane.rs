@@ -3,6 +3,7 @@
 use super::operands::{Flags, Value};
 use super::vector::half_register;
 use super::{Builder, Lowered};
+use crate::check::Registers;
 use crate::decode::{Dpp, Operand, Vector};
 use crate::exec::cross_lane::{self, Shuffle};
 use crate::exec::{Detail, Op, Source, system};
@@ -157,7 +158,8 @@ impl Builder {
         let Operand::Vgpr(other) = fields.src[0] else { return None };
         let places = [half_register(fields, other, 0), half_register(fields, fields.dst, 3)];
         let [a, b] = places.map(|(register, high)| {
-            let row = self.vgprs(register, 1);
+            self.effects.uses.push(Registers::half(register, high));
+            let row = self.row(register);
             (
                 row,
                 high,

@@ -13,7 +13,7 @@ use crate::exec::{Detail, Op, Source, direct, system};
 use crate::float::Mode;
 use crate::semantics::Type;
 use crate::semantics::atomic::{self, Atomic};
-use crate::wave::row;
+use crate::wave::{row, slot};
 
 /// The parts of a name such as `load_d16_hi_u8` or `storexchg_2addr_rtn_b64`.
 #[derive(Clone, Copy)]
@@ -293,6 +293,12 @@ impl Builder {
             "nop" => return Some(()),
             "swizzle_b32" | "bpermute_b32" | "bpermute_fi_b32" | "permute_b32" => {
                 self.effects.loads = Registers::vector(fields.dst, 1);
+                if self.variant.wave64
+                    && self.generation == Generation::Rdna4
+                    && name != "swizzle_b32"
+                {
+                    return self.wide_permute(name, fields);
+                }
                 return self.each_half(|builder| builder.lds_shuffle(name, fields));
             }
             _ => {}
@@ -325,6 +331,23 @@ impl Builder {
             }
             Some(())
         })
+    }
+
+    /// RDNA 4's permutes reach all 64 lanes.
+    fn wide_permute(&mut self, name: &str, fields: &DataShare) -> Lowered {
+        let [data, address] =
+            [fields.data[0], fields.address].map(|register| Source::row(self.vgprs(register, 1)));
+        self.ops.push(Op {
+            dst: self.row(fields.dst),
+            flag_in: if name == "bpermute_fi_b32" { slot::ONES } else { self.exec },
+            low: [data, address, Source::constant(fields.offset.into())],
+            ..Op::new(if name == "permute_b32" {
+                cross_lane::wide_permute::<true>
+            } else {
+                cross_lane::wide_permute::<false>
+            })
+        });
+        Some(())
     }
 
     fn lds_shuffle(&mut self, name: &str, fields: &DataShare) -> Lowered {

@@ -131,8 +131,8 @@ pub fn find(name: &str) -> Option<VectorOp> {
         "lshl_add_u32" => common(|a: u32, by: u32, c: u32| a.wrapping_shl(by).wrapping_add(c)),
         "add_lshl_u32" => common(|a: u32, b: u32, by: u32| a.wrapping_add(b).wrapping_shl(by)),
         "lshl_or_b32" => common(|a: u32, by: u32, c: u32| a.wrapping_shl(by) | c),
-        "alignbit_b32" => common(|a: u32, b: u32, by: u32| a << 1 << (!by & 31) | b >> (by & 31)),
-        "alignbyte_b32" => rare(|a: u32, b: u32, by: u32| {
+        "alignbit_b32" => common(|a: u32, b: u32, by: u16| a << 1 << (!by & 31) | b >> (by & 31)),
+        "alignbyte_b32" => rare(|a: u32, b: u32, by: u16| {
             ((u64::from(a) << 32 | u64::from(b)) >> (by % 4 * 8)) as u32
         }),
         "bfe_u32" => common(|a: u32, at: u32, bits: u32| a.wrapping_shr(at) & !(!0 << (bits & 31))),

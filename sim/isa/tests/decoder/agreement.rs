@@ -82,9 +82,19 @@ fn compare_registers(ours: &[String], text: &str) -> Result<(), String> {
         theirs.iter().find(|&name| !ours.iter().any(|our| our == name || whole(our) == name));
     // VCC, M0 and EXEC may be implicit.
     let implicit = |name: &str| matches!(name, "s106" | "s125" | "s126");
-    let extra = ours
-        .iter()
-        .find(|our| !implicit(our) && !theirs.iter().any(|name| whole(name) == whole(our)));
+    // LLVM often names a whole register where its low half is meant, but never beside a half.
+    let names_halves = theirs.iter().any(|name| name.contains('.')) && text.starts_with("v_");
+    let covers = |name: &String, our: &String| {
+        name == our || name == whole(our) || !names_halves && whole(name) == whole(our)
+    };
+    let extra =
+        ours.iter().find(|our| !implicit(our) && !theirs.iter().any(|name| covers(name, our)));
+    let lacks_half = |name: &&String| {
+        name.starts_with('v')
+            && whole(name) == *name
+            && [".l", ".h"].iter().any(|half| !ours.contains(&format!("{name}{half}")))
+    };
+    let missing = missing.or(theirs.iter().filter(|_| names_halves).find(lacks_half));
     match (missing, extra) {
         (Some(name), _) => Err(format!("{name} is not used")),
         (_, Some(name)) => Err(format!("{name} is used")),

@@ -1,6 +1,7 @@
 //! Faults, counters, and a planted bug for each check beside the same code without it.
 
-use crate::harness::{Setup, kernels};
+use crate::harness::{Module, Setup, kernel, kernels};
+use crate::llvm::assemble;
 use std::collections::BTreeSet;
 use zluda_sim_isa::{Access, Counters, Fault, FaultKind};
 
@@ -156,6 +157,15 @@ fn unchecked_lds_misses_as_on_hardware() {
     let mut memory = [1u32; 32];
     kernels("gfx1100", false, &[source(body)]).run("k0", Setup::new(32, 32), &mut memory).unwrap();
     assert_eq!(memory[..3], [7, 0, 0]);
+}
+
+#[test]
+fn a_work_group_must_fit_in_the_registers() {
+    let text = kernel("gfx1030", false, "wide", "").replace("free_vgpr 48", "free_vgpr 129");
+    let module = Module::link("gfx1030", &assemble("gfx1030", false, &text));
+    module.run("wide", Setup::new(896, 896), &mut [0u32]).unwrap();
+    let fault = module.run("wide", Setup::new(897, 897), &mut [0u32]).unwrap_err();
+    assert!(fault.to_string().starts_with("only 28 waves"), "{fault}");
 }
 
 #[test]

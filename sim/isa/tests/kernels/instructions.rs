@@ -83,6 +83,10 @@ fn values_cross_lanes() {
 #[test]
 #[rustfmt::skip]
 fn wave64_has_two_halves() {
+    check("gfx1201", true, &[
+        ("s_bitset0_b32 exec_hi, 1; v_xor_b32 v4, 128, v3; ds_bpermute_b32 v1, v4, v2", |i| match i { 1 => 0, 33 => KEPT, _ => 100 + (i ^ 32) }),
+        ("ds_permute_b32 v1, v3, v2 offset:8", |i| 100 + (i + 62) % 64),
+    ]);
     check("gfx1100", true, &[
         ("v_permlane64_b32 v2, v2; v_mov_b32 v1, v2", |i| 100 + (i ^ 32)),
         ("v_readlane_b32 s8, v2, 51; v_writelane_b32 v1, s8, 40", |i| if i == 40 { 151 } else { KEPT }),
@@ -99,6 +103,7 @@ const RDNA3: &[Case] = &[
     ("v_add_nc_u16 v1.l, v1.h, v2.l", |i| 0xaaaa_aaaa + 100 + i),
     ("v_mov_b32 v1, 0x40003c00; v_fmac_f16 v1.h, 2.0, v1.l", |_| 0x4400_3c00),
     ("v_mov_b32 v1, 0x40003c00; v_fmac_f16_e64 v1.h, -v1.l, 0.5", |_| 0x3e00_3c00),
+    ("v_alignbit_b32 v1, v2, 0, v1.h", |i| (100 + i) << 22),
     ("v_swap_b16 v1.l, v1.h", |_| 0xbbbb_aaaa),
     ("v_mov_b32 v4, 0x40003c00; v_pk_fma_f16 v1, v4, v4, 1.0 op_sel:[1,0,0] op_sel_hi:[1,1,0] neg_hi:[1,0,0]", |_| 0xc200_4200),
     ("v_mov_b32 v4, 0x40003c00; v_fma_mixhi_f16 v1, -v4, 4.0, v4 op_sel:[1,0,0] op_sel_hi:[1,0,1]", |_| 0xc700_bbbb),

@@ -23,7 +23,10 @@ pub fn attempt(tool: &str, arguments: &[&str], input: &[u8]) -> Output {
             .stderr(Stdio::piped())
             .spawn()
     };
-    let child = spawn(&format!("{tool}-22")).or_else(|_| spawn(tool));
+    let prefix = std::env::var("LLVM_SYS_221_PREFIX").unwrap_or("/usr/lib/llvm-22".into());
+    let child = spawn(&format!("{prefix}/bin/{tool}"))
+        .or_else(|_| spawn(&format!("{tool}-22")))
+        .or_else(|_| spawn(tool));
     let mut child = child.unwrap_or_else(|error| panic!("LLVM 22's {tool} is needed: {error}"));
     let mut stdin = child.stdin.take().unwrap();
     std::thread::scope(|scope| {
