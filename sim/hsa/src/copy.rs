@@ -1,6 +1,6 @@
 //! The copy engines. Each works through its copies in order, which HIP relies on.
 
-use crate::agent::{Gpu, MAX_GPUS};
+use crate::agent::{Agent, Gpu, MAX_GPUS};
 use crate::engine::{self, Dependencies, Step, Task};
 use crate::error::{Error, Result};
 use crate::fault::Failure;
@@ -16,8 +16,8 @@ use zluda_sim_isa::{Access, Region};
 /// One end of a copy.
 #[derive(Clone, Copy)]
 pub struct Surface {
-    /// The GPU through whose address space the engine reaches it.
-    pub gpu: Gpu,
+    /// Whose address space the engine reaches it through.
+    pub agent: Agent,
     pub address: u64,
     pub row_pitch: u64,
     pub slice_pitch: u64,
@@ -43,7 +43,7 @@ impl Transfer {
                 let (source, readable) = from.reach(slice, row, column)?;
                 let (target, writable) = to.reach(slice, row, column)?;
                 let size = (width - column).min(readable).min(writable);
-                // SAFETY: both cursors hold a region with at least `size` bytes left.
+                // SAFETY: each cursor vouches for at least `size` more bytes.
                 unsafe { std::ptr::copy(source as *const u8, target as *mut u8, size as usize) };
                 column += size;
             }
@@ -61,9 +61,11 @@ struct Cursor {
 impl Cursor {
     /// The address of an element, and how many bytes from there on may be touched.
     fn reach(&mut self, slice: u64, row: u64, column: u64) -> Result<(u64, u64), (Gpu, Failure)> {
-        let Surface { gpu, address, row_pitch, slice_pitch } = self.surface;
+        let Surface { agent, address, row_pitch, slice_pitch } = self.surface;
         let offsets = [slice.wrapping_mul(slice_pitch), row.wrapping_mul(row_pitch), column];
         let address = offsets.into_iter().fold(address, u64::wrapping_add);
+        // The CPU reaches everything, as far as the program's promise holds.
+        let Agent::Gpu(gpu) = agent else { return Ok((address, u64::MAX)) };
         if !self.region.as_ref().is_some_and(|region| region.addresses.contains(&address)) {
             self.region = memory::region(gpu, address);
         }

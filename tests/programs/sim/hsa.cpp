@@ -27,7 +27,9 @@ static bool stays_pending(hsa_signal_t signal) { return await_change(signal, 1, 
 
 static hsa_queue_t *new_queue() {
   hsa_queue_t *queue;
-  auto on_error = [](hsa_status_t it, hsa_queue_t *, void *) { hsa_signal_store_relaxed(told, it); };
+  auto on_error = [](hsa_status_t it, hsa_queue_t *, void *) {
+    hsa_signal_store_relaxed(told, it);
+  };
   OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_MULTI, on_error, nullptr, 0, 0, &queue));
   return queue;
 }
@@ -44,11 +46,16 @@ template <typename Packet> static hsa_signal_t submit(hsa_queue_t *queue, Packet
 static void barriers() {
   hsa_queue_t *queue = new_queue();
   hsa_signal_t a = new_signal(1), b = new_signal(1), bits = new_signal(0x10);
-  auto either = submit(queue, hsa_barrier_or_packet_t{HSA_PACKET_TYPE_BARRIER_OR, 0, 0, {a, {}, b}});
+  auto either =
+      submit(queue, hsa_barrier_or_packet_t{HSA_PACKET_TYPE_BARRIER_OR, 0, 0, {a, {}, b}});
   auto both = submit(queue, hsa_barrier_and_packet_t{HSA_PACKET_TYPE_BARRIER_AND, 0, 0, {a, b}});
-  auto masked = submit(queue, hsa_amd_barrier_value_packet_t{
-      {HSA_PACKET_TYPE_VENDOR_SPECIFIC, HSA_AMD_PACKET_TYPE_BARRIER_VALUE}, 0, bits, 3, 0xf,
-      HSA_SIGNAL_CONDITION_GTE});
+  auto masked = submit(queue, hsa_amd_barrier_value_packet_t{{HSA_PACKET_TYPE_VENDOR_SPECIFIC,
+                                                              HSA_AMD_PACKET_TYPE_BARRIER_VALUE},
+                                                             0,
+                                                             bits,
+                                                             3,
+                                                             0xf,
+                                                             HSA_SIGNAL_CONDITION_GTE});
   REQUIRE(stays_pending(either));
   hsa_signal_subtract_relaxed(b, 1);
   REQUIRE(await_change(either, 1) == 0 && stays_pending(both));
@@ -100,6 +107,18 @@ static void bad_copy() {
   REQUIRE_EQUAL(hsa_amd_memory_pool_free(to + 1), HSA_STATUS_ERROR_INVALID_ALLOCATION);
 }
 
+static void host_copy() {
+  char from[] = "on the host", to[sizeof from] = {};
+  hsa_signal_t start = new_signal(1), done = new_signal(1);
+  OK(hsa_amd_memory_async_copy(to, cpu, from, cpu, sizeof from, 1, &start, done));
+  REQUIRE(stays_pending(done) && to[0] == 0);
+  hsa_signal_store_relaxed(start, 0);
+  REQUIRE(await_change(done, 1) == 0 && strcmp(to, from) == 0);
+  hsa_amd_profiling_async_copy_time_t time;
+  OK(hsa_amd_profiling_get_async_copy_time(done, &time));
+  REQUIRE(time.start > 0 && time.end >= time.start);
+}
+
 static uint64_t available() {
   uint64_t bytes;
   OK(hsa_agent_get_info(gpu, hsa_agent_info_t(HSA_AMD_AGENT_INFO_MEMORY_AVAIL), &bytes));
@@ -143,12 +162,16 @@ static void restart() {
 
 int main(int, char **argv) {
   OK(hsa_init());
-  OK(hsa_iterate_agents([](hsa_agent_t it, void *) { return cpu = gpu, gpu = it, HSA_STATUS_SUCCESS; }, 0));
-  auto first = [](hsa_amd_memory_pool_t it, void *) { return device_pool = it, HSA_STATUS_INFO_BREAK; };
+  OK(hsa_iterate_agents(
+      [](hsa_agent_t it, void *) { return cpu = gpu, gpu = it, HSA_STATUS_SUCCESS; }, 0));
+  auto first = [](hsa_amd_memory_pool_t it, void *) {
+    return device_pool = it, HSA_STATUS_INFO_BREAK;
+  };
   REQUIRE_EQUAL(hsa_amd_agent_iterate_memory_pools(gpu, first, nullptr), HSA_STATUS_INFO_BREAK);
   told = new_signal(0);
   std::map<std::string, void (*)()> cases = {CASE(barriers), CASE(plain_stores),   CASE(bad_packet),
-                                             CASE(bad_copy), CASE(shared_handles), CASE(restart)};
+                                             CASE(bad_copy), CASE(shared_handles), CASE(restart),
+                                             CASE(host_copy)};
   cases.at(argv[1])();
   printf("%s passed\n", argv[1]);
 }

@@ -34,6 +34,11 @@ fn a_copy_that_overruns_reaches_the_event_handler() -> Result<()> {
 }
 
 #[test]
+fn a_copy_within_the_host_waits_for_its_signal() -> Result<()> {
+    passes("host_copy").map(drop)
+}
+
+#[test]
 fn physical_memory_is_shared_and_outlives_its_handles() -> Result<()> {
     passes("shared_handles").map(drop)
 }

@@ -16,18 +16,24 @@ extern "C" fn hsa_memory_copy(to: Answer, from: In<u8>, size: usize) -> Result<(
     to.is_bytes(from.slice(size)?)
 }
 
-/// The GPUs at the two ends of a copy. The source's does the work.
+/// Whose address spaces the ends of a copy are in, and whose engine does the work.
 struct Route {
-    from: Gpu,
-    to: Gpu,
+    from: Agent,
+    to: Agent,
+    worker: Gpu,
     default_engine: usize,
 }
 
 impl Route {
     fn new(to: hsa_agent_t, from: hsa_agent_t) -> Result<Self> {
         let (to, from) = (Agent::from_handle(to)?.gpu(), Agent::from_handle(from)?.gpu());
-        let either = from.or(to).ok_or(Error::INVALID_AGENT)?;
-        Ok(Self { from: either, to: to.unwrap_or(either), default_engine: from.is_some().into() })
+        Ok(Self {
+            from: from.or(to).map_or(Agent::Cpu, Agent::Gpu),
+            to: to.or(from).map_or(Agent::Cpu, Agent::Gpu),
+            // A copy from the CPU to the CPU borrows an engine.
+            worker: from.or(to).unwrap_or(runtime::get()?.settings.gpus[0]),
+            default_engine: from.is_some().into(),
+        })
     }
 }
 
@@ -68,7 +74,7 @@ extern "C" fn hsa_amd_memory_async_copy_on_engine(
 ) -> Result<()> {
     let route = Route::new(to_agent, from_agent)?;
     ensure(to != 0 && from != 0 && engine_bit.is_power_of_two(), Error::INVALID_ARGUMENT)?;
-    let line = |gpu, address| Surface { gpu, address, row_pitch: 0, slice_pitch: 0 };
+    let line = |agent, address| Surface { agent, address, row_pitch: 0, slice_pitch: 0 };
     let transfer = Transfer {
         from: line(route.from, from),
         to: line(route.to, to),
@@ -76,7 +82,7 @@ extern "C" fn hsa_amd_memory_async_copy_on_engine(
         dependencies: dependencies(count, signals)?,
         completion: completion.get()?,
     };
-    copy::submit(route.from, engine_bit.ilog2() as usize, transfer)
+    copy::submit(route.worker, engine_bit.ilog2() as usize, transfer)
 }
 
 #[unsafe(no_mangle)]
@@ -104,7 +110,7 @@ extern "C" fn hsa_amd_memory_async_copy_rect(
         ensure(aligned && x + extent[0] <= row_pitch, Error::INVALID_ARGUMENT)?;
         let offsets = [x, y.wrapping_mul(row_pitch), z.wrapping_mul(slice_pitch)];
         let address = offsets.into_iter().fold(base, u64::wrapping_add);
-        Ok(Surface { gpu, address, row_pitch, slice_pitch })
+        Ok(Surface { agent: Agent::Gpu(gpu), address, row_pitch, slice_pitch })
     };
     let transfer = Transfer {
         from: surface(from.get()?, widen(from_offset.get()?))?,
@@ -125,7 +131,7 @@ extern "C" fn hsa_amd_memory_copy_engine_status(
 ) -> Result<()> {
     let route = Route::new(to_agent, from_agent)?;
     let mut engines = std::iter::once(route.default_engine).chain(0..COPY_ENGINES);
-    let idle = engines.find(|&engine| copy::is_idle(route.from, engine));
+    let idle = engines.find(|&engine| copy::is_idle(route.worker, engine));
     engine_bits.write(1 << idle.unwrap_or(route.default_engine))
 }
 
