@@ -16,7 +16,8 @@ template <typename T> struct Transform {
 
   Transform(size_t width, size_t height, size_t batch)
       : width(width), height(height), batch(batch),
-        input(tabulate(width * height * batch, [](size_t i) { return Complex(noise(i), noise(~i)); })),
+        input(tabulate(width * height * batch,
+                       [](size_t i) { return Complex(noise(i), noise(~i)); })),
         in(input), out(input.size()) {
     size_t lengths[] = {width, height};
     OK(rocfft_plan_create(&plan, rocfft_placement_notinplace, rocfft_transform_type_complex_forward,
@@ -36,7 +37,8 @@ template <typename T> struct Transform {
       for (size_t j = 0; j < size; j++) {
         long double turns = (long double)(i % width * (j % width) % width) / width +
                             (long double)(i % size / width * (j / width) % height) / height;
-        sum += std::complex<long double>(input[i / size * size + j]) * std::polar(1.0L, -2 * M_PIl * turns);
+        sum += std::complex<long double>(input[i / size * size + j]) *
+               std::polar(1.0L, -2 * M_PIl * turns);
       }
       REQUIRE_NEAR(results[i].real(), sum.real(), tolerance);
       REQUIRE_NEAR(results[i].imag(), sum.imag(), tolerance);

@@ -53,9 +53,11 @@ static void integers() {
 template <typename T> static void floats() {
   compare([] BOTH(uint32_t i) { return positive<T>(i) / -positive<T>(i + 5); });
   compare([] BOTH(uint32_t i) { return sqrt(positive<T>(i)); });
-  compare([] BOTH(uint32_t i) { return fma(positive<T>(i), positive<T>(i + 1), -positive<T>(~i)); });
+  compare(
+      [] BOTH(uint32_t i) { return fma(positive<T>(i), positive<T>(i + 1), -positive<T>(~i)); });
   compare([] BOTH(uint32_t i) { return positive<T>(i) * numeric_limits<T>::min() / 3; });
-  compare([] BOTH(uint32_t i) { return int64_t(positive<T>(i) * T(1 << 30)) + T(int64_t(wide(i))); });
+  compare(
+      [] BOTH(uint32_t i) { return int64_t(positive<T>(i) * T(1 << 30)) + T(int64_t(wide(i))); });
   compare([] BOTH(uint32_t i) {
     T x = i % 2 ? positive<T>(i) : -positive<T>(i);
     return floor(x) + 4 * ceil(x) + 16 * rint(x) + 64 * trunc(x) + fmod(x, T(0.75));
@@ -81,7 +83,7 @@ static void halves() {
   compare([] BOTH(uint32_t i) {
     Pair a = {_Float16(positive<float>(i)), _Float16(-positive<float>(i + 1))};
     Pair b = {_Float16(positive<float>(~i) / 4), _Float16(positive<float>(i + 2) / 4)};
-    return __builtin_bit_cast(uint32_t, a * b) ^ __builtin_bit_cast(uint32_t, a.yx + b) << 1;
+    return __builtin_bit_cast(uint32_t, a *b) ^ __builtin_bit_cast(uint32_t, a.yx + b) << 1;
   });
 }
 

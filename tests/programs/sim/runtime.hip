@@ -110,7 +110,8 @@ static void host_memory() {
   std::fill_n(managed, 1000, 2);
   for (uint32_t *values : {pinned, mapped, managed}) add_to(values, 1000, 10);
   OK(hipDeviceSynchronize());
-  for (int i = 0; i < 1000; i++) REQUIRE(pinned[i] == 10 && registered[i] == 11 && managed[i] == 12);
+  for (int i = 0; i < 1000; i++)
+    REQUIRE(pinned[i] == 10 && registered[i] == 11 && managed[i] == 12);
   OK(hipHostUnregister(registered.data()));
 }
 
@@ -334,7 +335,8 @@ extern "C" __global__ void host_maximum(int *value) {
 #else
       "global_atomic_max_i32 %0, %1, off"
 #endif
-      ::"v"(value), "v"(7));
+      ::"v"(value),
+      "v"(7));
 }
 static void atomic_over_pcie() { host_maximum<<<1, 1>>>((int *)pinned_zeros(1)); }
 
@@ -346,12 +348,31 @@ static void unsupported() {
 }
 
 int main(int argc, char **argv) {
-  return run_cases(
-      argc, argv,
-      {CASE(describe), CASE(copies), CASE(rectangles), CASE(fresh_memory), CASE(exhaustion),
-       CASE(host_memory), CASE(virtual_memory), CASE(streams), CASE(host_functions),
-       CASE(stream_values), CASE(graphs), CASE(many_launches), CASE(variables), CASE(device_printf),
-       CASE(grid_sync), CASE(peers), CASE(hold), CASE(overrun), CASE(use_after_free),
-       CASE(unmapped_host_memory), CASE(read_only_mapping), CASE(peer_without_access), CASE(trap),
-       CASE(illegal_instruction), CASE(atomic_over_pcie), CASE(unsupported)});
+  return run_cases(argc, argv,
+                   {CASE(describe),
+                    CASE(copies),
+                    CASE(rectangles),
+                    CASE(fresh_memory),
+                    CASE(exhaustion),
+                    CASE(host_memory),
+                    CASE(virtual_memory),
+                    CASE(streams),
+                    CASE(host_functions),
+                    CASE(stream_values),
+                    CASE(graphs),
+                    CASE(many_launches),
+                    CASE(variables),
+                    CASE(device_printf),
+                    CASE(grid_sync),
+                    CASE(peers),
+                    CASE(hold),
+                    CASE(overrun),
+                    CASE(use_after_free),
+                    CASE(unmapped_host_memory),
+                    CASE(read_only_mapping),
+                    CASE(peer_without_access),
+                    CASE(trap),
+                    CASE(illegal_instruction),
+                    CASE(atomic_over_pcie),
+                    CASE(unsupported)});
 }
