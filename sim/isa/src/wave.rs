@@ -57,10 +57,9 @@ pub fn active(mut mask: u32) -> impl Iterator<Item = usize> {
 pub mod row {
     /// Six rows for use within one operation, such as to spread scalar operands.
     pub const SPREAD: u16 = 0;
-    /// Two rows that hold a result before it is merged under a partial mask.
-    pub const UNMERGED: u16 = 6;
+
     /// Values between the operations of one instruction.
-    pub const TEMPORARY: u16 = 8;
+    pub const TEMPORARY: u16 = 6;
     pub const V0: u16 = 40;
     /// The distance from a register's lower half to its upper half, in a wave64.
     pub const HALF: u16 = 256;

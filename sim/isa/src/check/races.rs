@@ -193,8 +193,7 @@ pub unsafe fn lds_access<S: Simd>(
             let mut changes = None;
             if let Some(mut new) = data.copied() {
                 // Inactive lanes have the first active lane's offset, so they need its data too.
-                let first = new.0[mask.trailing_zeros() as usize % LANES];
-                S::merge(&mut new, &Lanes([first; LANES]), !mask);
+                S::fill_inactive(&mut new, mask);
                 let mut old = [new];
                 // SAFETY: the bytes lie below `end`.
                 unsafe { S::gather(&mut old, lds.as_ptr().cast(), &offsets) };

@@ -5,7 +5,7 @@ use super::{Context, Detail, Handler, Op, Step};
 use crate::decode::SCC;
 use crate::float::Mode;
 use crate::semantics::{Formula, Type};
-use crate::wave::{ALL_LANES, LANES, Lanes, Wave, active, row};
+use crate::wave::{LANES, Lanes, Wave, active};
 
 pub fn scalar<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Step {
     let operand = |index: usize| wave.uniform_pair(op.low[index], op.high[index]);
@@ -73,7 +73,7 @@ fn all_lanes<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Ste
     let (a, b, c) = (fetch!(0), fetch!(1), fetch!(2));
     let flags_in = Fast::expand(wave.get(op.flag_in));
     let rows = &mut *wave.rows;
-    let target = usize::from(if mask == ALL_LANES { op.dst } else { row::UNMERGED });
+    let dst = usize::from(op.dst);
     let flags = if const { F::SIGNATURE.is_wide() } {
         let (a, b, c) = (Fast::join(&a.0, &a.1), Fast::join(&b.0, &b.1), Fast::join(&c.0, &c.1));
         let flags_in = Fast::join(&flags_in, &flags_in);
@@ -87,10 +87,10 @@ fn all_lanes<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Ste
         }
         let (values_low, values_high) = Fast::split(&values);
         if signature.result != Type::None {
-            rows[target] = values_low;
+            Fast::write(&mut rows[dst], &values_low, mask);
         }
         if signature.result.is_wide() {
-            rows[target + 1] = values_high;
+            Fast::write(&mut rows[dst + 1], &values_high, mask);
         }
         Fast::split(&flags).1
     } else {
@@ -104,25 +104,12 @@ fn all_lanes<A, F: Formula<A>>(wave: &mut Wave, op: &Op, _: &mut Context) -> Ste
             lane += 1;
         }
         if signature.result != Type::None {
-            rows[target].0 = values;
+            Fast::write(&mut rows[dst], &Lanes(values), mask);
         }
         Lanes(flags)
     };
     if signature.writes_flag {
         write_flags(wave, op, Fast::compress(&flags), mask);
-    }
-    if signature.result != Type::None && mask != ALL_LANES {
-        return merge(wave, op, mask, signature.result.is_wide());
-    }
-    Ok(())
-}
-
-#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
-#[inline(never)]
-fn merge(wave: &mut Wave, op: &Op, mask: u32, wide: bool) -> Step {
-    for part in 0..1 + usize::from(wide) {
-        let value = wave.rows[usize::from(row::UNMERGED) + part];
-        Fast::merge(&mut wave.rows[usize::from(op.dst) + part], &value, mask);
     }
     Ok(())
 }

@@ -80,6 +80,20 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn write(dst: &mut Lanes, src: &Lanes, mask: u32) {
+        let [mut a, mut b, mut c, mut d] = vectors(src);
+        // SAFETY: AVX2 is present wherever this type is used, and a row is four aligned vectors.
+        unsafe {
+            let to = dst.0.as_mut_ptr().cast::<__m256i>();
+            if mask != u32::MAX {
+                let (new, mask) = ([a, b, c, d], vectors(&Self::expand(mask)));
+                [a, b, c, d] = each!(|i| _mm256_blendv_epi8(to.add(i).read(), new[i], mask[i]));
+            }
+            each!(|i| to.add(i).write([a, b, c, d][i]));
+        }
+    }
+
+    #[inline(always)]
     fn equal(row: &Lanes, value: u32) -> u32 {
         let row = vectors(row);
         // SAFETY: AVX2 is present wherever this type is used.

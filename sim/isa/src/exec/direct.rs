@@ -1,11 +1,11 @@
-//! Short cuts for the commonest accesses: every lane active, and all within bounds.
+//! Short cuts for the commonest accesses: all within bounds and, for stores, every lane active.
 //!
 //! Each handler has one size and direction, and hands anything unusual to the general one.
 
 use super::address::{self, Addressing};
 use super::simd::{Fast, Simd, load_lane};
 use super::transfer::{Kind, Transfer};
-use super::{Context, Detail, Handler, Op, Step};
+use super::{Context, Detail, Handler, Op, Source, Step};
 use crate::wave::{ALL_LANES, LANES, Lanes, Wave};
 
 const LDS: u8 = 0;
@@ -48,7 +48,8 @@ fn access<const SPACE: u8, const STORE: bool, const DWORDS: usize>(
     context: &mut Context,
 ) -> Step {
     let Detail::Transfer(transfer) = &op.detail else { unreachable!() };
-    let offsets = Fast::fetch(wave, &op.low[0]);
+    let mask = wave.get(op.exec);
+    let offsets = active_values(wave, &op.low[0], mask);
     let Some(base) = locate::<SPACE, STORE>(wave, op, context, &offsets, 4 * DWORDS as u32) else {
         return general::<SPACE>(wave, op, context);
     };
@@ -58,23 +59,42 @@ fn access<const SPACE: u8, const STORE: bool, const DWORDS: usize>(
     let steps = |size: u32| {
         Fast::same(&offsets, &Lanes::from_fn(|lane| offsets.0[0].wrapping_add(size * lane as u32)))
     };
+    let mut loaded = [Lanes([0; LANES]); DWORDS];
     // SAFETY: `locate` found all lanes' bytes accessible, within 2 GiB, so a run does not wrap.
     unsafe {
-        if DWORDS == 1 && steps(4) {
-            let run = start.cast::<[u32; LANES]>();
-            if STORE { run.write_unaligned(rows[0].0) } else { rows[0].0 = run.read_unaligned() }
-        } else if STORE {
-            Fast::scatter(rows, base, &offsets);
-        } else if steps(0) {
-            load_lane(rows, 0, start);
-            for row in rows {
-                *row = Lanes([row.0[0]; LANES]);
+        let run = start.cast::<[u32; LANES]>();
+        match STORE {
+            true if DWORDS == 1 && steps(4) => run.write_unaligned(rows[0].0),
+            true => Fast::scatter(rows, base, &offsets),
+            false if DWORDS == 1 && steps(4) => {
+                Fast::write(&mut rows[0], &Lanes(run.read_unaligned()), mask)
             }
-        } else {
-            Fast::gather(rows, base, &offsets);
+            false if steps(0) => {
+                load_lane(&mut loaded, 0, start);
+                for (row, value) in rows.iter_mut().zip(&loaded) {
+                    Fast::write(row, &Lanes([value.0[0]; LANES]), mask);
+                }
+            }
+            false if mask == ALL_LANES => Fast::gather(rows, base, &offsets),
+            false => {
+                Fast::gather(&mut loaded, base, &offsets);
+                for (row, values) in rows.iter_mut().zip(&loaded) {
+                    Fast::merge(row, values, mask);
+                }
+            }
         }
     }
     Ok(())
+}
+
+#[inline(always)]
+fn active_values(wave: &Wave, source: &Source, mask: u32) -> Lanes {
+    let mut values = Fast::fetch(wave, source);
+    if mask != ALL_LANES && source.is_vector {
+        let first = wave.rows[usize::from(source.index)].0[mask.trailing_zeros() as usize % LANES];
+        Fast::merge(&mut values, &Lanes([first; LANES]), !mask);
+    }
+    values
 }
 
 /// Like `access`, for bytes and halves.
@@ -85,11 +105,12 @@ fn narrow<const SPACE: u8, const STORE: bool, const BYTES: u32>(
     context: &mut Context,
 ) -> Step {
     let Detail::Transfer(transfer) = &op.detail else { unreachable!() };
-    let offsets = Fast::fetch(wave, &op.low[0]);
+    let mask = wave.get(op.exec);
+    let offsets = active_values(wave, &op.low[0], mask);
     let Some(base) = locate::<SPACE, STORE>(wave, op, context, &offsets, BYTES) else {
         return general::<SPACE>(wave, op, context);
     };
-    let row = &mut wave.rows[usize::from(if STORE { transfer.data[0] } else { transfer.dst })].0;
+    let row = &mut wave.rows[usize::from(if STORE { transfer.data[0] } else { transfer.dst })];
     let spare = if transfer.signed { 32 - 8 * BYTES } else { 0 };
     let mut loaded = [0u32; LANES];
     for (lane, &offset) in std::hint::black_box(&offsets).0.iter().enumerate() {
@@ -97,15 +118,19 @@ fn narrow<const SPACE: u8, const STORE: bool, const BYTES: u32>(
         // SAFETY: `locate` found all lanes' bytes accessible.
         unsafe {
             match (STORE, BYTES) {
-                (true, 1) => at.write(row[lane] as u8),
-                (true, _) => at.cast::<u16>().write_unaligned(row[lane] as u16),
+                (true, 1) => at.write(row.0[lane] as u8),
+                (true, _) => at.cast::<u16>().write_unaligned(row.0[lane] as u16),
                 (false, 1) => loaded[lane] = at.read().into(),
                 (false, _) => loaded[lane] = at.cast::<u16>().read_unaligned().into(),
             }
         }
     }
     if !STORE {
-        *row = Lanes::from_fn(|lane| ((loaded[lane] << spare) as i32 >> spare) as u32).0;
+        Fast::write(
+            row,
+            &Lanes::from_fn(|lane| ((loaded[lane] << spare) as i32 >> spare) as u32),
+            mask,
+        );
     }
     Ok(())
 }
@@ -123,7 +148,7 @@ fn general<const SPACE: u8>(wave: &mut Wave, op: &Op, context: &mut Context) -> 
     unsafe { addressing.handler(true)(wave, op, context) }
 }
 
-/// Where offset zero lies, if all lanes are active and their `size` bytes are accessible.
+/// Where offset zero lies, if the short cut applies and `size` bytes are accessible at each offset.
 #[inline(always)]
 fn locate<const SPACE: u8, const STORE: bool>(
     wave: &Wave,
@@ -132,7 +157,8 @@ fn locate<const SPACE: u8, const STORE: bool>(
     offsets: &Lanes,
     size: u32,
 ) -> Option<*mut u8> {
-    if wave.get(op.exec) != ALL_LANES {
+    let mask = wave.get(op.exec);
+    if mask == 0 || STORE && mask != ALL_LANES {
         return None;
     }
     let constant = op.low[2].constant;
@@ -149,7 +175,7 @@ fn locate<const SPACE: u8, const STORE: bool>(
         }
         // No region holds an aperture, so those addresses take the general path.
         _ => {
-            let high = Fast::fetch(wave, &op.high[0]);
+            let high = active_values(wave, &op.high[0], mask);
             Fast::same(&high, &Lanes([high.0[0]; LANES])).then_some(u64::from(high.0[0]) << 32)?
         }
     };

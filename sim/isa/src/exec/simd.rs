@@ -30,6 +30,19 @@ pub trait Simd {
         active(mask).for_each(|lane| dst.0[lane] = src.0[lane]);
     }
 
+    /// Like `merge`, and quicker when all lanes are active.
+    #[inline(always)]
+    fn write(dst: &mut Lanes, src: &Lanes, mask: u32) {
+        Self::merge(dst, src, mask);
+    }
+
+    /// Gives inactive lanes the value of the first active one.
+    #[inline(always)]
+    fn fill_inactive(lanes: &mut Lanes, mask: u32) {
+        let first = lanes.0[mask.trailing_zeros() as usize % LANES];
+        Self::merge(lanes, &Lanes([first; LANES]), !mask);
+    }
+
     /// The lanes that hold `value`.
     #[inline(always)]
     fn equal(lanes: &Lanes, value: u32) -> u32 {

@@ -54,8 +54,7 @@ impl Transfer {
 #[inline(always)]
 fn extent<S: Simd>(offsets: &mut Lanes, mask: u32) -> (u32, u32) {
     if mask != ALL_LANES {
-        let first = offsets.0[mask.trailing_zeros() as usize % LANES];
-        S::merge(offsets, &Lanes([first; LANES]), !mask);
+        S::fill_inactive(offsets, mask);
     }
     S::least_and_greatest(offsets)
 }

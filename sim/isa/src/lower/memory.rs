@@ -154,7 +154,7 @@ impl Builder {
     }
 
     fn access(&mut self, form: &Form, access: &Access) {
-        let mut data = [row::UNMERGED; 2];
+        let mut data = [row::SPREAD; 2];
         let operands =
             form.atomic.map_or(u8::from(form.kind == Kind::Store), |atomic| atomic.operands);
         for (row, &register) in data.iter_mut().zip(&access.data).take(operands.into()) {

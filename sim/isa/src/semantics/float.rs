@@ -40,10 +40,14 @@ pub fn general<T: Float + Argument + Outcome>(stem: &str) -> Option<VectorOp> {
         "max_num" => extreme!(common, true, Ignore),
         "minimum" => extreme!(rare, false, Propagate),
         "maximum" => extreme!(rare, true, Propagate),
-        "med3" => rare(|a: T, b: T, c: T, mode: Mode| float::median(a, b, c, Nans::Signal, mode)),
-        "med3_num" => {
-            rare(|a: T, b: T, c: T, mode: Mode| float::median(a, b, c, Nans::Ignore, mode))
-        }
+        "med3" => common(
+            #[inline(always)]
+            |a: T, b: T, c: T, mode: Mode| float::median(a, b, c, Nans::Signal, mode),
+        ),
+        "med3_num" => common(
+            #[inline(always)]
+            |a: T, b: T, c: T, mode: Mode| float::median(a, b, c, Nans::Ignore, mode),
+        ),
         "trunc" => common(|a: T| a.to_integral(Rounding::TowardZero)),
         "ceil" => common(|a: T| a.to_integral(Rounding::Up)),
         "floor" => common(|a: T| a.to_integral(Rounding::Down)),
