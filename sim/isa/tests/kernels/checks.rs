@@ -152,6 +152,18 @@ fn faults_name_their_cause() {
 }
 
 #[test]
+#[rustfmt::skip]
+fn one_byte_outside_an_allocation_faults() {
+    let known = "global_load_b32 v3, v2, s[0:1]; s_waitcnt 0";
+    let cases = [
+        "global_load_b32 v4, v1, s[0:1] offset:{1|0}", "global_load_b32 v4, v1, s[0:1] offset:{-1|0}",
+        "global_load_u16 v4, v1, s[0:1] offset:{3|2}", "global_store_b8 v1, v0, s[0:1] offset:{4|3}",
+        "global_load_b128 v[4:7], v2, s[0:1] offset:{241|240}", "s_load_b64 s[8:9], s[0:1], {252|248}",
+    ].map(|body| format!("{known}; {body}"));
+    catches("gfx1100", TWO_WAVES, &cases.each_ref().map(|body| (body.as_str(), "the GPU may not")));
+}
+
+#[test]
 fn unchecked_lds_misses_as_on_hardware() {
     let body = "v_mov_b32 v4, 7; ds_store_b32 v1, v4 offset:1020; ds_load_b32 v5, v1 offset:1020; s_waitcnt 0; global_store_b32 v1, v5, s[0:1]";
     let mut memory = [1u32; 32];

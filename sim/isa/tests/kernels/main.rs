@@ -8,3 +8,4 @@ mod instructions;
 #[path = "../llvm/mod.rs"]
 mod llvm;
 mod matrices;
+mod memory;
