@@ -91,6 +91,11 @@ impl Installation {
     }
 }
 
+/// The HSA runtime under HIP: AMD's, or the software GPU.
+pub fn loaded_hsa() -> Option<libloading::Library> {
+    loaded(HSA_SONAME).map(Into::into)
+}
+
 /// Loads our HSA runtime by path. HIP then finds a library of that soname loaded, and uses it.
 fn open_software_gpu() -> Result<(), Missing> {
     let cannot = |cause| Missing(format!("ZLUDA_SIM is set, but the software GPU {cause}"));

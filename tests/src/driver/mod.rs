@@ -22,6 +22,7 @@ mod process;
 mod scenario;
 mod streams;
 mod support;
+mod threads;
 
 mod prelude {
     pub use std::ffi::{CStr, c_char, c_void};

@@ -9,17 +9,6 @@ fn variable(module: CUmodule, name: &CStr) -> (CUdeviceptr, usize) {
     get_both(|address, size| unsafe { cuModuleGetGlobal_v2(address, size, module, name.as_ptr()) })
 }
 
-fn library() -> CUlibrary {
-    let image = PTX.as_ptr().cast();
-    get(|out| unsafe {
-        cuLibraryLoadData(out, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)
-    })
-}
-
-fn library_kernel(library: CUlibrary, name: &CStr) -> CUkernel {
-    get(|out| unsafe { cuLibraryGetKernel(out, library, name.as_ptr()) })
-}
-
 /// Our PTX in a file that goes with the result.
 struct PtxFile(std::path::PathBuf);
 

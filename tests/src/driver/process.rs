@@ -164,31 +164,6 @@ fn exit_with_work_in_flight_is_clean() {
 }
 
 #[test]
-fn threads_share_the_driver() {
-    in_context(|| unsafe {
-        let primary = current() as usize;
-        let work = |thread: u32| {
-            for round in 0..4 {
-                let own = (thread + round).is_multiple_of(2);
-                let context = if own { get(|out| cuCtxCreate_v2(out, 0, 0)) } else { primary as _ };
-                cuCtxSetCurrent(context).ok();
-                let (module, stream) = (module(), blocking_stream());
-                let digits =
-                    Digits { function: function(module, c"scale_add"), address: upload(&[thread]) };
-                digits.append(round, stream);
-                digits.append(9, CU_STREAM_LEGACY);
-                digits.append(8, CU_STREAM_PER_THREAD);
-                assert_eq!(word(digits.address), thread * 1000 + round * 100 + 98);
-                cuStreamDestroy_v2(stream).ok();
-                cuModuleUnload(module).ok();
-                cuMemFree_v2(digits.address).ok();
-                if own {
-                    cuCtxDestroy_v2(context).ok();
-                }
-            }
-        };
-        std::thread::scope(|scope| {
-            (0..6).for_each(|thread| drop(scope.spawn(move || work(thread))))
-        });
-    });
+fn exit_does_not_wait_for_ever_for_a_kernel() {
+    in_context(|| std::mem::forget(unsafe { Gate::close(stream()) }));
 }

@@ -153,6 +153,17 @@ pub fn kernel(name: &CStr) -> CUfunction {
     function
 }
 
+pub fn library() -> CUlibrary {
+    let image = PTX.as_ptr().cast();
+    get(|out| unsafe {
+        cuLibraryLoadData(out, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)
+    })
+}
+
+pub fn library_kernel(library: CUlibrary, name: &CStr) -> CUkernel {
+    get(|out| unsafe { cuLibraryGetKernel(out, library, name.as_ptr()) })
+}
+
 pub fn argument<T>(value: &T) -> *mut c_void {
     std::ptr::from_ref(value).cast_mut().cast()
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask accept`: real programs, and checks too long for `cargo xtask test`.
 
 mod cudart;
+mod driver;
 mod mumax3;
 mod nvml;
 mod ollama;
@@ -11,6 +12,7 @@ pub mod sim;
 
 crate::suite::suites! {
     cudart,
+    driver,
     mumax3,
     nvml,
     ollama,

@@ -9,7 +9,7 @@ use zluda_common::{install, rocm, settings};
 use zluda_jit::{Config, Jit};
 
 use super::device::Device;
-use super::visibility;
+use super::{exit, visibility};
 use crate::error::{Error, Result, ensure};
 
 pub struct Driver {
@@ -92,12 +92,16 @@ impl Driver {
         }
 
         extern "C" fn on_exit() {
+            let was_running = Phase::Running.is_current();
             Phase::Exiting.enter();
+            if was_running {
+                let _ = std::panic::catch_unwind(exit::settle);
+            }
         }
         extern "C" fn in_child() {
             Phase::Forked.enter();
         }
-        // SAFETY: the handlers only store to an atomic, and this library is never unloaded. Exit
+        // SAFETY: this library is never unloaded, and `in_child` only stores to an atomic. Exit
         // handlers run last to first, so ours comes before those that HIP has registered.
         unsafe {
             libc::atexit(on_exit);

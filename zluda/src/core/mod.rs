@@ -9,6 +9,7 @@ pub mod current;
 pub mod device;
 pub mod driver;
 pub mod event;
+mod exit;
 pub mod fault;
 pub mod function;
 pub mod graph;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hip_sys::{hipError_t, hipStream_t, ihipStream_t};
 use parking_lot::{Mutex, RwLock};
@@ -48,6 +49,8 @@ pub(super) struct StreamReserve {
     spare: Mutex<Vec<Handle>>,
     /// The legacy stream's.
     hints: Mutex<Hints>,
+    /// HIP makes its null stream at the first mention, which is slow.
+    legacy_was_used: AtomicBool,
 }
 
 impl Stream {
@@ -82,7 +85,7 @@ impl Stream {
 
     fn is_busy(&self) -> bool {
         // SAFETY: the stream is alive.
-        unsafe { hip().hipStreamQuery(self.raw.0) }.map_err(Error::from) == Err(Error::NotReady)
+        unsafe { is_busy(self.raw.0) }
     }
 }
 
@@ -97,6 +100,25 @@ impl StreamReserve {
     fn reap(&self) {
         self.draining.lock().retain(|stream| stream.is_busy());
     }
+}
+
+/// # Safety
+/// The stream must be alive.
+unsafe fn is_busy(stream: hipStream_t) -> bool {
+    // SAFETY: the caller vouches for the stream.
+    let status = unsafe { hip().hipStreamQuery(stream) };
+    matches!(status, Err(hip_sys::Error::Failed { status: hipError_t::hipErrorNotReady, .. }))
+}
+
+/// Whether any of a context's streams has work outstanding.
+pub(super) fn any_is_busy(context: &Context) -> bool {
+    let reserve = &context.streams;
+    let legacy = reserve.legacy_was_used.load(Ordering::Relaxed) && context.device.bind().is_ok();
+    let named = STREAMS.entries().into_iter().map(|(_, stream)| stream);
+    let mut streams = named.chain(reserve.draining.lock().clone());
+    // SAFETY: the null stream is always there.
+    legacy && unsafe { is_busy(null_mut()) }
+        || streams.any(|stream| *stream.context == *context && stream.is_busy())
 }
 
 pub(super) fn release_all(context: &Context) {
@@ -158,7 +180,11 @@ impl Queue {
 
     #[inline]
     pub fn legacy() -> Result<Self> {
-        Ok(Self { context: current::entered()?, stream: None })
+        let context = current::entered()?;
+        if !context.streams.legacy_was_used.load(Ordering::Relaxed) {
+            context.streams.legacy_was_used.store(true, Ordering::Relaxed);
+        }
+        Ok(Self { context, stream: None })
     }
 
     pub fn per_thread() -> Result<Self> {

@@ -1,0 +1,15 @@
+use anyhow::Result;
+use zluda_devkit::process::Run;
+use zluda_devkit::rocm::Rocm;
+
+use crate::suite::{Context, tests_in};
+
+pub const ABOUT: &str = "The driver API tests, with a long run on 32 threads, on HIP 6 and HIP 7";
+
+pub fn run(context: &mut Context) -> Result<()> {
+    context.case("usual-hip", |sandbox| tests_in("driver", sandbox).run());
+    context.case("hip-7", |sandbox| {
+        tests_in("driver", sandbox).env("ROCM_PATH", Rocm::version_7()?.prefix).run()
+    });
+    Ok(())
+}
