@@ -10,7 +10,7 @@ use std::sync::Arc;
 /// Where scratch seems to be, for code that computes its address. No host memory lies this high.
 pub const SCRATCH_WINDOW: u64 = 0xf000_0000_0000;
 const MAX_SCRATCH: u32 = 256 * 1024;
-const MAX_LDS: u32 = 64 * 1024;
+pub const MAX_LDS: u32 = 64 * 1024;
 
 pub struct Kernel {
     pub generation: Generation,

@@ -5,7 +5,7 @@
 
 use crate::FaultKind;
 use crate::exec::simd::Simd;
-use crate::exec::transfer::{Kind, Transfer};
+use crate::exec::transfer::{Kind, Transfer, extent};
 use crate::exec::{Context, Step};
 use crate::wave::{LANES, Lanes, Wave, active};
 use std::ops::Range;
@@ -157,27 +157,35 @@ fn race(byte: usize, verb: &str, other: u8, past: &str) -> Box<FaultKind> {
     FaultKind::Check(text).into()
 }
 
-/// Checks an access before it happens.
-///
-/// # Safety
-/// Every lane's offset, active or not, must lie from `least` to `greatest`.
+/// Checks an access before it happens. Loads may go beyond the declared size.
 #[inline(always)]
-pub unsafe fn lds_access<S: Simd>(
+pub fn lds_access<S: Simd>(
     wave: &Wave,
     context: &mut Context,
     transfer: &Transfer,
-    offsets: &Lanes,
-    mask: u32,
-    (least, greatest): (u32, u32),
+    mut offsets: Lanes,
+    mut mask: u32,
 ) -> Step {
     let Some(races) = &mut context.shared.races else { return Ok(()) };
-    let (bytes, size, lds) =
-        (usize::from(transfer.bytes), races.readers.len(), &*context.shared.lds);
-    let (start, end) = (least as usize, greatest as usize + bytes);
-    if end > size.min(size_of_val(lds)) {
-        let text = format!("an access ends at byte {end} of the {size} bytes of LDS declared");
-        return Err(FaultKind::Check(text).into());
+    let (bytes, lds) = (usize::from(transfer.bytes), &*context.shared.lds);
+    let size = races.readers.len().min(size_of_val(lds));
+    let (mut least, mut greatest) = extent::<S>(&mut offsets, mask);
+    if greatest as usize + bytes > size {
+        if transfer.kind != Kind::Load {
+            let end = greatest as usize + bytes;
+            let text = format!("a store ends at byte {end} of the {size} bytes of LDS declared");
+            return Err(FaultKind::Check(text).into());
+        }
+        mask = active(mask)
+            .filter(|&lane| offsets.0[lane] as usize + bytes <= size)
+            .map(|lane| 1 << lane)
+            .sum();
+        if mask == 0 {
+            return Ok(());
+        }
+        (least, greatest) = extent::<S>(&mut offsets, mask);
     }
+    let (start, end) = (least as usize, greatest as usize + bytes);
     if transfer.kind == Kind::Atomic {
         races.synchronise();
         return Ok(());

@@ -256,7 +256,7 @@ fn checked_buffer(
             if resource.holds(index, start + u64::from(piece), scalar_offset) {
                 transfer::global_lane(wave, context, &part, record + start, lane)?;
             } else {
-                part.miss(wave, lane);
+                part.miss(wave, lane, 0);
             }
         }
     }

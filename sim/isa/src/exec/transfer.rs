@@ -3,6 +3,7 @@
 use super::simd::{Simd, load_lane, store_lane};
 use super::{Context, Step};
 use crate::float::Mode;
+use crate::kernel::MAX_LDS;
 use crate::semantics::atomic::Atomic;
 use crate::wave::{ALL_LANES, LANES, Lanes, Wave, active, row};
 use crate::{Access, FaultKind};
@@ -41,18 +42,18 @@ impl Transfer {
         if self.kind == Kind::Load { Access::Read } else { Access::Write }
     }
 
-    /// An access out of bounds stores nothing and loads zero.
-    pub fn miss(&self, wave: &mut Wave, lane: usize) {
+    /// An access out of bounds stores nothing and loads `filler`.
+    pub fn miss(&self, wave: &mut Wave, lane: usize, filler: u32) {
         if self.kind != Kind::Store {
             let rows = &mut wave.rows[self.dst.into()..][..self.dwords()];
-            rows.iter_mut().for_each(|row| row.0[lane] = 0);
+            rows.iter_mut().for_each(|row| row.0[lane] = filler);
         }
     }
 }
 
 /// Gives inactive lanes the first active lane's offset, and finds the least and the greatest.
 #[inline(always)]
-fn extent<S: Simd>(offsets: &mut Lanes, mask: u32) -> (u32, u32) {
+pub fn extent<S: Simd>(offsets: &mut Lanes, mask: u32) -> (u32, u32) {
     if mask != ALL_LANES {
         S::fill_inactive(offsets, mask);
     }
@@ -173,10 +174,9 @@ pub fn lds<S: Simd>(
     }
     let (least, greatest) = extent::<S>(&mut offsets, mask);
     let fits = greatest as usize + usize::from(transfer.bytes) <= size_of_val(&*context.shared.lds);
-    // SAFETY: `extent` made it so.
-    unsafe {
-        crate::check::lds_access::<S>(wave, context, transfer, &offsets, mask, (least, greatest))
-    }?;
+    if context.shared.races.is_some() {
+        crate::check::lds_access::<S>(wave, context, transfer, offsets, mask)?;
+    }
     if transfer.kind == Kind::Atomic || !fits {
         return lds_by_lane(wave, context, transfer, &offsets, mask);
     }
@@ -204,7 +204,10 @@ fn lds_by_lane(
                 one_lane(wave, transfer, lds.as_mut_ptr().cast::<u8>().add(offset), lane, false)
             };
         } else {
-            transfer.miss(wave, lane);
+            // Idle lanes may load from anywhere and drop the value, so that is no fault. Garbage shows
+            // up code that does use it, unless it aims beyond any LDS, as code that wants zero does.
+            let spoil = context.kernel.check && offset < MAX_LDS as usize;
+            transfer.miss(wave, lane, if spoil { Lanes::garbage(offset).0[lane] } else { 0 });
         }
     }
     Ok(())

@@ -78,7 +78,6 @@ fn the_descriptor_is_the_limit() {
         ("v_mov_b32 v{48|47}, 0", "uses v48, but the kernel has 48 VGPRs"),
         ("s_mov_b32 m0, {8|7}; v_movreld_b32 v40, 0", "M0 indexes register 48"),
         ("ds_store_b32 v1, v0 offset:{772|768}", "of the 1024 bytes of LDS"),
-        ("ds_load_b64 v[4:5], v2 offset:{1020|1016}", "ends at byte 1028"),
         ("scratch_store_b64 off, v[0:1], off offset:{60|56}", "64 bytes of scratch"),
         ("global_atomic_add_u32 v1, v0, s[0:1] offset:{2|0}", "misaligned"),
     ]);
@@ -164,11 +163,16 @@ fn one_byte_outside_an_allocation_faults() {
 }
 
 #[test]
-fn unchecked_lds_misses_as_on_hardware() {
+fn a_load_beyond_the_lds_gives_zero_or_when_checked_garbage() {
     let body = "v_mov_b32 v4, 7; ds_store_b32 v1, v4 offset:1020; ds_load_b32 v5, v1 offset:1020; s_waitcnt 0; global_store_b32 v1, v5, s[0:1]";
     let mut memory = [1u32; 32];
     kernels("gfx1100", false, &[source(body)]).run("k0", Setup::new(32, 32), &mut memory).unwrap();
     assert_eq!(memory[..3], [7, 0, 0]);
+    let checked = source(&body.replace("ds_store_b32 v1", "ds_store_b32 v2"));
+    kernels("gfx1100", false, &[checked])
+        .run("k0", Setup::new(32, 32).checked(), &mut memory)
+        .unwrap();
+    assert!(memory[0] == 7 && f32::from_bits(memory[1]).is_nan());
 }
 
 #[test]
