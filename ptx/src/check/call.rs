@@ -39,6 +39,7 @@ impl Checker<'_> {
             ArgKind::Reg(_, ty) if more => {
                 let pointer = target.source(if ty.bits() == 32 { Type::U32 } else { Type::U64 })?;
                 let (signature, targets) = self.possible_callees()?;
+                self.count_targets(targets.as_ref().map_or(0, Vec::len))?;
                 Callee::Indirect { pointer, signature, targets }
             }
             _ => return target.mismatch("a function, or a register with a prototype"),

@@ -15,6 +15,10 @@ use crate::ir::{Body, Guard, Instruction, Local, LocalId, Op, Slot, Terminator};
 use crate::syntax::{Element, Kind, Lexer, Token};
 use crate::{Function, FunctionId, FunctionKind, Module, Param, Signature, Space, Type};
 
+/// How many targets a body's indirect branches and calls may list in all. Each has a copy of its
+/// list, so a short text could otherwise take any amount of memory.
+const MAX_LISTED_TARGETS: usize = 1 << 24;
+
 struct Checker<'a> {
     module: &'a Module,
     function: &'a Function,
@@ -23,6 +27,7 @@ struct Checker<'a> {
     blocks: Blocks<'a>,
     locals: Vec<Local>,
     functions_taken: Vec<FunctionId>,
+    listed_targets: usize,
 }
 
 pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
@@ -40,6 +45,7 @@ pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
         blocks: Blocks::default(),
         locals: Vec::new(),
         functions_taken: Vec::new(),
+        listed_targets: 0,
     };
     let params = checker.slots(&function.signature.params)?;
     let returns = checker.slots(&function.signature.returns)?;
@@ -64,6 +70,14 @@ impl<'a> Checker<'a> {
             FunctionKind::Kernel => Space::KernelParam,
             FunctionKind::Device => Space::Param,
         }
+    }
+
+    fn count_targets(&mut self, count: usize) -> Result<()> {
+        self.listed_targets += count;
+        if self.listed_targets > MAX_LISTED_TARGETS {
+            return unsupported(self.lexer.previous, "a function with this many indirect targets");
+        }
+        Ok(())
     }
 
     fn slots(&mut self, params: &[Param]) -> Result<Vec<Slot>> {
@@ -212,7 +226,9 @@ impl<'a> Checker<'a> {
                         format!("`{}` is not a .branchtargets list", list.text),
                     );
                 };
-                Terminator::Switch { index, targets: targets.clone() }
+                let targets = targets.clone();
+                self.count_targets(targets.len())?;
+                Terminator::Switch { index, targets }
             }
             "ret" => Terminator::Return,
             "exit" => return Ok(Some((Terminator::Exit, false))),

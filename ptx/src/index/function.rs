@@ -72,19 +72,19 @@ impl Indexer<'_> {
         self.lexer.expect(";")?;
         let (alias, aliasee) =
             (self.device_function(alias_name)?, self.device_function(aliasee_name)?);
-        let functions = &self.module.functions;
         if self.module[alias].body.is_some() || self.module[alias].alias_of.is_some() {
             return redefined(alias_name);
         }
         if alias == aliasee
             || self.module[aliasee].alias_of.is_some()
-            || functions.iter().any(|function| function.alias_of == Some(alias))
+            || self.aliasees.contains(&alias)
         {
             return invalid(aliasee_name.span, "an alias cannot stand for an alias");
         }
         if !self.module[alias].signature.is_compatible(&self.module[aliasee].signature) {
             return invalid(alias_name.span, "an alias must have its aliasee's parameters");
         }
+        self.aliasees.insert(aliasee);
         self.module.functions[alias.index()].alias_of = Some(aliasee);
         Ok(())
     }

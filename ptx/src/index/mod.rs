@@ -4,15 +4,18 @@ mod function;
 mod header;
 mod variable;
 
+use rustc_hash::FxHashSet;
+
 use crate::diagnostic::{Result, invalid, unsupported};
 use crate::syntax::{Kind, Lexer, Token};
-use crate::{FunctionKind, Linkage, Module, Space, Span};
+use crate::{FunctionId, FunctionKind, Linkage, Module, Space, Span};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 struct Indexer<'a> {
     lexer: Lexer<'a>,
     module: Module,
+    aliasees: FxHashSet<FunctionId>,
     /// Names in initialisers. They are resolved last, when every alias is known.
     references: Vec<variable::Reference<'a>>,
     /// How many more bytes initialisers may take. A short text can describe a vast sparse array.
@@ -28,6 +31,7 @@ pub(crate) fn read(text: &[u8]) -> Result<Module> {
     let mut indexer = Indexer {
         lexer: Lexer::new(text, start),
         module: Module::default(),
+        aliasees: FxHashSet::default(),
         references: Vec::new(),
         initialiser_budget: text.len() * 8 + (64 << 20),
     };

@@ -117,12 +117,16 @@ impl<'a> Lexer<'a> {
         let (text, open) = (self.text, self.token.span);
         let mut at = open.end as usize;
         let mut depth = 1_usize;
+        // The next brace or slash, which is kept while the strings before it are skipped.
+        let mut mark = 0;
         while depth > 0 {
-            let Some(found) = memchr::memchr3(b'{', b'}', b'/', &text[at..]) else {
-                return invalid(open, "this `{` is never closed");
-            };
-            let quote = memchr::memchr(b'"', &text[at..at + found]);
-            at += quote.unwrap_or(found);
+            if mark < at {
+                let Some(found) = memchr::memchr3(b'{', b'}', b'/', &text[at..]) else {
+                    return invalid(open, "this `{` is never closed");
+                };
+                mark = at + found;
+            }
+            at = memchr::memchr(b'"', &text[at..mark]).map_or(mark, |quote| at + quote);
             at = match text[at] {
                 b'"' => self.string_end(at).unwrap_or(at + 1),
                 b'/' => self.comment_end(at).unwrap_or(text.len()).max(at + 1),

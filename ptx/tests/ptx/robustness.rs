@@ -103,3 +103,15 @@ fn deep_nesting_fits_a_small_stack() {
             .unwrap()
     );
 }
+
+#[test]
+fn a_list_used_over_and_over_is_refused() {
+    let (list, uses) = ("L, ".repeat(20_000), "brx.idx 0, T;".repeat(20_000));
+    let fault = bodies(
+        format!("{HEADER}.entry k() {{ T: .branchtargets {list} L; L: {uses} }}").as_bytes(),
+    );
+    assert_eq!(
+        fault.unwrap_err().cause,
+        "a function with this many indirect targets is not supported"
+    );
+}
