@@ -89,7 +89,8 @@ impl Machine {
             }
         }
         drop_redundant_flushes(&ir);
-        workarounds::apply(&ir);
+        // SAFETY: our own machine, and no handle into `ir` is left.
+        unsafe { workarounds::apply(&ir, self.0) };
         Ok(Optimised { ir, machine: self })
     }
 }

@@ -126,11 +126,14 @@ fn divide<'a>(
     operation: fn(Value<'a>, Value<'a>) -> Value<'a>,
 ) -> Value<'a> {
     let by_zero = b.equals(0);
-    let mut divisor = b.or_when(by_zero, 1);
+    let (mut dividend, mut divisor) = (a, b.or_when(by_zero, 1));
     if signed {
-        divisor = divisor.or_when(a.equals(1u64 << (a.width() - 1)) & b.equals(-1), 1);
+        // Never dividing by -1 also avoids a fault of LLVM 22: where it knows that both operands
+        // are narrow, it wraps their quotient at that width.
+        let negates = b.equals(-1);
+        (dividend, divisor) = (a.or_when(negates, -a), divisor.or_when(negates, 1));
     }
-    operation(a, divisor).or_when(by_zero, -1)
+    operation(dividend, divisor).or_when(by_zero, -1)
 }
 
 impl Frame<'_> {

@@ -1,11 +1,14 @@
 //! Keeps code away from the places where LLVM 22's back end computes wrong values. Each has a case
-//! in `tests/conformance/cases/optimiser.kernels`, which shows whether a later LLVM still needs it.
+//! in `tests/conformance`, which shows whether a later LLVM still needs it.
 
 mod carries;
 mod extremes;
+mod irreducible;
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::target_machine::LLVMTargetMachineRef;
+use llvm_sys::transforms::pass_builder::*;
 
 use super::Ir;
 
@@ -14,16 +17,30 @@ use super::Ir;
 pub const FEATURES: &str = "-dot7-insts";
 
 /// Must follow the optimiser, which would undo it.
-pub fn apply(ir: &Ir) {
+///
+/// # Safety
+/// `machine` is live, and the caller holds no handle to an instruction.
+pub unsafe fn apply(ir: &Ir, machine: LLVMTargetMachineRef) {
     let chain = |first: LLVMValueRef, next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef| {
         let live = |value: LLVMValueRef| (!value.is_null()).then_some(value);
         // SAFETY: each value is live, and of the kind that `next` takes.
         std::iter::successors(live(first), move |&value| live(unsafe { next(value) }))
     };
-    // SAFETY: live handles. Instructions are only added, each before the one being visited.
+    // SAFETY: live handles. During the walk, instructions are only added, before the one visited.
     unsafe {
         let builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(ir.module));
         for function in chain(LLVMGetFirstFunction(ir.module), LLVMGetNextFunction) {
+            if irreducible::needs_passes(function) {
+                let options = LLVMCreatePassBuilderOptions();
+                let error = LLVMRunPassesOnFunction(
+                    function,
+                    irreducible::PASSES.as_ptr(),
+                    machine,
+                    options,
+                );
+                LLVMDisposePassBuilderOptions(options);
+                assert!(error.is_null(), "LLVM lacks one of {:?}", irreducible::PASSES);
+            }
             let mut block = LLVMGetFirstBasicBlock(function);
             while !block.is_null() {
                 for instruction in chain(LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
