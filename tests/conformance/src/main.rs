@@ -7,15 +7,18 @@ mod instruction;
 mod kernel;
 mod reference;
 mod report;
+mod watchdog;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use driver::Driver;
 use report::Report;
+use watchdog::watch;
 
 /// Checks a CUDA driver's PTX against the manual.
 #[derive(Parser)]
@@ -42,12 +45,26 @@ struct Options {
     /// How many random chains of the instructions to run
     #[arg(long, default_value_t = 300)]
     chains: u32,
+    /// How many kernels of random control flow to run, under the name `flow`
+    #[arg(long, default_value_t = 20)]
+    flows: u32,
+    /// How long one kernel may take to compile and run
+    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    time_limit: u64,
     /// Leaves out the cases that need a newer target than this, such as 86
     #[arg(long)]
     max_sm: Option<u32>,
     /// Writes the cases' modules into this folder, and runs nothing
     #[arg(long, value_name = "FOLDER")]
     write: Option<PathBuf>,
+}
+
+impl Options {
+    fn selects(&self, file: &str, name: &str, sm: u32) -> bool {
+        let named = |filter: &String| name.starts_with(filter) || file.starts_with(filter);
+        (self.filters.is_empty() || self.filters.iter().any(named))
+            && self.max_sm.is_none_or(|newest| sm <= newest)
+    }
 }
 
 /// The target of a case that names none.
@@ -74,12 +91,14 @@ fn main() -> Result<ExitCode> {
     }
     let driver = Driver::open(&options.driver)?;
     let mut report = Report::default();
+    let limit = Duration::from_secs(options.time_limit);
     for case in &kernels {
-        report.record(&case.name, case.run(&driver));
+        report.record(&case.name, watch(&case.name, limit, || case.run(&driver)));
         driver.ensure_usable().with_context(|| format!("{} broke the context", case.name))?;
     }
     for batch in &batches {
-        batch.run(&driver, &mut report)?;
+        let name = format!("the batch of {}", batch.trials[0].name);
+        watch(&name, limit, || batch.run(&driver, &mut report))?;
     }
     Ok(report.finish())
 }
@@ -92,20 +111,20 @@ fn read_cases(options: &Options) -> Result<(Vec<instruction::Form>, Vec<kernel::
     let (mut forms, mut kernels) = (Vec::new(), Vec::new());
     for path in paths {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
-        let wanted = |name: &str, sm| {
-            let named = |filter: &String| name.starts_with(filter) || file.starts_with(filter);
-            (options.filters.is_empty() || options.filters.iter().any(named))
-                && options.max_sm.is_none_or(|newest| sm <= newest)
-        };
         if file.ends_with(".forms") {
             let all =
                 instruction::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
-            forms.extend(all.into_iter().filter(|form| wanted(&form.opcode, form.sm)));
+            forms.extend(
+                all.into_iter().filter(|form| options.selects(&file, &form.opcode, form.sm)),
+            );
         } else if file.ends_with(".kernels") {
             let all = kernel::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
-            kernels.extend(all.into_iter().filter(|case| wanted(&case.name, case.sm)));
+            kernels
+                .extend(all.into_iter().filter(|case| options.selects(&file, &case.name, case.sm)));
         }
     }
+    let flows = (0..options.flows).map(|number| kernel::random_flow(options.seed, number));
+    kernels.extend(flows.filter(|case| options.selects("", &case.name, case.sm)));
     ensure!(forms.len() + kernels.len() > 0, "no case was selected");
     Ok((forms, kernels))
 }

@@ -42,7 +42,7 @@ fn wrong_results_are_noticed() -> Result<()> {
     sandbox.write("a.forms", "cvt.u32.u16 u32 <- u32\nadd.u32 u16x2 <- u32 u32")?;
     let finished = sandbox
         .command(RUNNER)
-        .args(["--cases", ".", "--chains", "0"])
+        .args(["--cases", ".", "--chains=0", "--flows=0"])
         .finish_within(TIME_LIMIT)?;
     finished.expect_stdout("word 1 is 0x2, not 0x0")?.expect_stdout("FAILED add.u32")?;
     finished.expect_stdout("1 passed, 2 failed")?;
@@ -55,7 +55,7 @@ fn every_case_is_legal_ptx() -> Result<()> {
     let (sandbox, ptxas) = (sandbox()?, Toolkit::Cuda13.prefix()?.join("bin/ptxas"));
     let folder = sandbox.folder().join("modules");
     Command::new(RUNNER)
-        .args(["--rounds", "0", "--chains", "50", "--write"])
+        .args(["--rounds", "0", "--chains=50", "--flows=5", "--write"])
         .arg(&folder)
         .read()?;
     for module in std::fs::read_dir(folder)? {

@@ -1,11 +1,14 @@
 //! Cases that are whole kernels, with the words that they must leave in a buffer. The format is in
 //! `docs/conformance.md`.
 
+mod flow;
 mod formula;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
+
+pub use flow::random_flow;
 
 use crate::driver::{Driver, Launch};
 
