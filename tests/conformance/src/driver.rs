@@ -9,6 +9,7 @@ use libloading::Library;
 
 type Handle = *mut c_void;
 
+const HOST_ALLOC_DEVICE_MAP: c_uint = 2;
 const JIT_ERROR_LOG_BUFFER: c_int = 5;
 const JIT_ERROR_LOG_BUFFER_SIZE: c_int = 6;
 
@@ -33,13 +34,15 @@ pub struct Launch {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
+    /// Puts the buffer in mapped host memory.
+    pub on_host: bool,
     /// The parameters after the first, each in the low bytes of its number.
     pub arguments: Vec<u128>,
 }
 
 impl Default for Launch {
     fn default() -> Self {
-        Self { grid: [1; 3], block: [1; 3], shared_bytes: 0, arguments: Vec::new() }
+        Self { grid: [1; 3], block: [1; 3], shared_bytes: 0, on_host: false, arguments: Vec::new() }
     }
 }
 
@@ -69,13 +72,26 @@ impl Driver {
     /// Runs a module's kernel on a copy of `buffer`, and copies the result back.
     pub fn run(&self, ptx: &str, launch: &Launch, buffer: &mut [u8]) -> Result<()> {
         let module = self.load(ptx)?;
-        let mut address = 0;
+        let (mut address, mut host) = (0, null_mut());
         // SAFETY: the types are those of cuda.h. The module and the allocation are released once,
         // after their last use.
         unsafe {
-            call!(self, cuMemAlloc_v2(&mut address => *mut u64, buffer.len() => usize))?;
+            if launch.on_host {
+                call!(self, cuMemHostAlloc(
+                    &mut host => *mut Handle, buffer.len() => usize, HOST_ALLOC_DEVICE_MAP => c_uint
+                ))?;
+                call!(self, cuMemHostGetDevicePointer_v2(
+                    &mut address => *mut u64, host => Handle, 0 => c_uint
+                ))?;
+            } else {
+                call!(self, cuMemAlloc_v2(&mut address => *mut u64, buffer.len() => usize))?;
+            }
             let outcome = self.launch(module, launch, address, buffer);
-            let freed = call!(self, cuMemFree_v2(address => u64));
+            let freed = if launch.on_host {
+                call!(self, cuMemFreeHost(host => Handle))
+            } else {
+                call!(self, cuMemFree_v2(address => u64))
+            };
             outcome.and(freed).and(call!(self, cuModuleUnload(module => Handle)))
         }
     }
@@ -108,7 +124,7 @@ impl Driver {
         address: u64,
         buffer: &mut [u8],
     ) -> Result<()> {
-        let Launch { grid, block, shared_bytes, arguments } = launch;
+        let Launch { grid, block, shared_bytes, arguments, .. } = launch;
         ensure!(arguments.len() < 64, "too many arguments");
         // Spare entries keep the driver within the array if a case gives too few arguments.
         let mut values = [0; 64];

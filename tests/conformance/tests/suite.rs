@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use zluda_devkit::build::{Build, Gpu};
 use zluda_devkit::cuda::Toolkit;
-use zluda_devkit::process::Run;
+use zluda_devkit::process::{Finished, Run};
 use zluda_devkit::sandbox::Sandbox;
 
 const RUNNER: &str = env!("CARGO_BIN_EXE_ptx-conformance");
@@ -16,17 +16,24 @@ const TIME_LIMIT: Duration = Duration::from_secs(1200);
 /// The cases that the compiler refuses, with `CUDA_ERROR_NOT_SUPPORTED`.
 const REFUSED: [&str; 1] = ["stack_allocation"];
 
-fn sandbox() -> Result<Sandbox> {
+fn sandbox(target: &str) -> Result<Sandbox> {
     let folder = Path::new(RUNNER).parent().context("the runner is in no folder")?.into();
-    Sandbox::new(&Build::from_override()?.unwrap_or(Build { folder }), &Gpu::software())
+    Sandbox::new(
+        &Build::from_override()?.unwrap_or(Build { folder }),
+        &Gpu::Software(target.into()),
+    )
 }
 
-#[test]
-fn every_case_passes_or_is_a_known_refusal() -> Result<()> {
-    let sandbox = sandbox()?;
+/// Runs in the software GPU's checking mode.
+fn run(target: &str, arguments: &[&str]) -> Result<Finished> {
+    let sandbox = sandbox(target)?;
     let mut runner = sandbox.command(RUNNER);
-    runner.arg("--driver").arg(sandbox.build.file("libcuda.so.1")?);
-    let finished = runner.finish_within(TIME_LIMIT)?;
+    runner.arg("--driver").arg(sandbox.build.file("libcuda.so.1")?).args(arguments);
+    runner.env("ZLUDA_SIM_CHECK", "1").finish_within(TIME_LIMIT)
+}
+
+fn every_case_passes_or_is_a_known_refusal(target: &str) -> Result<()> {
+    let finished = run(target, &[])?;
     for name in REFUSED {
         finished.expect_stdout(&format!("FAILED {name}: cuLaunchKernel returned 801"))?;
     }
@@ -35,8 +42,27 @@ fn every_case_passes_or_is_a_known_refusal() -> Result<()> {
 }
 
 #[test]
+fn gfx1100_conforms() -> Result<()> {
+    every_case_passes_or_is_a_known_refusal("gfx1100")
+}
+
+#[test]
+#[ignore = "run by `cargo xtask accept ptx`"]
+fn the_other_families_conform() -> Result<()> {
+    ["gfx1030", "gfx1150", "gfx1201"]
+        .into_iter()
+        .try_for_each(every_case_passes_or_is_a_known_refusal)
+}
+
+/// RDNA 4 has a memory model of its own.
+#[test]
+fn atomics_conform_on_gfx1201() -> Result<()> {
+    run("gfx1201", &["atomics.kernels"])?.success().map(drop)
+}
+
+#[test]
 fn wrong_results_are_noticed() -> Result<()> {
-    let sandbox = sandbox()?;
+    let sandbox = sandbox("gfx1100")?;
     sandbox.write("a.kernels", "== stray\nexpect 0 = 1\n st.global.v2.u32 [%out], {1, 2};")?;
     // Through the false type, the reference expects the sum to be cut to 16 bits.
     sandbox.write("a.forms", "cvt.u32.u16 u32 <- u32\nadd.u32 u16x2 <- u32 u32")?;
@@ -52,7 +78,7 @@ fn wrong_results_are_noticed() -> Result<()> {
 
 #[test]
 fn every_case_is_legal_ptx() -> Result<()> {
-    let (sandbox, ptxas) = (sandbox()?, Toolkit::Cuda13.prefix()?.join("bin/ptxas"));
+    let (sandbox, ptxas) = (sandbox("gfx1100")?, Toolkit::Cuda13.prefix()?.join("bin/ptxas"));
     let folder = sandbox.folder().join("modules");
     Command::new(RUNNER)
         .args(["--rounds", "0", "--chains=50", "--flows=5", "--write"])

@@ -1,4 +1,4 @@
-//! The parser reads and checks all the PTX of real programs.
+//! The conformance suite passes on each family of RDNA, and all the PTX of real programs checks.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
+use zluda_devkit::build::OVERRIDE_VARIABLE;
 use zluda_devkit::process::Run;
 use zluda_devkit::registry::{conda, pypi};
 use zluda_devkit::sandbox::Sandbox;
@@ -15,7 +16,7 @@ use super::{mumax3, samples};
 use crate::cargo::cargo;
 use crate::suite::Context;
 
-pub const ABOUT: &str = "The PTX of mumax3, Blender, llama.cpp, the samples and Numba parses";
+pub const ABOUT: &str = "PTX conformance on four targets, and parsing the PTX of real programs";
 
 const BLENDER: &str = "bpy==5.0.1-cp311";
 const LLAMA_CPP: conda::Package = conda::Package {
@@ -49,6 +50,11 @@ const NUMBA: [&str; 20] = [
 const NUMBA_TESTS: [&str; 5] = ["atomics", "intrinsics", "math", "sync", "warp_ops"];
 
 pub fn run(context: &mut Context) -> Result<()> {
+    context.case("conformance", |sandbox| {
+        let mut test = cargo("test");
+        test.env(OVERRIDE_VARIABLE, &sandbox.build.folder);
+        test.args(["--release", "--package", "ptx-conformance", "--", "--include-ignored"]).run()
+    });
     context.case("mumax3", |_| check(&mumax3::modules_folder()?, 64));
     context.case("blender", |_| check(&cache::folder("blender-ptx", fetch_blender)?, 74));
     context.case("llama.cpp", |_| check(&cache::folder("llama-cpp-ptx", fetch_llama_cpp)?, 5618));

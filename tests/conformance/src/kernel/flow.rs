@@ -184,7 +184,9 @@ fn interpret(blocks: &[Block], thread: u32) -> [u32; REGISTERS] {
             Jump::Always(target) => target,
             Jump::IfBit { register, bit, target } if r[register] >> bit & 1 == 1 => target,
             Jump::Indexed { register, targets } => targets[r[register] as usize % 4],
-            Jump::MaybeExit { register } if r[register] % 16 == 0 => return [0; REGISTERS],
+            Jump::MaybeExit { register } if r[register].is_multiple_of(16) => {
+                return [0; REGISTERS];
+            }
             _ => at + 1,
         };
     }

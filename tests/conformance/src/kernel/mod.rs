@@ -24,11 +24,12 @@ mov.u32 %r1, %ctaid.x; mad.lo.u32 %i, %r0, %r1, %t;
 ld.param.u64 %out, [buffer]; cvta.to.global.u64 %out, %out; mad.wide.u32 %slot, %i, 4, %out;
 ";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Case {
     pub name: String,
     pub sm: u32,
     launch: Launch,
+    also_on_host: bool,
     /// The declarations of the parameters after the first.
     params: String,
     module: String,
@@ -50,6 +51,12 @@ pub fn parse(text: &str) -> Result<Vec<Case>> {
     if let Some(case) = cases.iter().find(|case| case.expected.values().all(|&word| word == 0)) {
         bail!("{} would pass without running", case.name);
     }
+    let on_host = |case: &Case| Case {
+        name: format!("{}_on_host", case.name),
+        launch: Launch { on_host: true, ..case.launch.clone() },
+        ..case.clone()
+    };
+    cases.extend(Vec::from_iter(cases.iter().filter(|case| case.also_on_host).map(on_host)));
     Ok(cases)
 }
 
@@ -65,6 +72,7 @@ impl Case {
         match key {
             "" => self.body += &format!("{value}\n"),
             "|" => self.module += &format!("{value}\n"),
+            "also_on_host" => self.also_on_host = true,
             "sm" => self.sm = value.parse()?,
             "grid" => self.launch.grid = dimensions(value)?,
             "block" => self.launch.block = dimensions(value)?,
