@@ -89,6 +89,7 @@ static cudaGraph_t capture(cudaStream_t stream, int digit) {
     int *scratch, *variable;
     TRY(cudaGetSymbolAddress(reinterpret_cast<void **>(&variable), digits));
     TRY(cudaMallocAsync(&scratch, 4, stream));
+    CHECK(type_of(scratch) == cudaMemoryTypeDevice);
     TRY(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     TRY(cudaMemsetAsync(scratch, 0, 4, stream));
     append<<<1, 1, 0, stream>>>(scratch, digit);

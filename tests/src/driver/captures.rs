@@ -131,6 +131,17 @@ fn a_program_can_add_nodes_of_its_own() {
             CU_STREAM_SET_CAPTURE_DEPENDENCIES.0,
         )
         .ok();
+        cuStreamUpdateCaptureDependencies_v2(stream, &mut { first }, null(), 1, 0).ok();
+        cuStreamGetCaptureInfo_v2(
+            stream,
+            ignored(),
+            ignored(),
+            ignored(),
+            &mut frontier,
+            &mut count,
+        )
+        .ok();
+        assert_eq!(std::slice::from_raw_parts(frontier, count), [third, first]);
         digits.append(4, stream);
         assert_eq!(end(stream), graph);
         assert_eq!(run(instantiate(graph), digits), 1234);

@@ -18,9 +18,9 @@ fn each_thread_has_a_stack() {
         cuCtxSynchronize_v2(first).ok();
         std::thread::spawn(|| assert!(current().is_null())).join().unwrap();
 
-        assert_eq!(get(|out| cuCtxPopCurrent_v2(out)), second);
+        assert_eq!(get(|out| cuCtxPopCurrent(out)), second);
         cuCtxSetCurrent(second).ok();
-        cuCtxPushCurrent_v2(first).ok();
+        cuCtxPushCurrent(first).ok();
         cuCtxDestroy(first).ok();
         assert_eq!(current(), second);
         cuCtxSetCurrent(null_mut()).ok();
@@ -103,7 +103,7 @@ fn the_primary_context_is_counted_and_keeps_its_handle() {
         assert_eq!(get(|out| cuDevicePrimaryCtxRetain(out, 0)), primary);
         cuMemFree_v2(memory).invalid();
         let (memory, id) = (upload(&[2]), get(|out| cuCtxGetId(primary, out)));
-        cuDevicePrimaryCtxReset_v2(0).ok();
+        cuDevicePrimaryCtxReset(0).ok();
         assert_eq!(primary_state().1, 0);
         get(|out| cuDevicePrimaryCtxRetain(out, 0));
         cuMemFree_v2(memory).invalid();
@@ -137,6 +137,49 @@ fn settings_read_back() {
         for hint in [cuProfilerStart, cuProfilerStop, cuCtxResetPersistingL2Cache] {
             hint().ok();
         }
+    });
+}
+
+#[test]
+fn a_larger_stack_allows_deeper_recursion() {
+    const RECURSIVE: &CStr = c".version 8.0
+.target sm_75
+.address_size 64
+// The sum of the numbers up to n, each of which waits in its own frame.
+.func (.reg .u32 %sum) sum(.reg .u32 %n)
+{
+    .local .u32 kept;
+    .reg .pred %p;
+    .reg .u32 %r;
+    mov.u32 %sum, 0;
+    setp.eq.u32 %p, %n, 0;
+    @%p ret;
+    st.volatile.local.u32 [kept], %n;
+    sub.u32 %r, %n, 1;
+    call (%sum), sum, (%r);
+    ld.volatile.local.u32 %r, [kept];
+    add.u32 %sum, %sum, %r;
+    ret;
+}
+.entry recurse(.param .u64 value)
+{
+    .reg .u64 %rd;
+    .reg .u32 %r;
+    ld.param.u64 %rd, [value];
+    ld.u32 %r, [%rd];
+    call (%r), sum, (%r);
+    st.u32 [%rd], %r;
+    ret;
+}";
+    in_context(|| unsafe {
+        let module = get(|out| cuModuleLoadData(out, RECURSIVE.as_ptr().cast()));
+        let (recurse, value) = (function(module, c"recurse"), upload(&[4_u32]));
+        launch(recurse, LEGACY, &[argument(&value)]).ok();
+        assert_eq!(word(value), 10);
+        cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 64 << 10).ok();
+        write(value, &[500_u32]);
+        launch(recurse, LEGACY, &[argument(&value)]).ok();
+        assert_eq!(word(value), 500 * 501 / 2);
     });
 }
 

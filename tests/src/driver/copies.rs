@@ -115,6 +115,20 @@ fn a_batch_reads_each_source_when_it_is_told_to() {
         cuMemcpyWithAttributesAsync(target + 12, pinned_address, 4, attributes, stream).ok();
         cuStreamSynchronize(stream).ok();
         assert_eq!(read::<u32>(target, 4), [8, 7, 5, 6]);
+        cuMemcpyBatchAsync(
+            &mut { target },
+            &mut { pinned_address },
+            &mut 4,
+            1,
+            attributes,
+            &mut 0,
+            1,
+            ignored(),
+            stream,
+        )
+        .ok();
+        cuStreamSynchronize(stream).ok();
+        assert_eq!(word(target), 6);
     });
 }
 

@@ -202,6 +202,28 @@ fn nodes_can_be_given_in_the_general_form() {
         cuGraphExecNodeSetParams(executable, second, &mut general(4)).ok();
         cuGraphUpload(executable, LEGACY).ok();
         assert_eq!(run(executable, digits), 341);
+
+        let third = list(|out, count| cuGraphNodeGetDependentNodes(second, out, count))[0];
+        let fourth = get(|out| cuGraphAddNode_v3(out, graph, &third, null(), 1, &mut general(5)));
+        assert_eq!([first, fourth].map(|node| get(|out| cuGraphNodeGetLocalId(node, out))), [0, 3]);
+        assert_eq!(
+            get(|count| cuGraphGetEdges_v2(graph, null_mut(), null_mut(), null_mut(), count)),
+            3
+        );
+        cuGraphNodeSetParams_v2(second, &mut general(6)).ok();
+        cuGraphKernelNodeSetParams(third, &get(|out| cuGraphKernelNodeGetParams(fourth, out))).ok();
+        let later = get(|out| cuGraphInstantiate(out, graph, null_mut(), null_mut(), 0));
+        cuGraphExecKernelNodeSetParams(
+            later,
+            fourth,
+            &get(|out| cuGraphKernelNodeGetParams(first, out)),
+        )
+        .ok();
+        assert_ne!(
+            get(|out| cuGraphExecGetId(later, out)),
+            get(|out| cuGraphExecGetId(executable, out))
+        );
+        assert_eq!(run(later, digits), 3653);
     });
 }
 

@@ -105,7 +105,7 @@ fn kernels_reach_registered_memory() {
         let (start, inner) =
             (words.as_mut_ptr().add(3).cast(), words.as_mut_ptr().add(2000).cast());
         cuMemHostRegister_v2(start, 16000, CU_MEMHOSTREGISTER_DEVICEMAP).ok();
-        cuMemHostRegister_v2(inner, 16, 0).is(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+        cuMemHostRegister(inner, 16, 0).is(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
         let address = get(|out| cuMemHostGetDevicePointer_v2(out, inner, 0));
         assert_eq!(describe(inner as u64), (CU_MEMORYTYPE_HOST.0, 0, address, inner as u64));
         let digits = Digits::new();

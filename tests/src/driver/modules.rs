@@ -275,7 +275,7 @@ fn the_linker_gives_an_image_that_loads() {
             cuLinkAddFile_v2(link, CU_JIT_INPUT_PTX, file.path().as_ptr(), 0, null_mut(), none)
         };
         for from_file in [false, true] {
-            let link = get(|out| cuLinkCreate_v2(0, null_mut(), none, out));
+            let link = get(|out| cuLinkCreate(0, null_mut(), none, out));
             if from_file { add_file(link) } else { add(link, PTX.as_bytes()) }.ok();
             let (image, size) = get_both(|image, size| cuLinkComplete(link, image, size));
             let image = std::slice::from_raw_parts(image.cast::<u8>(), size).to_vec();
@@ -284,6 +284,11 @@ fn the_linker_gives_an_image_that_loads() {
             launch(function(module, c"count"), LEGACY, &[]).ok();
             assert_eq!(word(variable(module, c"counter").0), 10);
         }
+
+        let link = get(|out| cuLinkCreate_v2(0, null_mut(), none, out));
+        cuLinkAddData(link, CU_JIT_INPUT_PTX, null_mut(), 8, null(), 0, null_mut(), none).invalid();
+        cuLinkAddFile(link, CU_JIT_INPUT_PTX, c"/no/such/file".as_ptr(), 0, null_mut(), none)
+            .is(CUDA_ERROR_FILE_NOT_FOUND);
 
         let mut log = ErrorLog::new(1000);
         let link =
@@ -294,5 +299,20 @@ fn the_linker_gives_an_image_that_loads() {
         }
         .is(CUDA_ERROR_INVALID_PTX);
         assert!(log.text().contains("frob"), "{}", log.text());
+    });
+}
+
+#[test]
+fn a_fatbin_loads() {
+    in_context(|| unsafe {
+        // The container's header, then that of one uncompressed entry of PTX 8.1 for sm_75.
+        let size = PTX.len().next_multiple_of(8) as u64;
+        let mut fatbin = vec![0x0010_0001_ba55_ed50, 64 + size];
+        fatbin.extend([0x40_0101_0001, size, 0, 75 << 32 | 8 << 16 | 1, 0, 0x11, 0, 0]);
+        fatbin.resize(fatbin.len() + size as usize / 8, 0);
+        PTX.as_ptr().copy_to(fatbin[10..].as_mut_ptr().cast(), PTX.len());
+        let module = get(|out| cuModuleLoadFatBinary(out, fatbin.as_ptr().cast()));
+        launch(function(module, c"count"), LEGACY, &[]).ok();
+        assert_eq!(word(variable(module, c"counter").0), 10);
     });
 }

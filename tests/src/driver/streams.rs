@@ -98,9 +98,9 @@ fn destroying_a_busy_stream_neither_waits_nor_loses_work() {
         let gate = Gate::close(doomed);
         digits.append(1, doomed);
         cuEventRecord(done, doomed).ok();
-        cuStreamDestroy_v2(doomed).ok();
+        cuStreamDestroy(doomed).ok();
         cuStreamWaitEvent(other, done, 0).ok();
-        cuEventDestroy_v2(done).ok();
+        cuEventDestroy(done).ok();
         digits.append(2, other);
         drop(gate);
         assert_eq!(digits.take(), 12);
@@ -207,6 +207,13 @@ fn streams_wait_for_values_and_write_them() {
         cuStreamBatchMemOp_v2(stream, 2, batch.as_mut_ptr(), 0).ok();
         cuStreamSynchronize(stream).ok();
         assert_eq!(read::<u64>(words, 2), [1 << 40, 3 << 32]);
+        cuStreamWriteValue64(stream, words + 8, 0, 0).ok();
+        cuStreamWriteValue32(stream, words + 8, 5, 0).ok();
+        cuStreamWaitValue32(stream, words + 8, 5, CU_STREAM_WAIT_VALUE_EQ.0).ok();
+        cuStreamWaitValue64(stream, words + 8, 5, CU_STREAM_WAIT_VALUE_EQ.0).ok();
+        cuStreamBatchMemOp(stream, 2, batch.as_mut_ptr(), 0).ok();
+        cuStreamSynchronize(stream).ok();
+        assert_eq!(read::<u32>(words + 8, 2), [5, 3]);
         cuStreamWaitValue64_v2(stream, words + 4, 0, 0).invalid();
         cuStreamWriteValue32_v2(stream, 0, 0, 0).invalid();
     });
