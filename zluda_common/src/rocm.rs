@@ -138,7 +138,7 @@ impl Search {
     fn open(&mut self, path: &Path) -> Option<Library> {
         let error = match open(path, 0) {
             Ok(library) => return Some(library),
-            Err(error) => error.to_string(),
+            Err(error) => error,
         };
         log::trace!("{error}");
         let absent = error.starts_with(&format!("{}: ", path.display())) && !path.exists();
@@ -159,11 +159,13 @@ impl Search {
     }
 }
 
-fn open(path: impl AsRef<OsStr>, flags: i32) -> Result<Library, libloading::Error> {
+fn open(path: impl AsRef<OsStr>, flags: i32) -> Result<Library, String> {
     // SAFETY: ROCm's initialisers have no preconditions, and its finalisers run only at exit.
     unsafe {
         Library::open(Some(path.as_ref()), RTLD_NOW | RTLD_LOCAL | libc::RTLD_NODELETE | flags)
     }
+    // The loader's own words are the error's source.
+    .map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
 }
 
 fn loaded(soname: &str) -> Option<Library> {

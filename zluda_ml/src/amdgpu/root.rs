@@ -28,6 +28,7 @@ impl Root {
             return Ok(Self::at("/"));
         }
         Self::of_software_gpu().map_err(|cause| {
+            let cause = cause.source().unwrap_or(&*cause);
             log::error!("ZLUDA_SIM is set, but the software GPU cannot be used: {cause}");
             Error::DriverNotLoaded
         })
