@@ -22,9 +22,9 @@ pub fn build() -> Result<Build> {
     Ok(build)
 }
 
-/// An empty kernel cache and one software GPU.
+/// An empty kernel cache and one software GPU, in its checking mode.
 pub fn sandbox() -> Result<Sandbox> {
-    Sandbox::new(&build()?, &Gpu::software())
+    Sandbox::checking(&build()?, &Gpu::software())
 }
 
 /// The path of a file in `tests/programs`.

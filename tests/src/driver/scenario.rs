@@ -80,7 +80,7 @@ impl Scenario {
             return self.finish(Command::new(binary), test).map(drop);
         }
         let gpu = self.gpus.map_or_else(Gpu::software, |gpus| Gpu::Software(gpus.into()));
-        let sandbox = Sandbox::new(&build()?, &gpu)?;
+        let sandbox = Sandbox::checking(&build()?, &gpu)?;
         let mut command = sandbox.command(binary);
         command.env(LIBRARY_VARIABLE, sandbox.build.file("libcuda.so.1")?);
         // Streams that share one of HIP's four hardware queues would wait for each other's gates.

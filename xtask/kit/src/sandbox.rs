@@ -34,6 +34,13 @@ impl Sandbox {
         Ok(Self { build: build.clone(), variables, folder })
     }
 
+    /// A sandbox whose software GPU also checks for mistakes that hardware may let pass.
+    pub fn checking(build: &Build, gpu: &Gpu) -> Result<Self> {
+        let mut sandbox = Self::new(build, gpu)?;
+        sandbox.variables.push(("ZLUDA_SIM_CHECK", "1".into()));
+        Ok(sandbox)
+    }
+
     /// The folder in which its commands start.
     pub fn folder(&self) -> &Path {
         self.folder.path()
