@@ -58,7 +58,7 @@ pub fn run(context: &mut Context) -> Result<()> {
     context.case("mumax3", |_| check(&mumax3::modules_folder()?, 64));
     context.case("blender", |_| check(&cache::folder("blender-ptx", fetch_blender)?, 74));
     context.case("llama.cpp", |_| check(&cache::folder("llama-cpp-ptx", fetch_llama_cpp)?, 5618));
-    context.case("samples", |_| check(&cache::folder("samples-ptx", compile_samples)?, 650));
+    context.case("samples", |_| check(&cache::folder("samples-ptx", compile_samples)?, 645));
     context.case("numba", |sandbox| {
         check(&cache::folder("numba-ptx", |folder| record_numba(sandbox, folder))?, 300)
     });
@@ -97,7 +97,7 @@ fn fetch_llama_cpp(folder: &Path) -> Result<()> {
     conda::unpack_files(&[LLAMA_CPP], &["lib/libggml-cuda.so.0.9.5"], folder)
 }
 
-/// Leaves out the sources that need more than the toolkit's own headers.
+/// Leaves out the sources that nvcc cannot compile alone, mostly for want of other headers.
 fn compile_samples(folder: &Path) -> Result<()> {
     host::require(&[host::Tool::Gxx])?;
     let (root, nvcc) = (samples::sources()?, samples::TOOLKIT.prefix()?.join("bin/nvcc"));
