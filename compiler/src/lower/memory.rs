@@ -137,7 +137,12 @@ impl<'a> Frame<'a> {
             operand = operand.bitcast(operand.ty().with_element(self.ir.bfloat()));
         }
         let order = ordering(access.ordering).unwrap_or(Ordering::Relaxed);
-        let modify = |op: llvm::AtomicOp| pointer.atomic(op, operand, order, scope(access.scope));
+        let crosses_pcie = matches!(op, AtomicOp::Add | AtomicOp::Exchange) && !b.ty.is_float();
+        // Below system scope, LLVM trusts RDNA 4 with any atomic on host memory. AMD's manual does
+        // not promise that.
+        let is_safe = crosses_pcie || access.space == Space::Shared;
+        let among = if is_safe { scope(access.scope) } else { Scope::System };
+        let modify = |op: llvm::AtomicOp| pointer.atomic(op, operand, order, among);
         let old = match op {
             AtomicOp::CompareAndSwap { new } => {
                 pointer.compare_and_swap(operand, self.read(new)?, order, scope(access.scope))

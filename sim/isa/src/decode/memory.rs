@@ -39,9 +39,6 @@ pub struct Flat {
     /// An atomic hands back the old value.
     pub returns: bool,
     pub coherent: bool,
-    /// RDNA 4 below system scope, where any atomic works on host memory (LLVM's feature
-    /// `agent-scope-fine-grained-remote-memory-atomics`).
-    pub stays_on_device: bool,
 }
 
 #[derive(Debug)]
@@ -127,7 +124,6 @@ impl Reader<'_> {
             offset,
             returns: coherent,
             coherent,
-            stays_on_device: false,
         };
         Some((self.opcode(Encoding::Global, first.bits(24, 18))?, Fields::Flat(flat)))
     }
@@ -145,7 +141,6 @@ impl Reader<'_> {
             offset: third.signed(31, 8),
             returns: second.bit(20),
             coherent: second.bits(19, 18) != 0,
-            stays_on_device: second.bits(19, 18) != 3,
         };
         Some((self.opcode(Encoding::Global, first.bits(21, 14))?, Fields::Flat(flat)))
     }

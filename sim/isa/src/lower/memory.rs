@@ -220,10 +220,7 @@ impl Builder {
             self.effects.counters = u8::from(name == "inv") << Counter::Load as u8;
             return self.order_memory();
         }
-        let mut form = Form { returns: fields.returns, ..Form::parse(name)? };
-        if let Some(atomic) = &mut form.atomic {
-            atomic.crosses_pcie |= fields.stays_on_device;
-        }
+        let form = Form { returns: fields.returns, ..Form::parse(name)? };
         let (addressing, vector_type, scalar_type) = match (fields.segment, fields.scalar_address) {
             (Segment::Flat, _) => (Addressing::Flat, Type::B64, Type::None),
             (Segment::Scratch, _) => (Addressing::Scratch, Type::B32, Type::B32),

@@ -104,8 +104,8 @@ fn atomics_that_pcie_lacks_are_reported() {
         ("global_atomic_{add_f32|swap_b32} v1, v0, s[0:1]", "PCIe"),
     ];
     catches("gfx1100", Setup { across_pcie: true, ..TWO_WAVES }, &cases);
-    let by_scope = [("global_atomic_max_u32 v1, v0, s[0:1] scope:SCOPE_{SYS|DEV}", "PCIe")];
-    catches("gfx1201", Setup { across_pcie: true, ..TWO_WAVES }, &by_scope);
+    let at_device_scope = [("global_atomic_{max|add}_u32 v1, v0, s[0:1] scope:SCOPE_DEV", "PCIe")];
+    catches("gfx1201", Setup { across_pcie: true, ..TWO_WAVES }, &at_device_scope);
     run("gfx1100", "global_atomic_max_u32 v1, v0, s[0:1]", TWO_WAVES.checked()).unwrap();
 }
 
