@@ -6,6 +6,7 @@ use crate::kernel::Kernel;
 use crate::program::{Finder, Program};
 use crate::{Counters, Dispatch, Fault, FaultKind, Host, Options};
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -13,6 +14,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 const SLICE: i64 = 400_000;
 /// What it costs a slice to find a work-group asleep.
 const SLEEP_COST: i64 = 500;
+/// The cost of the short work-groups that a thread takes at once. Neighbours use neighbouring
+/// memory, which would otherwise bounce between cores.
+const BATCH_COST: i64 = 20_000;
 /// A work-group processor is two compute units.
 const SIMDS_PER_PROCESSOR: u32 = 4;
 const LDS_PER_PROCESSOR: u32 = 128 * 1024;
@@ -52,7 +56,7 @@ struct OwnCacheLine<T>(T);
 #[derive(Default)]
 struct State {
     /// Started, unfinished, and with no thread.
-    parked: VecDeque<Group>,
+    parked: VecDeque<(Group, Batch)>,
     spare: Vec<Group>,
     /// Parked, or with a thread.
     resident: u32,
@@ -65,8 +69,11 @@ struct State {
     counters: Counters,
 }
 
+/// Work-groups that are promised the place of a resident one, and follow it in order.
+type Batch = Range<u64>;
+
 enum Work {
-    Parked(Group),
+    Parked((Group, Batch)),
     New(Option<Group>),
 }
 
@@ -165,25 +172,40 @@ impl Launch {
         Some(Work::New(state.spare.pop()))
     }
 
+    /// The next work-groups, for a thread whose last batch ended at `reached`.
+    fn claim(&self, reached: u64, cost_of_last: i64) -> Batch {
+        // Those that the device could hold at once may wait for each other, so each needs a place.
+        let size = match reached >= self.capacity.into() {
+            true => (BATCH_COST / cost_of_last.max(1)).clamp(1, 64) as u64,
+            false => 1,
+        };
+        let first = self.next.0.fetch_add(size, Relaxed);
+        first..self.total.min(first + size)
+    }
+
     /// Says whether it got on with the dispatch, rather than finding it asleep or taken.
     fn run_groups(&self, context: &mut Context) -> Result<bool, Fault> {
         let mut finder = Finder::new(&self.program, &*self.host);
         let entry = finder.find(self.kernel.entry, self.kernel.variant)?;
         let (mut budget, mut slept, mut started) = (SLICE, 0, false);
         while budget > 0 {
-            let (mut group, mut turn) = match self.take_work() {
+            let ((mut group, mut batch), mut turn) = match self.take_work() {
                 Some(Work::Parked(group)) => (group, Turn::Unfinished),
-                Some(Work::New(spare)) => {
-                    (spare.unwrap_or_else(|| Group::new(&self.kernel, entry)), Turn::Finished)
-                }
+                Some(Work::New(spare)) => (
+                    (spare.unwrap_or_else(|| Group::new(&self.kernel, entry)), 0..0),
+                    Turn::Finished,
+                ),
                 None => break,
             };
-            while budget > 0 && turn != Turn::Asleep {
+            let mut last_cost = SLICE;
+            // A place is never given up while its batch has work-groups left.
+            while budget > 0 && turn != Turn::Asleep || turn == Turn::Finished && !batch.is_empty()
+            {
                 if turn == Turn::Finished {
-                    let index = self.next.0.fetch_add(1, Relaxed);
-                    if index >= self.total {
-                        break;
+                    if batch.is_empty() {
+                        batch = self.claim(batch.end, last_cost);
                     }
+                    let Some(index) = batch.next() else { break };
                     group.start(context, entry, index, self.seed);
                     started = true;
                 }
@@ -191,7 +213,8 @@ impl Launch {
                 let mut allowance = SLICE;
                 // SAFETY: this launch's groups all start from its own program.
                 turn = unsafe { group.run(context, &mut finder, &mut allowance) }?;
-                budget -= SLICE - allowance;
+                last_cost = SLICE - allowance;
+                budget -= last_cost;
             }
             if turn == Turn::Asleep {
                 budget -= SLEEP_COST;
@@ -202,7 +225,7 @@ impl Launch {
                 state.resident -= 1;
                 state.spare.push(group);
             } else {
-                state.parked.push_back(group);
+                state.parked.push_back((group, batch));
             }
         }
         Ok(started || context.counters.instructions as i64 > slept / 2)

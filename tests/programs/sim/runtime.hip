@@ -268,6 +268,21 @@ static void grid_sync() {
   REQUIRE(sums.read() == tabulate(blocks, [&](size_t i) { return uint32_t(1 + blocks - i); }));
 }
 
+__global__ void count_up(uint32_t *counts) {
+  uint32_t before = 0;
+  while (blockIdx.x > 0 && !(before = __hip_atomic_load(counts + blockIdx.x - 1, __ATOMIC_ACQUIRE,
+                                                        __HIP_MEMORY_SCOPE_AGENT)))
+    __builtin_amdgcn_s_sleep(1);
+  __hip_atomic_store(counts + blockIdx.x, before + 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+// Each of more blocks than the device holds waits for the one before it, as in a one-pass scan.
+static void chain() {
+  Buffer<uint32_t> counts(std::vector<uint32_t>(20000, 0));
+  count_up<<<counts.count, 1>>>(counts.data);
+  REQUIRE(counts.read() == tabulate(counts.count, [](size_t i) { return uint32_t(i + 1); }));
+}
+
 // Passes values through every device, each of which also adds to the first one's memory.
 static void peers() {
   int count;
@@ -364,6 +379,7 @@ int main(int argc, char **argv) {
                     CASE(variables),
                     CASE(device_printf),
                     CASE(grid_sync),
+                    CASE(chain),
                     CASE(peers),
                     CASE(hold),
                     CASE(overrun),

@@ -53,6 +53,11 @@ fn a_grid_as_large_as_occupancy_allows_can_synchronise() -> Result<()> {
 }
 
 #[test]
+fn work_groups_may_wait_for_earlier_ones() -> Result<()> {
+    Machine::with("gfx1150")?.pass("runtime", &["chain"]).map(drop)
+}
+
+#[test]
 fn several_gpus_work_together() -> Result<()> {
     let machine = Machine::with("gfx1100,gfx1150,gfx1100")?;
     machine.pass("runtime", &["describe", "peers"])?.expect_stdout(
