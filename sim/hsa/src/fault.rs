@@ -60,7 +60,7 @@ impl Failure {
     }
 
     /// A memory fault goes to the system event handlers, and anything else to the queue's callback.
-    /// If nobody takes it, the process is aborted. HIP's own callback aborts too.
+    /// If nobody takes it, the process is aborted. HIP 6's callback aborts too.
     pub fn raise(self, gpu: Gpu, queue_callback: Option<impl FnOnce(Error)>) {
         let (name, node, message) = (gpu.model.name, gpu.node(), self.message);
         let handled = match self.cause {

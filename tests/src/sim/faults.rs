@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
 use zluda_devkit::process::Run;
+use zluda_devkit::rocm::Rocm;
 
 use super::Machine;
 use crate::harness::TIME_LIMIT;
@@ -13,7 +14,13 @@ const SIGABRT: i32 = 6;
 fn aborts(gpus: &'static str, case: &str, complaints: &[&str]) -> Result<()> {
     let machine = Machine::with(gpus)?;
     let finished = machine.cases("runtime", &[case])?.finish_within(TIME_LIMIT)?;
-    assert_eq!(finished.status.signal(), Some(SIGABRT), "{finished}");
+    if Rocm::get()?.hip()?.ends_with("libamdhip64.so.6") {
+        assert_eq!(finished.status.signal(), Some(SIGABRT), "{finished}");
+    } else {
+        // Later versions return hipErrorIllegalAddress or hipErrorLaunchFailure.
+        let status = if finished.stderr.contains("Memory access fault") { 700 } else { 719 };
+        finished.expect_stderr(&format!("is {status}, not 0"))?;
+    }
     complaints.iter().try_for_each(|complaint| finished.expect_stderr(complaint).map(drop))
 }
 
