@@ -6,29 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use zluda_devkit::process::Run;
-use zluda_devkit::status;
 
 /// Only there to end a hang.
 pub const TIME_LIMIT: Duration = Duration::from_secs(4 * 3600);
-
-/// Cases that are not run.
-pub struct Exclusion {
-    /// In the syntax of `--gtest_filter`.
-    pub pattern: &'static str,
-    pub cause: &'static str,
-}
-
-/// The option that selects the cases that match `wanted` and no exclusion.
-pub fn filter(wanted: &str, exclusions: &[Exclusion]) -> String {
-    let patterns: Vec<_> = exclusions.iter().map(|exclusion| exclusion.pattern).collect();
-    format!("--gtest_filter={wanted}-{}", patterns.join(":"))
-}
-
-pub fn announce(exclusions: &[Exclusion]) {
-    for Exclusion { pattern, cause } in exclusions {
-        status("Excluding", format_args!("{pattern}: {cause}"));
-    }
-}
 
 /// The full names of a program's cases.
 pub fn list(mut command: Command) -> Result<Vec<String>> {

@@ -13,24 +13,18 @@ use zluda_devkit::rocm::Rocm;
 use zluda_devkit::sandbox::Sandbox;
 
 use crate::suite::{Context, tests_in};
-use gtest::{Exclusion, Tally};
+use gtest::Tally;
 use packages::{HIPBLASLT, Parts, ROCBLAS, ROCBLAS_TESTS, ROCFFT, ROCPRIM, ROCRAND, Unpacked};
 
 pub const ABOUT: &str = "AMD's test suites and libraries on the software GPU";
 
-const ROCRAND_EXCLUSIONS: &[Exclusion] = &[];
-const ROCPRIM_EXCLUSIONS: &[Exclusion] = &[];
-const ROCBLAS_EXCLUSIONS: &[Exclusion] = &[];
-
 pub fn run(context: &mut Context) -> Result<()> {
     for gpu in ["gfx1100", "gfx1030"] {
         context.case(&format!("rocrand-{gpu}"), |sandbox| {
-            whole_programs(sandbox, gpu, ROCRAND, "librocrand1-tests", ROCRAND_EXCLUSIONS)?
-                .finish(400)
+            whole_programs(sandbox, gpu, ROCRAND, "librocrand1-tests")?.finish(400)
         });
         context.case(&format!("rocprim-{gpu}"), |sandbox| {
-            whole_programs(sandbox, gpu, ROCPRIM, "librocprim-tests", ROCPRIM_EXCLUSIONS)?
-                .finish(1500)
+            whole_programs(sandbox, gpu, ROCPRIM, "librocprim-tests")?.finish(1500)
         });
     }
     context.case("rocblas-gfx1100", rocblas_sample);
@@ -56,23 +50,14 @@ pub fn run(context: &mut Context) -> Result<()> {
 }
 
 /// Runs every unpacked program of a package of tests.
-fn whole_programs(
-    sandbox: &Sandbox,
-    gpu: &str,
-    parts: Parts,
-    package: &str,
-    exclusions: &[Exclusion],
-) -> Result<Tally> {
+fn whole_programs(sandbox: &Sandbox, gpu: &str, parts: Parts, package: &str) -> Result<Tally> {
     let unpacked = Unpacked::get(&[parts])?;
     let entries = unpacked.path(&format!("libexec/rocm/{package}")).read_dir()?;
     let mut programs = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>>>()?;
     programs.sort();
-    gtest::announce(exclusions);
     let mut tally = Tally::default();
     for program in programs {
-        let mut command = unpacked.command(sandbox, gpu, &program)?;
-        command.arg(gtest::filter("*", exclusions));
-        tally.run(command)?;
+        tally.run(unpacked.command(sandbox, gpu, &program)?)?;
         zluda_devkit::status(
             "Ran",
             format_args!("{}; so far {tally}", program.file_name().unwrap_or_default().display()),
@@ -87,10 +72,9 @@ fn rocblas_sample(sandbox: &Sandbox) -> Result<String> {
     let data = sandbox.write("sample.data", rocblas::sample(&all)?)?;
     let program = unpacked.path("libexec/rocm/librocblas4-tests/rocblas-test");
     let mut command = unpacked.command(sandbox, "gfx1100", program)?;
-    command.arg("--data").arg(data).arg(gtest::filter("*", ROCBLAS_EXCLUSIONS));
+    command.arg("--data").arg(data);
     // Otherwise it gives each case ten minutes.
     command.env("ROCBLAS_TEST_TIMEOUT", "0");
-    gtest::announce(ROCBLAS_EXCLUSIONS);
     let mut tally = Tally::default();
     tally.run(command)?;
     tally.finish(2000)
@@ -111,7 +95,7 @@ fn rocfft_smoke_test(sandbox: &Sandbox) -> Result<String> {
     names.sort_by_key(|name| points(name));
     names.truncate(CASES);
     let mut command = command()?;
-    command.arg(gtest::filter(&names.join(":"), &[]));
+    command.arg(format!("--gtest_filter={}", names.join(":")));
     let mut tally = Tally::default();
     tally.run(command)?;
     tally.finish(100)
