@@ -119,10 +119,13 @@ pub fn llvm_command(program: &str) -> Result<Command> {
 /// What programs need in their environment to use the tools required so far.
 pub fn variables() -> Vec<(&'static str, OsString)> {
     let Some(root) = PRIVATE.get() else { return Vec::new() };
+    // The system's `cc` links Rust programs, and LLVM needs it to find g++'s `libstdc++.so`.
+    let gcc = fs::read_dir(root.join("usr/lib/gcc/x86_64-linux-gnu")).into_iter().flatten();
+    let linkable = library_folders().chain(gcc.flatten().map(|version| version.path()));
     let mut variables = vec![
         ("PATH", search_path("PATH", [root.join("usr/bin")])),
         ("LD_LIBRARY_PATH", search_path("LD_LIBRARY_PATH", library_folders())),
-        ("LIBRARY_PATH", search_path("LIBRARY_PATH", library_folders())),
+        ("LIBRARY_PATH", search_path("LIBRARY_PATH", linkable)),
     ];
     if let Some(llvm) = private_llvm() {
         variables.push(("LIBCLANG_PATH", llvm.join("lib").into()));
