@@ -113,7 +113,18 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 /// A command for one of LLVM 22's programs, such as `clang`, `ld.lld` or `llvm-mc`.
 pub fn llvm_command(program: &str) -> Result<Command> {
     require(&[Tool::Llvm, Tool::Lld, Tool::Clang])?;
-    Ok(command(llvm().context("LLVM 22 is missing")?.join("bin").join(program)))
+    let mut command = command(llvm().context("LLVM 22 is missing")?.join("bin").join(program));
+    // clang takes the C++ library from g++, and would not find one that we, or the `cargo xtask`
+    // that started us, unpacked.
+    let path = search_path("PATH", PRIVATE.get().map(|root| root.join("usr/bin")));
+    let (cache, gxx) =
+        (cache::root()?, env::split_paths(&path).find(|bin| bin.join("g++").exists()));
+    if let Some(usr) = gxx.as_deref().and_then(Path::parent).filter(|usr| usr.starts_with(&cache))
+        && program.starts_with("clang")
+    {
+        command.arg(format!("--gcc-toolchain={}", usr.display()));
+    }
+    Ok(command)
 }
 
 /// What programs need in their environment to use the tools required so far.
