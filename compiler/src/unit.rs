@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use ptx::ir::{Body, Callee, Op};
+use ptx::ir::{Body, Callee, Op, Special};
 use ptx::{Diagnostic, DiagnosticKind, FunctionId, FunctionKind, Module};
 
 pub struct Unit<'m> {
@@ -11,6 +11,8 @@ pub struct Unit<'m> {
     pub kernel: FunctionId,
     /// The kernel's body, and that of every defined function that it may call.
     pub bodies: BTreeMap<FunctionId, Body>,
+    /// Whether one of them has `alloca`.
+    pub allocates_on_stack: bool,
     address_taken: &'m AddressTaken,
 }
 
@@ -20,7 +22,8 @@ impl<'m> Unit<'m> {
         kernel: FunctionId,
         address_taken: &'m AddressTaken,
     ) -> Result<Self, Box<Diagnostic>> {
-        let mut unit = Self { module, kernel, bodies: BTreeMap::new(), address_taken };
+        let bodies = BTreeMap::new();
+        let mut unit = Self { module, kernel, bodies, allocates_on_stack: false, address_taken };
         let mut pending = vec![kernel];
         while let Some(id) = pending.pop() {
             if unit.bodies.contains_key(&id) || module[id].body.is_none() {
@@ -38,7 +41,18 @@ impl<'m> Unit<'m> {
             }
             unit.bodies.insert(id, body);
         }
+        unit.allocates_on_stack = unit.has(|op| matches!(op, Op::Alloca { .. }));
         Ok(unit)
+    }
+
+    /// Whether any of its functions names such a special register.
+    pub fn reads(&self, wanted: impl Fn(Special) -> bool) -> bool {
+        self.bodies.values().any(|body| body.specials.iter().copied().any(&wanted))
+    }
+
+    /// Whether any of its functions has such an operation.
+    pub fn has(&self, wanted: impl Fn(&Op) -> bool) -> bool {
+        self.bodies.values().flat_map(Body::instructions).any(|instruction| wanted(&instruction.op))
     }
 
     /// The functions that a call may reach.

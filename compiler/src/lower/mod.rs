@@ -19,6 +19,7 @@ mod warp;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
+use ptx::ir::Special;
 use ptx::{Diagnostic, FunctionId, Tuning};
 use zluda_protocol::Target;
 
@@ -38,16 +39,22 @@ const MAX_BLOCK_THREADS: u64 = 1024;
 
 /// LLVM declares these inputs unless told not to. HIP refuses to launch a kernel that declares a
 /// hostcall buffer on a machine without PCIe atomics, and the others cost registers or set-up.
-const UNUSED_INPUTS: [&str; 8] = [
-    "amdgpu-no-completion-action",
-    "amdgpu-no-default-queue",
-    "amdgpu-no-dispatch-id",
-    "amdgpu-no-dispatch-ptr",
-    "amdgpu-no-heap-ptr",
-    "amdgpu-no-hostcall-ptr",
-    "amdgpu-no-multigrid-sync-arg",
-    "amdgpu-no-queue-ptr",
-];
+fn unused_inputs(unit: &Unit) -> Vec<&'static str> {
+    let mut unused = vec![
+        "amdgpu-no-completion-action",
+        "amdgpu-no-default-queue",
+        "amdgpu-no-heap-ptr",
+        "amdgpu-no-hostcall-ptr",
+        "amdgpu-no-multigrid-sync-arg",
+    ];
+    if !unit.reads(|special| special == Special::GridId) {
+        unused.extend(["amdgpu-no-dispatch-id", "amdgpu-no-queue-ptr"]);
+    }
+    if !unit.allocates_on_stack {
+        unused.push("amdgpu-no-dispatch-ptr");
+    }
+    unused
+}
 
 /// Why an instruction cannot be translated. The caller knows where it is.
 struct Unsupported(String);
@@ -121,7 +128,7 @@ fn describe(function: Function, unit: &Unit, denormals: Denormals) {
     for attribute in ["convergent", "nounwind", "null_pointer_is_valid"] {
         function.mark(attribute);
     }
-    for input in UNUSED_INPUTS {
+    for input in unused_inputs(unit) {
         function.set(input, "");
     }
     function.set("uniform-work-group-size", "true");

@@ -1,10 +1,11 @@
 //! Special registers.
 
-use ptx::ir::{Axis, Special};
+use ptx::ir::{Axis, ReservedShared, Special};
+use zluda_protocol::Binding;
 
+use super::Result;
 use super::frame::Frame;
 use super::warp::{self, WARP_SIZE};
-use super::{Result, unsupported};
 use crate::llvm::Value;
 
 // Offsets of hidden kernel arguments, in code object version 5.
@@ -15,6 +16,15 @@ const DYNAMIC_SHARED_SIZE: i64 = 120;
 /// The real-time counter of every RDNA chip runs at 100 MHz.
 const NANOSECONDS_PER_TICK: u32 = 10;
 
+/// What a work-group processor holds.
+const WARPS_PER_MULTIPROCESSOR: u32 = 64;
+
+/// `%total_smem_size` is a multiple of this.
+const SHARED_ALLOCATION_UNIT: u32 = 128;
+
+/// As on NVIDIA's GPUs. Only a kernel that asks where it is gets it.
+const RESERVED_SHARED_BYTES: u32 = 1024;
+
 impl<'a> Frame<'a> {
     pub fn special(&self, special: Special) -> Result<Value<'a>> {
         let ir = self.ir;
@@ -22,9 +32,13 @@ impl<'a> Frame<'a> {
         let ticks = || ir.intrinsic("llvm.readsteadycounter", &[], &[]);
         Ok(match special {
             Special::Tid(axis) => self.index("workitem", axis),
-            Special::Ctaid(axis) => self.index("workgroup", axis),
+            Special::Ctaid(axis) | Special::ClusterId(axis) => self.index("workgroup", axis),
             Special::Ntid(axis) => self.block_size(axis),
-            Special::Nctaid(axis) => self.hidden_argument(BLOCK_COUNTS + 4 * axis as i64, 32),
+            Special::Nctaid(axis) | Special::NClusterId(axis) => self.grid_size(axis),
+            // A launch without clusters has one block in each.
+            Special::IsExplicitCluster => ir.bool(false),
+            Special::ClusterCtaid(_) | Special::ClusterCtaRank => ir.u32(0),
+            Special::ClusterNctaid(_) | Special::ClusterNctaRank => ir.u32(1),
             Special::LaneId => warp::lane(ir),
             Special::WarpId => self.thread_in_block() / WARP_SIZE,
             Special::LaneMaskEq => own_lane(),
@@ -38,18 +52,70 @@ impl<'a> Frame<'a> {
                 ticks() * NANOSECONDS_PER_TICK
             }
             Special::ClockHi | Special::GlobalTimerHi => (ticks() * NANOSECONDS_PER_TICK) >> 32,
-            Special::DynamicSmemSize => {
-                // LLVM declares the hidden argument only for a kernel that uses the memory.
-                ir.keep_alive(self.context.symbols.dynamic_shared());
-                self.hidden_argument(DYNAMIC_SHARED_SIZE, 32)
+            Special::DynamicSmemSize => self.dynamic_shared_size(),
+            Special::AggrSmemSize => self.shared_size(),
+            Special::TotalSmemSize => {
+                let reserved = |special| matches!(special, Special::ReservedShared(_));
+                let is_reserved = self.context.unit.reads(reserved);
+                self.shared_size() - if is_reserved { RESERVED_SHARED_BYTES } else { 0 }
             }
-            Special::NWarpId => return unsupported("%nwarpid"),
-            Special::SmId => return unsupported("%smid"),
-            Special::NSmId => return unsupported("%nsmid"),
-            Special::GridId => return unsupported("%gridid"),
-            Special::TotalSmemSize => return unsupported("%total_smem_size"),
-            Special::EnvReg(number) => return unsupported(format!("%envreg{number}")),
+            Special::ReservedShared(which) => self.reserved_shared(which),
+            Special::NWarpId => ir.u32(WARPS_PER_MULTIPROCESSOR),
+            // The hardware's own numbers have gaps, and programs index by this one an array that
+            // has an entry for each multiprocessor.
+            Special::SmId => self.block_in_grid() % self.multiprocessors(),
+            Special::NSmId => self.multiprocessors(),
+            Special::GridId => self.grid_id(),
+            Special::EnvReg(_) => ir.u32(0),
+            // The manual leaves the counters undefined, and no graph is launched from a kernel.
+            Special::Pm(_) | Special::Pm64(_) | Special::CurrentGraphExec => ir.int(64).constant(0),
         })
+    }
+
+    fn dynamic_shared_size(&self) -> Value<'a> {
+        // LLVM declares the hidden argument only for a kernel that uses the memory.
+        self.ir.keep_alive(self.context.symbols.dynamic_shared());
+        self.hidden_argument(DYNAMIC_SHARED_SIZE, 32)
+    }
+
+    /// The dynamic part starts where the static part ends.
+    fn shared_size(&self) -> Value<'a> {
+        let end = self.context.symbols.dynamic_shared().to_address(32) + self.dynamic_shared_size();
+        (end + (SHARED_ALLOCATION_UNIT - 1)) & !(SHARED_ALLOCATION_UNIT - 1)
+    }
+
+    fn reserved_shared(&self, which: ReservedShared) -> Value<'a> {
+        let region = self.context.symbols.reserved_shared(RESERVED_SHARED_BYTES);
+        // `%total_smem_size` counts on its being there.
+        if self.context.unit.reads(|special| special == Special::TotalSmemSize) {
+            self.ir.keep_alive(region);
+        }
+        let start = region.to_address(32);
+        match which {
+            ReservedShared::Begin => start,
+            ReservedShared::End => start + RESERVED_SHARED_BYTES,
+            ReservedShared::Capacity => self.ir.u32(RESERVED_SHARED_BYTES),
+            ReservedShared::Offset(half) => start + u32::from(half) * RESERVED_SHARED_BYTES / 2,
+        }
+    }
+
+    fn multiprocessors(&self) -> Value<'a> {
+        self.context.symbols.bound(&Binding::Multiprocessors).to_address(32)
+    }
+
+    /// Each hardware queue counts its own packets, so its address tells the queues apart.
+    fn grid_id(&self) -> Value<'a> {
+        let queue = self.ir.intrinsic("llvm.amdgcn.queue.ptr", &[], &[]).to_address(64);
+        (queue >> 12 << 40) + self.ir.intrinsic("llvm.amdgcn.dispatch.id", &[], &[]) + 1
+    }
+
+    fn grid_size(&self, axis: Axis) -> Value<'a> {
+        self.hidden_argument(BLOCK_COUNTS + 4 * axis as i64, 32)
+    }
+
+    fn block_in_grid(&self) -> Value<'a> {
+        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| self.index("workgroup", axis));
+        (z * self.grid_size(Axis::Y) + y) * self.grid_size(Axis::X) + x
     }
 
     fn index(&self, of: &str, axis: Axis) -> Value<'a> {

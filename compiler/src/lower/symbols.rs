@@ -23,14 +23,16 @@ fn slot_name(binding: &Binding) -> String {
         Binding::FaultRecord => "zluda.fault_record".to_owned(),
         Binding::PrintRing => "zluda.print_ring".to_owned(),
         Binding::PrintCursor => "zluda.print_cursor".to_owned(),
+        Binding::Multiprocessors => "zluda.multiprocessors".to_owned(),
     }
 }
 
 /// What the slot with this symbol name must hold.
 pub fn binding_of(symbol: &str) -> Option<Binding> {
     let variable = symbol.strip_prefix(VARIABLE_SLOT_PREFIX).map(|n| Binding::Variable(n.into()));
-    let mut others = [Binding::FaultRecord, Binding::PrintRing, Binding::PrintCursor].into_iter();
-    variable.or_else(|| others.find(|binding| slot_name(binding) == symbol))
+    let others =
+        [Binding::FaultRecord, Binding::PrintRing, Binding::PrintCursor, Binding::Multiprocessors];
+    variable.or_else(|| others.into_iter().find(|binding| slot_name(binding) == symbol))
 }
 
 pub struct Symbols<'a> {
@@ -38,6 +40,7 @@ pub struct Symbols<'a> {
     unit: &'a Unit<'a>,
     shared: RefCell<HashMap<VariableId, Value<'a>>>,
     dynamic_shared: OnceCell<Value<'a>>,
+    reserved_shared: OnceCell<Value<'a>>,
     barrier_counter: OnceCell<Value<'a>>,
 }
 
@@ -48,6 +51,7 @@ impl<'a> Symbols<'a> {
             unit,
             shared: RefCell::default(),
             dynamic_shared: OnceCell::new(),
+            reserved_shared: OnceCell::new(),
             barrier_counter: OnceCell::new(),
         }
     }
@@ -94,6 +98,12 @@ impl<'a> Symbols<'a> {
             let align = in_module.chain(in_bodies).fold(16, u32::max);
             self.ir.dynamic_shared("zluda.dynamic_shared", align)
         })
+    }
+
+    /// The shared memory that `%reserved_smem_offset_*` describe.
+    pub fn reserved_shared(&self, bytes: u32) -> Value<'a> {
+        let allocate = || self.ir.static_shared("zluda.reserved_shared", bytes.into(), 16);
+        *self.reserved_shared.get_or_init(allocate)
     }
 
     /// A word of shared memory for `bar.red`.

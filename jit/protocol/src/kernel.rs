@@ -36,6 +36,8 @@ pub enum Binding {
     PrintRing,
     /// A `u32` in device memory, zeroed with the ring: how many of its bytes have been reserved.
     PrintCursor,
+    /// Not an address: how many multiprocessors the device has.
+    Multiprocessors,
 }
 
 /// Why a kernel stopped itself.

@@ -11,7 +11,7 @@ use blocks::Blocks;
 use scope::{Meaning, Scopes};
 
 use crate::diagnostic::{Result, invalid, unsupported};
-use crate::ir::{Body, Guard, Instruction, Local, LocalId, Op, Slot, Terminator};
+use crate::ir::{Body, Guard, Instruction, Local, LocalId, Op, Slot, Special, Terminator};
 use crate::syntax::{Element, Kind, Lexer, Token};
 use crate::{Function, FunctionId, FunctionKind, Module, Param, Signature, Space, Type};
 
@@ -27,6 +27,7 @@ struct Checker<'a> {
     blocks: Blocks<'a>,
     locals: Vec<Local>,
     functions_taken: Vec<FunctionId>,
+    specials: Vec<Special>,
     listed_targets: usize,
 }
 
@@ -45,6 +46,7 @@ pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
         blocks: Blocks::default(),
         locals: Vec::new(),
         functions_taken: Vec::new(),
+        specials: Vec::new(),
         listed_targets: 0,
     };
     let params = checker.slots(&function.signature.params)?;
@@ -55,6 +57,7 @@ pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
     checker.functions_taken.dedup();
     Ok(Body {
         functions_taken: checker.functions_taken,
+        specials: checker.specials,
         registers: checker.scopes.registers,
         locals: checker.locals,
         params,

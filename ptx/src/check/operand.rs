@@ -284,21 +284,22 @@ impl<'a> Checker<'a> {
             return Ok(ArgKind::Function(function));
         }
         match special::find(name.text) {
-            Some(Predefined::Scalar(special)) => Ok(ArgKind::Special(special)),
-            Some(Predefined::Vector(special)) => self.vector(name, 4, |_, lane| {
+            Some(Predefined::Scalar(special)) => Ok(self.special(special)),
+            Some(Predefined::Vector(special)) => self.vector(name, 4, |checker, lane| {
                 match [Axis::X, Axis::Y, Axis::Z].get(lane as usize) {
-                    Some(&axis) => ArgKind::Special(special(axis)),
+                    Some(&axis) => checker.special(special(axis)),
                     None => ArgKind::Constant(Constant::Integer { bits: 0, signed: false }),
                 }
             }),
-            Some(Predefined::Unsupported) => {
-                if self.lexer.token.kind == Kind::Dotted {
-                    self.lexer.advance();
-                }
-                Ok(ArgKind::Unsupported(name.text.into()))
-            }
             None => undeclared(name),
         }
+    }
+
+    fn special(&mut self, special: Special) -> ArgKind {
+        if !self.specials.contains(&special) {
+            self.specials.push(special);
+        }
+        ArgKind::Special(special)
     }
 
     /// A whole vector, or the element that a suffix selects.

@@ -1,20 +1,19 @@
 //! The names of the special registers.
 
-use crate::ir::{Axis, Special};
+use crate::ir::{Axis, ReservedShared, Special};
 
 pub enum Predefined {
     Scalar(Special),
     Vector(fn(Axis) -> Special),
-    /// One that the IR cannot express.
-    Unsupported,
 }
 
 pub fn find(name: &str) -> Option<Predefined> {
-    use Predefined::{Scalar, Unsupported, Vector};
+    use Predefined::{Scalar, Vector};
     let numbered = |prefix, suffix, count| {
         let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
         digits.parse::<u8>().ok().filter(|&number| number < count)
     };
+    let reserved = |which| Scalar(Special::ReservedShared(which));
     Some(match name {
         "%tid" => Vector(Special::Tid),
         "%ntid" => Vector(Special::Ntid),
@@ -38,12 +37,25 @@ pub fn find(name: &str) -> Option<Predefined> {
         "%globaltimer_lo" => Scalar(Special::GlobalTimerLo),
         "%globaltimer_hi" => Scalar(Special::GlobalTimerHi),
         "%total_smem_size" => Scalar(Special::TotalSmemSize),
+        "%aggr_smem_size" => Scalar(Special::AggrSmemSize),
         "%dynamic_smem_size" => Scalar(Special::DynamicSmemSize),
-        "%is_explicit_cluster" | "%clusterid" | "%nclusterid" | "%cluster_ctaid" => Unsupported,
-        "%cluster_nctaid" | "%cluster_ctarank" | "%cluster_nctarank" => Unsupported,
-        "%aggr_smem_size" | "%current_graph_exec" => Unsupported,
-        _ if name.starts_with("%reserved_smem_offset_") => Unsupported,
-        _ if numbered("%pm", "", 8).or(numbered("%pm", "_64", 8)).is_some() => Unsupported,
-        _ => Scalar(Special::EnvReg(numbered("%envreg", "", 32)?)),
+        "%reserved_smem_offset_begin" => reserved(ReservedShared::Begin),
+        "%reserved_smem_offset_end" => reserved(ReservedShared::End),
+        "%reserved_smem_offset_cap" => reserved(ReservedShared::Capacity),
+        "%reserved_smem_offset_0" => reserved(ReservedShared::Offset(0)),
+        "%reserved_smem_offset_1" => reserved(ReservedShared::Offset(1)),
+        "%is_explicit_cluster" => Scalar(Special::IsExplicitCluster),
+        "%clusterid" => Vector(Special::ClusterId),
+        "%nclusterid" => Vector(Special::NClusterId),
+        "%cluster_ctaid" => Vector(Special::ClusterCtaid),
+        "%cluster_nctaid" => Vector(Special::ClusterNctaid),
+        "%cluster_ctarank" => Scalar(Special::ClusterCtaRank),
+        "%cluster_nctarank" => Scalar(Special::ClusterNctaRank),
+        "%current_graph_exec" => Scalar(Special::CurrentGraphExec),
+        _ => Scalar(
+            (numbered("%envreg", "", 32).map(Special::EnvReg))
+                .or(numbered("%pm", "", 8).map(Special::Pm))
+                .or(numbered("%pm", "_64", 8).map(Special::Pm64))?,
+        ),
     })
 }

@@ -46,6 +46,8 @@ pub struct Body {
     pub blocks: Vec<Block>,
     /// The functions whose addresses the body takes, each once.
     pub functions_taken: Vec<FunctionId>,
+    /// The special registers that the body names, each once.
+    pub specials: Vec<Special>,
 }
 
 impl Body {

@@ -93,14 +93,39 @@ pub enum Special {
     GlobalTimerHi,
     /// `%envreg0` to `%envreg31`.
     EnvReg(u8),
+    /// `%pm0` to `%pm7`.
+    Pm(u8),
+    Pm64(u8),
     TotalSmemSize,
+    AggrSmemSize,
     DynamicSmemSize,
+    ReservedShared(ReservedShared),
+    IsExplicitCluster,
+    ClusterId(Axis),
+    NClusterId(Axis),
+    ClusterCtaid(Axis),
+    ClusterNctaid(Axis),
+    ClusterCtaRank,
+    ClusterNctaRank,
+    CurrentGraphExec,
+}
+
+/// `%reserved_smem_offset_*`: the shared memory that NVIDIA's own headers use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ReservedShared {
+    Begin,
+    End,
+    Capacity,
+    /// 0 or 1.
+    Offset(u8),
 }
 
 impl Special {
     pub fn ty(self) -> Type {
         match self {
             Self::GridId | Self::Clock64 | Self::GlobalTimer => Type::U64,
+            Self::Pm64(_) | Self::CurrentGraphExec => Type::U64,
+            Self::IsExplicitCluster => Type::Pred,
             _ => Type::U32,
         }
     }

@@ -152,6 +152,7 @@ impl Function {
                 Binding::FaultRecord => context.faults.address()?,
                 Binding::PrintRing => print_buffers()?.ring.address(),
                 Binding::PrintCursor => print_buffers()?.cursor.address(),
+                Binding::Multiprocessors => context.device.properties.multiProcessorCount as u64,
             };
             let place = image.get_mut(slot.file_offset..).and_then(|rest| rest.first_chunk_mut());
             *place.ok_or(Error::InvalidImage)? = address.to_le_bytes();
