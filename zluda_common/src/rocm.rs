@@ -33,6 +33,9 @@ pub enum Major {
     Seven,
 }
 
+/// The preferred one first.
+const MAJORS: [Major; 2] = [Major::Seven, Major::Six];
+
 impl Component {
     pub fn soname(&self, major: Major) -> &'static str {
         self.sonames[major as usize]
@@ -65,18 +68,25 @@ pub fn open_hip() -> Result<(Installation, libloading::Library), Missing> {
     if settings::software_gpus().is_some() {
         open_software_gpu()?;
     }
-    let majors = [Major::Seven, Major::Six];
     let mut search = Search::default();
-    let loaded = majors.into_iter().find_map(|major| Some((major, loaded(HIP.soname(major))?)));
-    let found = loaded.or_else(|| {
+    let found = loaded_hip().or_else(|| {
         folders().iter().find_map(|folder| {
-            let mut open = |major| Some((major, search.open(&folder.join(HIP.soname(major)))?));
-            majors.into_iter().find_map(&mut open)
+            let mut open =
+                |major| Some(describe(major, search.open(&folder.join(HIP.soname(major)))?));
+            MAJORS.into_iter().find_map(&mut open)
         })
     });
-    let (major, library) = found.ok_or_else(|| search.missing(&HIP, &HIP.sonames.join(" or ")))?;
-    let hip_path = file_defining(&library, "hipInit").unwrap_or_else(|| HIP.soname(major).into());
-    Ok((Installation { major, hip_path }, library.into()))
+    found.ok_or_else(|| search.missing(&HIP, &HIP.sonames.join(" or ")))
+}
+
+/// The HIP that the process has loaded, if it has.
+pub fn loaded_hip() -> Option<(Installation, libloading::Library)> {
+    MAJORS.into_iter().find_map(|major| Some(describe(major, loaded(HIP.soname(major))?)))
+}
+
+fn describe(major: Major, hip: Library) -> (Installation, libloading::Library) {
+    let hip_path = file_defining(&hip, "hipInit").unwrap_or_else(|| HIP.soname(major).into());
+    (Installation { major, hip_path }, hip.into())
 }
 
 impl Installation {

@@ -159,6 +159,14 @@ impl Context {
         self.active.store(true, Ordering::Relaxed);
     }
 
+    /// For a library that finds a primary context current which nobody has retained.
+    pub fn retain_if_unused(&self) {
+        let _transition = self.transition.lock();
+        if self.is_primary && self.users.load(Ordering::Relaxed) == 0 {
+            self.retain();
+        }
+    }
+
     /// The last release resets the context.
     pub fn release(&self) -> Result {
         let _transition = self.transition.lock();

@@ -1,6 +1,6 @@
 //! The GPUs that we offer.
 
-use std::ffi::c_char;
+use std::ffi::{CString, c_char};
 use std::fmt;
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
@@ -25,6 +25,8 @@ pub struct Device {
     pub hip_index: i32,
     pub name: String,
     pub target: Target,
+    /// The target's name.
+    pub processor: CString,
     pub address: PciAddress,
     pub properties: Properties,
     pub pools: DevicePools,
@@ -81,7 +83,7 @@ impl Device {
             .inspect_err(|error| log::error!("ignoring HIP's device {hip_index}: {error}"))
             .ok()?;
         let (name, processor) = (text(&properties.name), text(&properties.gcnArchName));
-        let Ok(target) = processor.parse() else {
+        let Ok(target) = processor.parse::<Target>() else {
             log::warn!("ignoring {name} ({processor}): only RDNA GPUs are supported");
             return None;
         };
@@ -90,6 +92,7 @@ impl Device {
             hip_index,
             name: if name.is_empty() { format!("AMD {target}") } else { name },
             target,
+            processor: CString::new(target.to_string()).ok()?,
             address: PciAddress {
                 domain: properties.pciDomainID as u32,
                 // HIP widens the bus number from a signed byte.

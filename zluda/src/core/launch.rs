@@ -144,9 +144,28 @@ unsafe fn dispatch(
     shape: Shape,
     parameters: Parameters,
 ) -> Result {
+    // SAFETY: the caller vouches for the launch, and the stream is alive.
+    unsafe { dispatch_raw(queue.raw(), function, shape, parameters) }?;
+    if Driver::get()?.launch_blocking {
+        queue.synchronize().inspect_err(|error| {
+            log::warn!("the kernel {} ended with {error:?}", function.declaration().name);
+        })?;
+    }
+    Ok(())
+}
+
+/// # Safety
+/// As for [`dispatch`], and the stream must be alive.
+#[inline]
+pub unsafe fn dispatch_raw(
+    stream: hip_sys::hipStream_t,
+    function: &Function,
+    shape: Shape,
+    parameters: Parameters,
+) -> Result {
     log::trace!("launching {}", function.declaration().name);
     let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared } = shape;
-    let (raw, stream) = (function.load()?.raw(), queue.raw());
+    let raw = function.load()?.raw();
     // SAFETY: the caller vouches for the parameters, which HIP copies. The objects are alive.
     unsafe {
         parameters.pack(function, |packed| {
@@ -165,13 +184,7 @@ unsafe fn dispatch(
                 null_mut(),
             )?)
         })
-    }?;
-    if Driver::get()?.launch_blocking {
-        queue.synchronize().inspect_err(|error| {
-            log::warn!("the kernel {} ended with {error:?}", function.declaration().name);
-        })?;
     }
-    Ok(())
 }
 
 /// A checked launch, kept for later.

@@ -1,13 +1,16 @@
 //! Libraries: a program that becomes a module in each context that uses it.
 
 use std::collections::HashMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 use zluda_common::{Handle, HandleTable};
+use zluda_jit::Image;
 
 use super::context::Context;
 use super::device::Device;
+use super::driver::Driver;
 use super::function::{Function, Preferences};
 use super::module::Module;
 use super::program::Program;
@@ -39,6 +42,20 @@ pub struct Kernel {
 }
 
 impl Library {
+    /// PTX of our own, which is loaded once and stays.
+    pub fn built_in(ptx: &'static [u8], name: &str) -> Result<Arc<Self>> {
+        static LOADED: Mutex<BTreeMap<usize, Handle>> = Mutex::new(BTreeMap::new());
+        let handle = match LOADED.lock().entry(ptx.as_ptr().addr()) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => {
+                let image = Image::from_bytes(ptx)?;
+                let program = Program::load(Driver::get()?, &image, Some(name), false)?;
+                *entry.insert(Self::create(program)?)
+            }
+        };
+        LIBRARIES.get(handle).ok_or(Error::InvalidHandle)
+    }
+
     pub fn create(program: Program) -> Result<Handle> {
         let entry = LIBRARIES.insert(|handle| Self {
             handle,

@@ -15,6 +15,7 @@ pub mod function;
 pub mod graph;
 pub mod launch;
 pub mod library;
+pub mod library_call;
 pub mod link;
 pub mod local_storage;
 pub mod memory;

@@ -8,6 +8,7 @@ use super::event::{Event, Reach};
 use super::graph::Graph;
 use super::graph::memory::{self, GraphMemory};
 use super::launch::StoredLaunch;
+use super::library_call::LibraryCall;
 use super::memory::copy::{Timing, Transfer};
 use super::memory::fill::Fill;
 use super::stream::Queue;
@@ -21,6 +22,7 @@ pub enum Operation {
     Copy(Transfer),
     Fill(Fill),
     Host(HostCall),
+    Library(Arc<LibraryCall>),
     Record(Arc<Event>),
     Wait(Arc<Event>),
     Allocate(Arc<GraphMemory>),
@@ -65,6 +67,7 @@ impl Operation {
             Self::Copy(transfer) => unsafe { transfer.submit(queue, Timing::InStreamOrder) },
             Self::Fill(fill) => fill.submit(queue, Timing::InStreamOrder),
             Self::Host(call) => call.clone().submit(queue),
+            Self::Library(call) => call.run(queue),
             Self::Record(event) => event.record(queue, Reach::Internal),
             Self::Wait(event) => event.hold_back(queue, Reach::Internal),
             Self::Allocate(memory) => memory.hand_out(),

@@ -1,16 +1,11 @@
 //! Making a stream write a word of memory, or wait for one.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
-use zluda_jit::Image;
-
-use super::driver::{Driver, hip};
+use super::driver::hip;
 use super::launch::{Parameters, Shape, launch};
-use super::library::{Kernel, LIBRARIES, Library};
+use super::library::{Kernel, Library};
 use super::memory::Place;
-use super::program::Program;
 use super::stream::Queue;
 use crate::error::{Error, Result, valid};
 
@@ -64,18 +59,9 @@ pub fn wait(queue: &Queue, address: u64, value: Word, condition: Condition) -> R
     };
     let parameters = [address, value, wide, condition as u64].map(u64::to_le_bytes);
     let shape = Shape { grid: [1; 3], block: [1; 3], dynamic_shared: 0 };
-    let function = waiting_kernel()?.function(&queue.context)?;
+    static PTX: &[u8] = include_bytes!("stream_value.ptx");
+    let library = Library::built_in(PTX, "stream_value.ptx")?;
+    let function = Kernel { library, index: 0 }.function(&queue.context)?;
     // SAFETY: packed parameters need no vouching.
     unsafe { launch(queue, &function, shape, Parameters::Packed(parameters.as_flattened())) }
-}
-
-fn waiting_kernel() -> Result<Kernel> {
-    static LIBRARY: Mutex<Option<Arc<Library>>> = Mutex::new(None);
-    let mut library = LIBRARY.lock();
-    if library.is_none() {
-        let image = Image::from_bytes(include_bytes!("stream_value.ptx"))?;
-        let program = Program::load(Driver::get()?, &image, Some("stream_value.ptx"), false)?;
-        *library = LIBRARIES.get(Library::create(program)?);
-    }
-    Ok(Kernel { library: library.clone().ok_or(Error::InvalidHandle)?, index: 0 })
 }

@@ -105,7 +105,7 @@ fn kind(node: Arc<NodeRef>, out: Out<CUgraphNodeType>) -> Result {
     node.with(|node| {
         out.write(match node.operation {
             Operation::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
-            Operation::Kernel(_) => CU_GRAPH_NODE_TYPE_KERNEL,
+            Operation::Kernel(_) | Operation::Library(_) => CU_GRAPH_NODE_TYPE_KERNEL,
             Operation::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
             Operation::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
             Operation::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
@@ -129,7 +129,10 @@ fn kind(node: Arc<NodeRef>, out: Out<CUgraphNodeType>) -> Result {
     cuGraphMemFreeNodeGetParams
 )]
 fn get<Block: Describe>(node: Arc<NodeRef>, out: Out<Block>) -> Result {
-    node.with(|node| out.write(Block::describe(node).ok_or(Error::InvalidValue)?))
+    node.with(|node| match node.operation {
+        Operation::Library(_) => Err(Error::unsupported("reading a math library's graph node")),
+        _ => out.write(Block::describe(node).ok_or(Error::InvalidValue)?),
+    })
 }
 
 #[entry(

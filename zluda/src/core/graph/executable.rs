@@ -203,7 +203,12 @@ impl Executable {
         let step = plan.step(node).ok_or(Error::InvalidValue)?;
         valid(matches!(
             step.work,
-            Work::Single(Operation::Kernel(_) | Operation::Copy(_) | Operation::Fill(_))
+            Work::Single(
+                Operation::Kernel(_)
+                    | Operation::Library(_)
+                    | Operation::Copy(_)
+                    | Operation::Fill(_)
+            )
         ))?;
         step.enabled = change.unwrap_or(step.enabled);
         Ok(step.enabled)

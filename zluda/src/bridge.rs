@@ -1,0 +1,160 @@
+//! The driver's side of the interface to our math libraries, which `zluda_bridge` describes.
+
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use cuda_sys::{CU_STREAM_LEGACY, CU_STREAM_PER_THREAD, CUcontext, CUresult, CUstream};
+use hip_sys::hipStream_t;
+use parking_lot::Mutex;
+use zluda_bridge::table::{ContextInfo, Launch, Release, Table, Work};
+use zluda_common::guard;
+
+use crate::api::arguments::symbol;
+use crate::core::context::{CONTEXTS, Context};
+use crate::core::current;
+use crate::core::device::Device;
+use crate::core::driver::Driver;
+use crate::core::launch::{Parameters, Shape, dispatch_raw};
+use crate::core::library::{Kernel, Library};
+use crate::core::library_call::{self, LibraryCall};
+use crate::core::memory::{Block, Place};
+use crate::core::operation::Operation;
+use crate::core::stream::Queue;
+use crate::error::{Error, Result, ensure, valid};
+
+pub static TABLE: Table =
+    Table { size: size_of::<Table>(), current, bind, run, record, launch, locate, allocate, free };
+
+/// What the libraries have allocated, by address.
+static BLOCKS: Mutex<BTreeMap<u64, Block>> = Mutex::new(BTreeMap::new());
+
+fn context(raw: CUcontext) -> Result<Arc<Context>> {
+    Driver::check_running()?;
+    CONTEXTS.get(raw).ok_or(Error::ContextIsDestroyed)
+}
+
+/// The default streams are those of the library's context, whichever is current.
+fn queue(raw: CUcontext, stream: CUstream) -> Result<Queue> {
+    let context = context(raw)?;
+    if !(stream.is_null() || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
+        let queue = Queue::of(stream.into())?;
+        return ensure(queue.context.device == context.device, Error::InvalidHandle)
+            .map(|()| queue);
+    }
+    current::push(&context);
+    let queue = if stream == CU_STREAM_PER_THREAD { Queue::per_thread() } else { Queue::legacy() };
+    current::pop();
+    queue
+}
+
+unsafe extern "C" fn current(out: *mut ContextInfo) -> CUresult {
+    guard::<Error>("library::current", &[], &|| {
+        Driver::start()?;
+        if current::handle().is_none() {
+            current::replace(Device::get(0)?.primary()?);
+        }
+        let context = current::context()?;
+        context.retain_if_unused();
+        context.enter()?;
+        let Device { ordinal, processor, .. } = context.device;
+        let handle = context.handle.pointer();
+        // SAFETY: the library passes a valid pointer.
+        unsafe {
+            out.write(ContextInfo { handle, ordinal: *ordinal, processor: processor.as_ptr() })
+        };
+        Ok(())
+    })
+}
+
+/// This works despite a sticky error, so that a library can still clean up.
+extern "C" fn bind(raw: CUcontext) -> CUresult {
+    guard::<Error>("library::bind context", &[&raw], &|| context(raw)?.device.bind())
+}
+
+unsafe extern "C" fn run(
+    context: CUcontext,
+    stream: CUstream,
+    work: Work,
+    captured: *mut bool,
+) -> CUresult {
+    guard::<Error>("library::run context stream", &[&context, &stream], &|| {
+        let queue = queue(context, stream)?;
+        // SAFETY: the library passes null or a valid pointer.
+        match unsafe { captured.as_mut() } {
+            Some(captured) if queue.capture()?.is_some() => {
+                *captured = true;
+                return Ok(());
+            }
+            Some(_) => {}
+            None => queue.forbid_capture()?,
+        }
+        // SAFETY: the library vouches for its work.
+        unsafe { library_call::run(work, &queue) }
+    })
+}
+
+unsafe extern "C" fn record(
+    context: CUcontext,
+    stream: CUstream,
+    work: Work,
+    release: Release,
+) -> CUresult {
+    guard::<Error>("library::record context stream", &[&context, &stream], &|| {
+        let queue = queue(context, stream);
+        let device = queue.as_ref().ok().map(|queue| queue.context.device);
+        // SAFETY: the library vouches for its work, and the guard runs this once.
+        let call = unsafe { LibraryCall::new(work, release, device) };
+        let queue = queue?;
+        let capture = queue.capture()?.ok_or(Error::IllegalState)?;
+        capture.add(&queue, Operation::Library(Arc::new(call)))
+    })
+}
+
+unsafe extern "C" fn launch(
+    raw: CUcontext,
+    stream: hipStream_t,
+    launch: *const Launch,
+) -> CUresult {
+    guard::<Error>("library::launch context", &[&raw], &|| {
+        // SAFETY: the library passes a valid block, and the stream that its work was given.
+        unsafe {
+            let Launch { ptx, kernel, grid, block, parameters, parameters_size } = *launch;
+            let library = Library::built_in(CStr::from_ptr(ptx).to_bytes(), "a math library")?;
+            let index = library.program.kernel_index(symbol(CStr::from_ptr(kernel))?)?;
+            let function = Kernel { library, index }.function(&context(raw)?)?;
+            let shape = Shape { grid, block, dynamic_shared: 0 };
+            shape.check(&function)?;
+            let parameters = std::slice::from_raw_parts(parameters, parameters_size);
+            dispatch_raw(stream, &function, shape, Parameters::Packed(parameters))
+        }
+    })
+}
+
+unsafe extern "C" fn locate(address: u64, length: usize, out: *mut u64) -> CUresult {
+    guard::<Error>("library::locate address length", &[&(address as *const u8), &length], &|| {
+        // SAFETY: the library passes a valid pointer.
+        unsafe { out.write(Place::of_range(address, length)?.device_address()) };
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn allocate(raw: CUcontext, size: usize, out: *mut u64) -> CUresult {
+    guard::<Error>("library::allocate context size", &[&raw, &size], &|| {
+        let device = context(raw)?.device;
+        valid(size != 0).and_then(|()| device.bind())?;
+        let block = Block::device(device, size)?;
+        // SAFETY: the library passes a valid pointer.
+        unsafe { out.write(block.address()) };
+        BLOCKS.lock().insert(block.address(), block);
+        Ok(())
+    })
+}
+
+extern "C" fn free(address: u64) -> CUresult {
+    guard::<Error>("library::free address", &[&(address as *const u8)], &|| {
+        Driver::check_running()?;
+        let block = BLOCKS.lock().remove(&address);
+        block.map(drop).ok_or(Error::InvalidValue)
+    })
+}

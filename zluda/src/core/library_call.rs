@@ -1,0 +1,53 @@
+//! The ROCm calls that a math library makes on a program's stream.
+
+use zluda_bridge::table::{Release, Work};
+
+use super::device::Device;
+use super::driver::Driver;
+use super::stream::Queue;
+use crate::error::{Error, Result, ensure};
+
+/// # Safety
+/// The work must be fit to run on this thread.
+pub unsafe fn run(work: Work, queue: &Queue) -> Result {
+    // SAFETY: the caller vouches for the work, and the stream is alive.
+    ensure(unsafe { (work.run)(work.data, queue.raw()) }, Error::Unknown)?;
+    if Driver::get()?.launch_blocking { queue.synchronize() } else { Ok(()) }
+}
+
+/// Such calls, kept by a graph.
+pub struct LibraryCall {
+    work: Work,
+    release: Release,
+    device: Option<&'static Device>,
+}
+
+// SAFETY: whoever makes one vouches that any thread may run and release it.
+unsafe impl Send for LibraryCall {}
+// SAFETY: as above.
+unsafe impl Sync for LibraryCall {}
+
+impl LibraryCall {
+    /// # Safety
+    /// Any thread must be able to run the work, until one releases it.
+    pub unsafe fn new(work: Work, release: Release, device: Option<&'static Device>) -> Self {
+        Self { work, release, device }
+    }
+
+    pub fn run(&self, queue: &Queue) -> Result {
+        if self.device != Some(queue.context.device) {
+            return Err(Error::unsupported(
+                "a graph with a library call for another device than its stream's",
+            ));
+        }
+        // SAFETY: `new` was promised this.
+        unsafe { run(self.work, queue) }
+    }
+}
+
+impl Drop for LibraryCall {
+    fn drop(&mut self) {
+        // SAFETY: nothing runs the work after this.
+        unsafe { (self.release)(self.work.data) }
+    }
+}

@@ -1,0 +1,199 @@
+//! Contexts, and giving work to their streams.
+
+use std::ffi::{CStr, c_void};
+use std::fmt::Debug;
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+
+use cuda_sys::{CUcontext, CUstream};
+use hip_sys::hipStream_t;
+use zluda_common::Handle;
+
+use crate::driver::table;
+use crate::table::{Launch, Table, Work};
+use crate::{Error, Result, check};
+
+/// The context that a library's object belongs to.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub(crate) table: &'static Table,
+    handle: Handle,
+    /// The device's number for the program.
+    pub ordinal: i32,
+    /// Such as `gfx1100`.
+    pub processor: &'static str,
+}
+
+/// A `cudaStream_t` as the program gave it. It is checked at each use. The default is the legacy
+/// stream.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stream(usize);
+
+impl Stream {
+    pub fn pointer<T>(self) -> *mut T {
+        Handle(self.0).pointer()
+    }
+}
+
+impl<T> From<*mut T> for Stream {
+    fn from(pointer: *mut T) -> Self {
+        Self(pointer.addr())
+    }
+}
+
+/// A kernel of the library's own, for what ROCm lacks. It is compiled and cached as a program's is.
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    /// From a `static`, since the driver knows it by its address.
+    pub ptx: &'static CStr,
+    pub name: &'static CStr,
+}
+
+impl Context {
+    /// Starts the driver if need be, and gives the thread's context, already [bound](Self::bind).
+    /// A thread without one gets the first device's primary context.
+    pub fn current() -> Result<Self> {
+        let (table, mut info) = (table()?, MaybeUninit::uninit());
+        // SAFETY: the driver fills in the block if it succeeds, and the name is never freed.
+        let (info, processor) = unsafe {
+            check((table.current)(info.as_mut_ptr()))?;
+            (info.assume_init(), CStr::from_ptr(info.assume_init().processor))
+        };
+        let processor = processor.to_str().unwrap_or_default();
+        Ok(Self { table, handle: info.handle.into(), ordinal: info.ordinal, processor })
+    }
+
+    pub(crate) fn raw(&self) -> CUcontext {
+        self.handle.pointer()
+    }
+
+    /// Readies this thread for ROCm calls that use no stream, such as making or destroying a plan.
+    /// When this fails with [`Error::Unavailable`], HIP may have shut down: leak what it owns.
+    pub fn bind(&self) -> Result {
+        check((self.table.bind)(self.raw()))
+    }
+
+    /// The address on the GPU of a range of the program's memory. ROCm ends the process when a
+    /// kernel strays, so every pointer that can be checked should pass through here.
+    pub fn locate<T>(&self, pointer: *const T, bytes: usize) -> Result<u64> {
+        let mut address = 0;
+        // SAFETY: the result's pointer is valid.
+        check(unsafe { (self.table.locate)(pointer.addr() as u64, bytes, &mut address) })?;
+        Ok(address)
+    }
+
+    /// Queues `work` on a stream, with the device bound. During a capture it is not run, but kept
+    /// in the graph and run at each launch, on whichever thread and stream that has. So it must own
+    /// what it needs, and take no lock that is held across this call.
+    pub fn submit<E, F>(&self, stream: Stream, work: F) -> std::result::Result<(), E>
+    where
+        F: Fn(hipStream_t) -> std::result::Result<(), E> + Send + Sync + 'static,
+        E: From<Error> + Debug,
+    {
+        let mut captured = false;
+        match self.run(stream, &work, &raw mut captured)? {
+            Some(outcome) => outcome,
+            None if captured => Ok(self.record(stream, work)?),
+            None => Err(Error::Failed.into()),
+        }
+    }
+
+    /// Runs `work` now. This is for what a graph cannot hold, such as waiting for a result: during
+    /// a capture it fails, and invalidates the capture.
+    pub fn run_now<T, E: From<Error>>(
+        &self,
+        stream: Stream,
+        work: impl FnOnce(hipStream_t) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        self.run(stream, work, null_mut())?.ok_or(Error::Failed)?
+    }
+
+    /// Launches a kernel with 64-bit parameters, as a part of submitted work.
+    ///
+    /// # Safety
+    /// `stream` must be the one that the work was given, and the parameters must suit the kernel.
+    pub unsafe fn launch(
+        &self,
+        stream: hipStream_t,
+        kernel: Kernel,
+        (grid, block): ([u32; 3], [u32; 3]),
+        parameters: &[u64],
+    ) -> Result {
+        let launch = Launch {
+            ptx: kernel.ptx.as_ptr(),
+            kernel: kernel.name.as_ptr(),
+            grid,
+            block,
+            parameters: parameters.as_ptr().cast(),
+            parameters_size: size_of_val(parameters),
+        };
+        // SAFETY: the block is valid, and the caller vouches for the rest.
+        check(unsafe { (self.table.launch)(self.raw(), stream, &launch) })
+    }
+
+    pub fn is_capturing(&self, stream: Stream) -> Result<bool> {
+        let mut captured = false;
+        self.run(stream, |_| (), &raw mut captured).map(|_| captured)
+    }
+
+    /// Gives nothing if the stream is being captured.
+    fn run<T>(
+        &self,
+        stream: Stream,
+        work: impl FnOnce(hipStream_t) -> T,
+        captured: *mut bool,
+    ) -> Result<Option<T>> {
+        let (mut work, mut outcome) = (Some(work), None);
+        let mut once = |stream| {
+            outcome = work.take().map(|work| work(stream));
+            true
+        };
+        // SAFETY: the closure and the flag outlive the call, which keeps neither.
+        check(unsafe {
+            (self.table.run)(self.raw(), stream.pointer(), borrow(&mut once), captured)
+        })?;
+        Ok(outcome)
+    }
+
+    fn record<E: Debug, F>(&self, stream: Stream, work: F) -> Result
+    where
+        F: Fn(hipStream_t) -> std::result::Result<(), E> + Send + Sync + 'static,
+    {
+        unsafe extern "C" fn replay<E: Debug, F>(data: *mut c_void, stream: hipStream_t) -> bool
+        where
+            F: Fn(hipStream_t) -> std::result::Result<(), E>,
+        {
+            // SAFETY: this is the box from below, which has not been released.
+            let work = unsafe { &*data.cast::<F>() };
+            contain(|| work(stream).inspect_err(|error| log::debug!("a node: {error:?}")).is_ok())
+        }
+        unsafe extern "C" fn release<F>(data: *mut c_void) {
+            contain(|| {
+                // SAFETY: the driver releases the box from below once.
+                drop(unsafe { Box::from_raw(data.cast::<F>()) });
+                true
+            });
+        }
+        let work = Work { run: replay::<E, F>, data: Box::into_raw(Box::new(work)).cast() };
+        let stream: CUstream = stream.pointer();
+        // SAFETY: the box now belongs to the driver, and any thread may use what is in it.
+        check(unsafe { (self.table.record)(self.raw(), stream, work, release::<F>) })
+    }
+}
+
+fn borrow<F: FnMut(hipStream_t) -> bool>(closure: &mut F) -> Work {
+    unsafe extern "C" fn call<F>(data: *mut c_void, stream: hipStream_t) -> bool
+    where
+        F: FnMut(hipStream_t) -> bool,
+    {
+        // SAFETY: this is the closure from below, which is still borrowed.
+        contain(|| unsafe { (*data.cast::<F>())(stream) })
+    }
+    Work { run: call::<F>, data: std::ptr::from_mut(closure).cast() }
+}
+
+/// A panic must not unwind into libcuda, which has another copy of Rust's runtime.
+fn contain(body: impl FnOnce() -> bool) -> bool {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or(false)
+}
