@@ -104,6 +104,7 @@ impl<'a> Frame<'a> {
 
             Op::Barrier { op, threads, .. } => self.barrier(op, threads)?,
             Op::Warp { op, members } => self.warp(op, members)?,
+            Op::Matrix(ref op) => self.matrix(op)?,
             Op::Call(ref call) => self.call(call)?,
             Op::Sleep { nanoseconds } => self.sleep(read(nanoseconds)?),
             Op::Breakpoint => self.fault_and_continue_unreachably(zluda_protocol::Fault::Trap),

@@ -69,7 +69,7 @@ impl Strength {
 }
 
 impl<'a> Frame<'a> {
-    fn pointer(&self, space: Space, address: Address) -> Result<Value<'a>> {
+    pub fn pointer(&self, space: Space, address: Address) -> Result<Value<'a>> {
         let space = address_space(space);
         Ok(match address.base {
             Base::Reg(reg) => self.register(reg).to_pointer(space).offset(address.offset),

@@ -9,6 +9,7 @@ mod float;
 mod frame;
 mod instruction;
 mod integer;
+mod matrix;
 mod memory;
 mod print;
 mod runtime;

@@ -4,6 +4,7 @@
 //! or written as. Nothing here can be ill-typed, and every name is resolved.
 
 mod arithmetic;
+mod matrix;
 mod memory;
 mod op;
 mod operand;
@@ -12,6 +13,7 @@ mod warp;
 use std::ops::Index;
 
 pub use arithmetic::*;
+pub use matrix::*;
 pub use memory::*;
 pub use op::*;
 pub use operand::*;

@@ -83,6 +83,8 @@ pub enum Op {
     /// An operation among a warp's threads. `members` is the member mask; the old `shfl` and `vote`
     /// have none, and neither has `activemask`.
     Warp { op: WarpOp, members: Option<Operand> },
+    /// An operation on matrices, by all 32 threads of a warp.
+    Matrix(Box<MatrixOp>),
 
     Call(Box<Call>),
     /// `nanosleep`

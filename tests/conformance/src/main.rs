@@ -5,6 +5,7 @@
 mod driver;
 mod instruction;
 mod kernel;
+mod matrix;
 mod reference;
 mod report;
 mod watchdog;
@@ -71,20 +72,23 @@ impl Options {
 const DEFAULT_SM: u32 = 80;
 
 fn module_header(sm: u32) -> String {
-    let version = if sm >= 100 { "8.8" } else { "8.3" };
+    let version = if sm >= 89 { "8.8" } else { "8.3" };
     format!(".version {version}\n.target sm_{sm}\n.address_size 64\n")
 }
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let (forms, kernels) = read_cases(&options)?;
+    let Cases { forms, kernels, matrices } = read_cases(&options)?;
+    let matrices = matrices.chunks(options.batch as usize);
+    let matrices = matrices.map(|forms| matrix::Batch { forms, seed: options.seed });
     let batches = instruction::batches(&forms, &options);
     if let Some(folder) = &options.write {
         std::fs::create_dir_all(folder)?;
         let kernels = kernels.iter().map(|case| (case.name.clone(), case.ptx()));
         let batches =
             batches.iter().enumerate().map(|(n, batch)| (format!("batch{n}"), batch.ptx()));
-        for (name, ptx) in kernels.chain(batches) {
+        let matrices = matrices.enumerate().map(|(n, batch)| (format!("matrix{n}"), batch.ptx()));
+        for (name, ptx) in kernels.chain(batches).chain(matrices) {
             std::fs::write(folder.join(format!("{name}.ptx")), ptx)?;
         }
         return Ok(ExitCode::SUCCESS);
@@ -100,21 +104,36 @@ fn main() -> Result<ExitCode> {
         let name = format!("the batch of {}", batch.trials[0].name);
         watch(&name, limit, || batch.run(&driver, &mut report))?;
     }
+    for batch in matrices {
+        let name = format!("the batch of {}", batch.forms[0].opcode);
+        watch(&name, limit, || batch.run(&driver, &mut report))?;
+    }
     Ok(report.finish())
 }
 
-fn read_cases(options: &Options) -> Result<(Vec<instruction::Form>, Vec<kernel::Case>)> {
+struct Cases {
+    forms: Vec<instruction::Form>,
+    kernels: Vec<kernel::Case>,
+    matrices: Vec<matrix::Form>,
+}
+
+fn read_cases(options: &Options) -> Result<Cases> {
     let folder = std::fs::read_dir(&options.cases);
     let folder = folder.with_context(|| format!("cannot read {}", options.cases.display()))?;
     let mut paths = folder.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();
-    let (mut forms, mut kernels) = (Vec::new(), Vec::new());
+    let (mut forms, mut kernels, mut matrices) = (Vec::new(), Vec::new(), Vec::new());
     for path in paths {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
         if file.ends_with(".forms") {
             let all =
                 instruction::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
             forms.extend(
+                all.into_iter().filter(|form| options.selects(&file, &form.opcode, form.sm)),
+            );
+        } else if file.ends_with(".matrices") {
+            let all = matrix::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
+            matrices.extend(
                 all.into_iter().filter(|form| options.selects(&file, &form.opcode, form.sm)),
             );
         } else if file.ends_with(".kernels") {
@@ -125,6 +144,6 @@ fn read_cases(options: &Options) -> Result<(Vec<instruction::Form>, Vec<kernel::
     }
     let flows = (0..options.flows).map(|number| kernel::random_flow(options.seed, number));
     kernels.extend(flows.filter(|case| options.selects("", &case.name, case.sm)));
-    ensure!(forms.len() + kernels.len() > 0, "no case was selected");
-    Ok((forms, kernels))
+    ensure!(forms.len() + kernels.len() + matrices.len() > 0, "no case was selected");
+    Ok(Cases { forms, kernels, matrices })
 }

@@ -53,7 +53,7 @@ const STORE_CACHE_OPS: &[(&str, CacheOp)] = &[
 ];
 
 /// Checks an address against the space that its instruction names, and gives the space it is in.
-fn address(argument: &Arg, named: Space) -> Result<(Address, Space)> {
+pub(super) fn address(argument: &Arg, named: Space) -> Result<(Address, Space)> {
     let (base, home, offset) = match argument.kind {
         ArgKind::Memory { base, space, offset } => (base, space, offset),
         ArgKind::Variable { symbol, space, offset, indexed: true } => {
@@ -78,7 +78,7 @@ fn address(argument: &Arg, named: Space) -> Result<(Address, Space)> {
     Ok((Address { base, offset }, space))
 }
 
-fn writable_address(argument: &Arg, named: Space) -> Result<(Address, Space)> {
+pub(super) fn writable_address(argument: &Arg, named: Space) -> Result<(Address, Space)> {
     match address(argument, named)? {
         (_, space @ (Space::Const | Space::KernelParam)) => {
             invalid(argument.span, format!("{space} memory cannot be written"))

@@ -5,6 +5,7 @@ mod convert;
 mod float;
 mod form;
 mod integer;
+mod matrix;
 mod memory;
 mod moves;
 mod opaque;
@@ -84,6 +85,7 @@ impl<'s> Decoder<'s, '_> {
             "bar" if self.form.flag(".warp") => self.warp(),
             "bar" | "barrier" => self.barrier(),
             "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" => self.warp(),
+            "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix(),
             _ => self.miscellaneous(),
         }
     }

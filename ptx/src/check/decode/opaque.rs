@@ -4,7 +4,7 @@ use super::Form;
 
 #[rustfmt::skip]
 const OPCODES: &[&str] = &[
-    "mma", "wmma", "ldmatrix", "stmatrix", "movmatrix", "wgmma", "tcgen05",
+    "wgmma", "tcgen05",
     "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
     "mbarrier", "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
     "vadd", "vsub", "vabsdiff", "vmin", "vmax", "vshl", "vshr", "vmad", "vset",
@@ -23,6 +23,11 @@ const FENCES: &[&str] = &[
     ".proxy", ".mbarrier_init", ".sync_restrict::shared::cta", ".sync_restrict::shared::cluster",
 ];
 
+#[rustfmt::skip]
+const PRODUCTS: &[&str] = &[
+    ".sp", ".sp::ordered_metadata", ".kind::f8f6f4", ".block_scale",
+];
+
 impl Form<'_> {
     /// Whether the instruction becomes `Op::Unsupported` without being decoded.
     pub fn is_opaque(&self) -> bool {
@@ -35,6 +40,10 @@ impl Form<'_> {
             "barrier" => &[".cluster"],
             "prefetch" => &[".tensormap"],
             "redux" => &[".f32"],
+            "mma" => PRODUCTS,
+            // PTX 6.5 removed `.satfinite` on floats, and the manual no longer says what it did.
+            "wmma" => return self.has(".satfinite") && !self.has(".s32"),
+            "ldmatrix" | "stmatrix" => &[".m16n16", ".m8n16", ".m16n8"],
             "cvt" => CONVERSIONS,
             "fence" | "membar" => FENCES,
             // Two types make these mixed-precision.

@@ -10,7 +10,7 @@ mod trial;
 use fastrand::Rng;
 
 use batch::Batch;
-pub use parse::parse;
+pub use parse::{parse, parse_lines};
 use trial::Trial;
 
 use crate::Options;

@@ -6,16 +6,21 @@ use super::{Form, Operand, Role};
 use crate::reference::Type;
 
 pub fn parse(text: &str) -> Result<Vec<Form>> {
+    parse_lines(text, form)
+}
+
+/// Gives `form` every combination that each line stands for, with its target.
+pub fn parse_lines<T>(text: &str, form: fn(&str, u32) -> Result<T>) -> Result<Vec<T>> {
     let mut forms = Vec::new();
     for (number, line) in text.lines().enumerate() {
         if !line.is_empty() && !line.starts_with('#') {
-            forms.extend(parse_line(line).with_context(|| format!("line {}", number + 1))?);
+            forms.extend(parse_line(line, form).with_context(|| format!("line {}", number + 1))?);
         }
     }
     Ok(forms)
 }
 
-fn parse_line(line: &str) -> Result<Vec<Form>> {
+fn parse_line<T>(line: &str, form: fn(&str, u32) -> Result<T>) -> Result<Vec<T>> {
     let mut clauses = line.split(';');
     let mut lines = vec![clauses.next().unwrap_or_default().to_owned()];
     let mut sm = crate::DEFAULT_SM;

@@ -9,9 +9,8 @@ mod float;
 mod integer;
 mod types;
 
-pub use exact::{Format, Rounding};
-pub use expected::Expected;
-use expected::Lane;
+pub use exact::{Format, Real, Rounding};
+pub use expected::{Expected, Lane};
 pub use types::{Kind, Type, low_bits};
 
 use crate::instruction::{Form, Role};

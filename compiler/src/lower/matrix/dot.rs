@@ -1,0 +1,89 @@
+//! Products without matrix instructions: each lane fetches the rows and columns of its own results,
+//! and sums their terms in order.
+
+use ptx::ir::{Element, IntTernary, MatrixProduct, ProductMode, Rounding};
+use zluda_protocol::Target;
+
+use super::lanes::{Lanes, Source, broadcast_in_quad, halves};
+use super::{Factor, Sums};
+use crate::llvm::Value;
+use crate::lower::float::rounding::in_mode;
+use crate::lower::integer;
+
+/// The bits of a register that a `tf32` factor has. NVIDIA ignores the rest.
+const TF32_BITS: u32 = 0xffff_e000;
+
+pub fn multiply<'a>(
+    target: Target,
+    lanes: Lanes<'a>,
+    product: MatrixProduct,
+    a: &Factor<'a>,
+    b: &Factor<'a>,
+    mut sums: Sums<'a>,
+) -> Sums<'a> {
+    let first_column = Source::lane(lanes.quarter() << 3);
+    let [a_element, b_element] = product.factors;
+    let significant = |register: Value<'a>| match a_element {
+        Element::TF32 => register & TF32_BITS,
+        _ => register,
+    };
+    for index in 0..a[0].len() {
+        let [a, b] =
+            [a, b].map(|factor| Vec::from_iter(factor.iter().map(|line| significant(line[index]))));
+        for quarter in 0..4 {
+            let row = |&a| terms(broadcast_in_quad(a, quarter), a_element);
+            let column = |b, lane| terms(first_column.plus(lane + quarter).read(b), b_element);
+            let columns = Vec::from_iter(b.iter().map(|&b| [column(b, 0), column(b, 4)]));
+            for (row, sums) in a.iter().map(row).zip(&mut sums) {
+                for (column, sum) in columns.iter().flatten().zip(sums.as_flattened_mut()) {
+                    let add = |sum, (&a, &b)| add_product(target, product, a, b, sum);
+                    *sum = row.iter().zip(column).fold(*sum, add);
+                }
+            }
+        }
+    }
+    sums
+}
+
+/// A register, cut into the pieces that [`add_product`] takes.
+fn terms(register: Value<'_>, element: Element) -> Vec<Value<'_>> {
+    let nibbles = || [register, register >> 4].map(|bits| bits & 0x0f0f_0f0f);
+    match element {
+        Element::F16 => vec![halves(register)],
+        Element::BF16 => {
+            [register << 16, register & 0xffff_0000u32].map(Value::to_float_bits).into()
+        }
+        Element::TF32 | Element::F64 => vec![register.to_float_bits()],
+        Element::U4 => nibbles().into(),
+        // The product copies each sign bit through the upper half of its byte.
+        Element::S4 => nibbles().map(|bytes| bytes | ((bytes & 0x0808_0808) * 0x1e)).into(),
+        _ => vec![register],
+    }
+}
+
+fn add_product<'a>(
+    target: Target,
+    product: MatrixProduct,
+    a: Value<'a>,
+    b: Value<'a>,
+    sum: Value<'a>,
+) -> Value<'a> {
+    let ir = a.ir();
+    match (product.mode, product.factors[0]) {
+        (ProductMode::And, _) => (a & b).apply("llvm.ctpop", &[]) + sum,
+        (ProductMode::Xor, _) => (a ^ b).apply("llvm.ctpop", &[]) + sum,
+        (ProductMode::Rounded(to), _) if to != Rounding::Nearest => {
+            in_mode(target, to, "fma", [a, b, sum])
+        }
+        (_, Element::F16) if matches!(target.number(), 1010 | 1013) => {
+            let [a, b] = [a, b].map(|pair| pair.to_float(32).elements());
+            a[1].fma(b[1], a[0].fma(b[0], sum))
+        }
+        (_, Element::F16) => ir.intrinsic("llvm.amdgcn.fdot2", &[], &[a, b, sum, ir.bool(false)]),
+        _ if sum.ty().is_float() => a.fma(b, sum),
+        _ => {
+            let signs = product.factors.map(Element::is_signed);
+            integer::ternary(target, IntTernary::Dp4a, [a, b, sum], signs)
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Matrices that are spread over a warp, in the layout that [`ptx::ir::MatrixOp`] describes.
+//!
+//! A product is summed from zero, by WMMA or by dot products, and C is added afterwards. So C never
+//! has to move between lanes.
+
+mod dot;
+mod lanes;
+mod memory;
+mod quad_pairs;
+mod wmma;
+
+use ptx::Type;
+use ptx::ir::{Dest, Element, Fragment, MatrixOp, MatrixProduct, Operand, ProductMode, Role};
+use zluda_protocol::Target;
+
+use self::lanes::Lanes;
+use self::wmma::Wmma;
+use super::Result;
+use super::float::format::Tiny;
+use super::frame::Frame;
+use crate::llvm::Value;
+
+/// A factor's registers, by their block's position across the lines and then along them.
+type Factor<'a> = Vec<Vec<Value<'a>>>;
+
+/// A lane's two elements of each block of an accumulator, by the block's row and column.
+type Sums<'a> = Vec<Vec<[Value<'a>; 2]>>;
+
+impl<'a> Frame<'a> {
+    pub fn matrix(&self, op: &MatrixOp) -> Result {
+        let lanes = Lanes::new(self.ir);
+        match op {
+            MatrixOp::Multiply { product, d, a, b, c } => {
+                let (factors, c) = ([self.read_all(a)?, self.read_all(b)?], self.read_all(c)?);
+                let c = elements(&c, product.addend);
+                let sums = match product.mode {
+                    ProductMode::QuadPairs(by_lines) => {
+                        quad_pairs::multiply(lanes, *product, by_lines, factors, c)
+                    }
+                    _ => multiply(self.context.floats.target, lanes, *product, factors, c),
+                };
+                self.write_elements(d, sums, product.result);
+            }
+            MatrixOp::Load { stored, dst } => self.load_fragment(lanes, stored, dst)?,
+            MatrixOp::Store { stored, values } => self.store_fragment(lanes, stored, values)?,
+            MatrixOp::LoadBlocks { rows, dst } => self.load_blocks(lanes, rows, dst)?,
+            MatrixOp::StoreBlocks { rows, values } => self.store_blocks(lanes, rows, values)?,
+            MatrixOp::Transpose { dst, a } => self.write(*dst, lanes.transpose(self.read(*a)?)),
+        }
+        Ok(())
+    }
+
+    fn write_elements(&self, dst: &[Dest], mut sums: Vec<Value<'a>>, element: Element) {
+        if element == Element::F16 {
+            sums = sums.chunks(2).map(|pair| self.ir.vector(pair).to_float(16)).collect();
+        }
+        self.write_all(dst, sums);
+    }
+
+    /// The operands' bits, joined into one integer for each of `count` runs.
+    fn read_runs(&self, operands: &[Operand], count: usize) -> Result<Vec<Value<'a>>> {
+        operands.chunks(operands.len() / count).map(|run| self.read_vector(run)).collect()
+    }
+}
+
+/// An accumulator's elements, in the type that sums are kept in.
+fn elements<'a>(registers: &[Value<'a>], element: Element) -> Vec<Value<'a>> {
+    let unpack = |&register: &Value<'a>| match element {
+        Element::F16 => lanes::halves(register).to_float(32).elements(),
+        Element::S32 => vec![register],
+        _ => vec![register.to_float_bits()],
+    };
+    registers.iter().flat_map(unpack).collect()
+}
+
+fn multiply<'a>(
+    target: Target,
+    lanes: Lanes<'a>,
+    mut product: MatrixProduct,
+    [a, b]: [Vec<Value<'a>>; 2],
+    c: Vec<Value<'a>>,
+) -> Vec<Value<'a>> {
+    let MatrixProduct { shape, factors, addend, mode, .. } = product;
+    let fragment = |role, element| Fragment { role, shape, element };
+    let mut a = arrange(fragment(Role::A, factors[0]), a);
+    let mut b = arrange(fragment(Role::B, factors[1]), b);
+    if matches!(factors[0], Element::E4m3 | Element::E5m2) && Wmma::find(target, factors).is_none()
+    {
+        (a, b) = (widen_to_f16(a, factors[0]), widen_to_f16(b, factors[1]));
+        product.factors = [Element::F16; 2];
+    }
+    let accumulator = fragment(Role::Accumulator, addend);
+    let in_order = |sums: Sums<'a>| accumulator.blocks().flat_map(move |(i, j)| sums[i][j]);
+    let zero = c[0].ty().constant(0);
+    let sums = match Wmma::find(target, product.factors) {
+        Some(wmma) => wmma.multiply(lanes, &a, &b, zero.ty()),
+        // An integer sum saturates only at its end.
+        None if mode == ProductMode::Saturating => {
+            dot::multiply(target, lanes, product, &a, &b, vec![vec![[zero; 2]; b.len()]; a.len()])
+        }
+        None => {
+            let pairs = c.chunks(2).map(|pair| [pair[0], pair[1]]).collect();
+            let c = arrange(accumulator, pairs);
+            return in_order(dot::multiply(target, lanes, product, &a, &b, c)).collect();
+        }
+    };
+    let add = |(sum, c): (Value<'a>, Value<'a>)| match mode {
+        ProductMode::Saturating => sum.apply("llvm.sadd.sat", &[c]),
+        _ => sum + c,
+    };
+    in_order(sums).zip(c).map(add).collect()
+}
+
+/// Sorts a fragment's runs by their blocks.
+fn arrange<T>(fragment: Fragment, runs: Vec<T>) -> Vec<Vec<T>> {
+    let mut lines = Vec::from_iter((0..fragment.size().0 / 8).map(|_| Vec::new()));
+    for ((across, _), run) in fragment.blocks().zip(runs) {
+        lines[across].push(run);
+    }
+    lines
+}
+
+/// Makes two registers of each. That reorders the terms of a sum, in the same way for A and B.
+fn widen_to_f16(factor: Factor<'_>, element: Element) -> Factor<'_> {
+    let pair = if element == Element::E4m3 { Type::E4m3x2 } else { Type::E5m2x2 };
+    let format = Tiny::in_pair(pair).expect("a pair of 8-bit floats");
+    fn widen(format: Tiny, register: Value<'_>) -> [Value<'_>; 2] {
+        let codes = register.ir().int(16).vector(2);
+        [register, register >> 8].map(|bits| format.decode(bits.bitcast(codes)).to_packed())
+    }
+    factor
+        .into_iter()
+        .map(|line| line.into_iter().flat_map(|r| widen(format, r)).collect())
+        .collect()
+}

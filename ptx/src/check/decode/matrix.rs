@@ -1,0 +1,294 @@
+//! `mma`, `wmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
+
+use super::memory::{address, writable_address};
+use super::{Arg, Decoder, Width};
+use crate::diagnostic::Result;
+use crate::ir::Element::{self, *};
+use crate::ir::{
+    BlockRows, Dest, Fragment, MatrixOp, MatrixProduct, Op, Operand, ProductMode, Role, Rounding,
+    Shape, StoredMatrix, Value,
+};
+use crate::{Space, Type};
+
+#[rustfmt::skip]
+const ELEMENTS: &[(&str, Element)] = &[
+    (".f16", F16), (".f32", F32), (".s32", S32), (".s8", S8), (".u8", U8), (".bf16", BF16),
+    (".tf32", TF32), (".f64", F64), (".s4", S4), (".u4", U4), (".b1", B1), (".e4m3", E4m3),
+    (".e5m2", E5m2),
+];
+
+const fn shape(m: u32, n: u32, k: u32) -> Shape {
+    Shape { m, n, k }
+}
+
+#[rustfmt::skip]
+const MMA_SHAPES: &[(&str, Shape)] = &[
+    (".m16n8k16", shape(16, 8, 16)), (".m16n8k32", shape(16, 8, 32)), (".m16n8k8", shape(16, 8, 8)),
+    (".m16n8k4", shape(16, 8, 4)), (".m16n8k64", shape(16, 8, 64)),
+    (".m16n8k128", shape(16, 8, 128)), (".m16n8k256", shape(16, 8, 256)),
+    (".m8n8k4", shape(8, 8, 4)), (".m8n8k16", shape(8, 8, 16)), (".m8n8k32", shape(8, 8, 32)),
+    (".m8n8k128", shape(8, 8, 128)),
+];
+
+#[rustfmt::skip]
+const WMMA_SHAPES: &[(&str, Shape)] = &[
+    (".m16n16k16", shape(16, 16, 16)), (".m32n8k16", shape(32, 8, 16)), (".m8n32k16", WIDE),
+    (".m16n16k8", shape(16, 16, 8)), (".m8n8k4", shape(8, 8, 4)), (".m8n8k32", shape(8, 8, 32)),
+    (".m8n8k128", shape(8, 8, 128)),
+];
+
+/// The `wmma` shape that the IR holds transposed, as [`TALL`].
+const WIDE: Shape = shape(8, 32, 16);
+const TALL: Shape = shape(32, 8, 16);
+
+const SPACES: &[(&str, Space)] =
+    &[(".shared", Space::Shared), (".shared::cta", Space::Shared), (".global", Space::Global)];
+
+fn mma_has(Shape { m, k, .. }: Shape, factor: Element) -> bool {
+    matches!(
+        (factor, m, k),
+        (F16 | F64, 8, 4)
+            | (F16 | BF16, 16, 8 | 16)
+            | (TF32, 16, 4 | 8)
+            | (F64, 16, 4 | 8 | 16)
+            | (U8 | S8, 8, 16)
+            | (U8 | S8 | E4m3 | E5m2, 16, 16 | 32)
+            | (U4 | S4, 8, 32)
+            | (U4 | S4, 16, 32 | 64)
+            | (B1, _, 128 | 256)
+    )
+}
+
+/// The factors that `wmma` multiplies in a shape.
+fn wmma_factors(shape: Shape) -> &'static [Element] {
+    match shape.k {
+        4 => &[F64],
+        8 => &[TF32],
+        16 => &[F16, BF16, S8, U8],
+        32 => &[S4, U4],
+        _ => &[B1],
+    }
+}
+
+fn accumulators(factor: Element) -> &'static [Element] {
+    match factor {
+        F16 | E4m3 | E5m2 => &[F16, F32],
+        BF16 | TF32 => &[F32],
+        F64 => &[F64],
+        _ => &[S32],
+    }
+}
+
+/// The type that an element's registers are read and written as.
+fn register_type(element: Element) -> Type {
+    if element == F64 { Type::B64 } else { Type::B32 }
+}
+
+/// `wmma` gives every `.f16` factor eight registers, however few it fills.
+fn wmma_registers(fragment: Fragment) -> usize {
+    let is_padded = fragment.element == F16 && fragment.role != Role::Accumulator;
+    if is_padded { 8 } else { fragment.registers() }
+}
+
+fn sources(argument: &Arg, count: usize, element: Element) -> Result<Vec<Operand>> {
+    argument.elements(count)?.iter().map(|part| part.source(register_type(element))).collect()
+}
+
+impl Decoder<'_, '_> {
+    pub(super) fn matrix(&mut self) -> Result<Op> {
+        self.form.require(".sync")?;
+        // `wmma` implied it before PTX 6.3.
+        if !self.form.flag(".aligned") && self.form.opcode != "wmma" {
+            return self.form.needs([".aligned"]);
+        }
+        let opcode = self.form.opcode;
+        let op = match opcode {
+            "mma" => self.mma()?,
+            "wmma" if self.form.flag(".mma") => self.wmma_multiply()?,
+            "wmma" => self.wmma_access()?,
+            "movmatrix" => {
+                [".m8n8", ".trans", ".b16"].iter().try_for_each(|name| self.form.require(name))?;
+                let [d, a] = self.operands()?;
+                MatrixOp::Transpose { dst: d.dest(Type::B32)?, a: a.source(Type::B32)? }
+            }
+            _ => self.block_access()?,
+        };
+        Ok(Op::Matrix(Box::new(op)))
+    }
+
+    fn element(&mut self) -> Result<Element> {
+        self.form.one_of(ELEMENTS)
+    }
+
+    fn is_row_major(&mut self) -> Result<bool> {
+        self.form.one_of(&[(".row", true), (".col", false)])
+    }
+
+    fn results(&mut self, argument: &Arg, count: usize, element: Element) -> Result<Vec<Dest>> {
+        self.dests(argument.elements(count)?, register_type(element), Width::Exact)
+    }
+
+    /// Checks that the types of D, A, B and C go together, and takes the modifiers that they allow.
+    fn matrix_product(
+        &mut self,
+        shape: Shape,
+        [d, a, b, c]: [Element; 4],
+    ) -> Result<MatrixProduct> {
+        let mixes = |pair: [Element; 2]| pair.contains(&a) && pair.contains(&b);
+        let factors_fit = a == b || [[U8, S8], [U4, S4], [E4m3, E5m2]].into_iter().any(mixes);
+        if !factors_fit || ![c, d].iter().all(|sum| accumulators(a).contains(sum)) {
+            return self.form.invalid("has types that do not go together");
+        }
+        let form = &mut self.form;
+        let mode = match a {
+            B1 => {
+                form.require(".popc")?;
+                form.one_of(&[(".and", ProductMode::And), (".xor", ProductMode::Xor)])?
+            }
+            F64 => {
+                let roundings = [
+                    (".rn", Rounding::Nearest),
+                    (".rz", Rounding::Zero),
+                    (".rm", Rounding::Down),
+                    (".rp", Rounding::Up),
+                ];
+                ProductMode::Rounded(form.choice(&roundings).unwrap_or(Rounding::Nearest))
+            }
+            _ if d == S32 && form.flag(".satfinite") => ProductMode::Saturating,
+            _ => ProductMode::Plain,
+        };
+        Ok(MatrixProduct { shape, factors: [a, b], addend: c, result: d, mode })
+    }
+
+    fn multiply(
+        &mut self,
+        product: MatrixProduct,
+        registers: impl Fn(Fragment) -> usize,
+    ) -> Result<(Vec<Dest>, [Vec<Operand>; 3])> {
+        let MatrixProduct { shape, factors, addend, result, .. } = product;
+        let count = |role, element| registers(Fragment { role, shape, element });
+        let [d, a, b, c] = self.operands()?;
+        let d = self.results(d, count(Role::Accumulator, result), result)?;
+        let a = sources(a, count(Role::A, factors[0]), factors[0])?;
+        let b = sources(b, count(Role::B, factors[1]), factors[1])?;
+        Ok((d, [a, b, sources(c, count(Role::Accumulator, addend), addend)?]))
+    }
+
+    fn mma(&mut self) -> Result<MatrixOp> {
+        let shape = self.form.one_of(MMA_SHAPES)?;
+        let by_lines = [self.is_row_major()?, !self.is_row_major()?];
+        let types = [self.element()?, self.element()?, self.element()?, self.element()?];
+        let mut product = self.matrix_product(shape, types)?;
+        if !mma_has(shape, product.factors[0]) {
+            return self.form.invalid("has a shape that its factors' type lacks");
+        }
+        let on_quad_pairs = product.factors[0] == F16 && shape.m == 8;
+        if product.addend != product.result && !(on_quad_pairs && product.result == F32) {
+            return self.form.invalid("needs one type for C and D");
+        }
+        let (d, [a, b, c]) = if on_quad_pairs {
+            product.mode = ProductMode::QuadPairs(by_lines);
+            let four = |fragment: Fragment| {
+                let (lines, length) = fragment.size();
+                (4 * lines * length * fragment.element.bits() / 32 / 32) as usize
+            };
+            self.multiply(product, four)?
+        } else if by_lines == [true; 2] {
+            self.multiply(product, Fragment::registers)?
+        } else {
+            return self.form.needs([".row.col"]);
+        };
+        Ok(MatrixOp::Multiply { product, d, a, b, c })
+    }
+
+    fn wmma_multiply(&mut self) -> Result<MatrixOp> {
+        let shape = self.form.one_of(WMMA_SHAPES)?;
+        // The loads have made the fragments the same for either layout.
+        let by_lines = [self.is_row_major()?, !self.is_row_major()?];
+        let (d, second) = (self.element()?, self.element()?);
+        let types = match self.form.choice(ELEMENTS) {
+            Some(b) => [d, second, b, self.element()?],
+            None => [d, F16, F16, second],
+        };
+        let mut product = self.matrix_product(shape, types)?;
+        let [factor, other] = product.factors;
+        if factor != other || !wmma_factors(shape).contains(&factor) {
+            return self.form.invalid("has a shape that its factors' types lack");
+        }
+        if factor.bits() < 8 && by_lines != [true; 2] {
+            return self.form.needs([".row.col"]);
+        }
+        let (d, [mut a, mut b, c]) = self.multiply(product, wmma_registers)?;
+        if shape == WIDE {
+            (product.shape, a, b) = (TALL, b, a);
+        }
+        Ok(MatrixOp::Multiply { product, d, a, b, c })
+    }
+
+    fn wmma_access(&mut self) -> Result<MatrixOp> {
+        let loads = self.form.one_of(&[(".load", true), (".store", false)])?;
+        let role = if loads {
+            self.form.one_of(&[(".a", Role::A), (".b", Role::B), (".c", Role::Accumulator)])?
+        } else {
+            self.form.one_of(&[(".d", Role::Accumulator)])?
+        };
+        let (shape, element) = (self.form.one_of(WMMA_SHAPES)?, self.element()?);
+        let fits = |&factor: &Element| match role {
+            Role::Accumulator => accumulators(factor).contains(&element),
+            Role::A | Role::B => factor == element,
+        };
+        if !wmma_factors(shape).iter().any(fits) {
+            return self.form.invalid("has a shape that its type lacks");
+        }
+        let mut fragment = Fragment { role, shape, element };
+        let mut by_lines = self.is_row_major()? != (role == Role::B);
+        if element.bits() < 8 && !by_lines {
+            return self.form.needs([if role == Role::A { ".row" } else { ".col" }]);
+        }
+        let (lines, length) = fragment.size();
+        let dense = Value::Immediate(if by_lines { length } else { lines }.into());
+        let stride = match self.optional_operand(2) {
+            Some(stride) => stride.source(Type::U32)?,
+            None => Operand { ty: Type::U32, value: dense },
+        };
+        if shape == WIDE {
+            fragment.shape = TALL;
+            match role {
+                Role::A => fragment.role = Role::B,
+                Role::B => fragment.role = Role::A,
+                Role::Accumulator => by_lines = !by_lines,
+            }
+        }
+        let named = self.form.choice(SPACES).unwrap_or(Space::Generic);
+        let stored = |(address, space)| StoredMatrix { fragment, space, address, by_lines, stride };
+        let ([first, second], count) = (self.operands()?, wmma_registers(fragment));
+        Ok(if loads {
+            let stored = stored(address(second, named)?);
+            MatrixOp::Load { stored, dst: self.results(first, count, element)? }
+        } else {
+            let stored = stored(writable_address(first, named)?);
+            MatrixOp::Store { stored, values: sources(second, count, element)? }
+        })
+    }
+
+    /// `ldmatrix` and `stmatrix`
+    fn block_access(&mut self) -> Result<MatrixOp> {
+        self.form.require(".m8n8")?;
+        self.form.require(".b16")?;
+        let count = self.form.one_of(&[(".x1", 1), (".x2", 2), (".x4", 4)])?;
+        let transposed = self.form.flag(".trans");
+        let named = self.form.choice(&SPACES[..2]).unwrap_or(Space::Generic);
+        let rows = |argument: &Arg| match address(argument, named)? {
+            (address, space @ (Space::Generic | Space::Shared)) => {
+                Ok(BlockRows { space, address, transposed })
+            }
+            _ => argument.mismatch("an address in shared memory"),
+        };
+        let [first, second] = self.operands()?;
+        Ok(if self.form.opcode == "ldmatrix" {
+            MatrixOp::LoadBlocks { rows: rows(second)?, dst: self.results(first, count, F16)? }
+        } else {
+            MatrixOp::StoreBlocks { rows: rows(first)?, values: sources(second, count, F16)? }
+        })
+    }
+}
