@@ -22,6 +22,8 @@ const STUCK_VISITS: u32 = 32;
 /// How many turns waves may spin, while others wait at a barrier, before states are compared.
 const SUSPICIOUS_TURNS: u32 = 2000;
 
+/// Aligned so that no cache line that one core writes holds code that the others read.
+#[repr(align(128))]
 struct Member {
     wave: Wave,
     position: Position,

@@ -75,9 +75,7 @@ macro_rules! approximation {
 
 fn particular(name: &str) -> Option<VectorOp> {
     Some(match name {
-        "rcp_f32" => approximation!(f64::recip),
-        // Integer division is built on this one, with margins that fit the real table.
-        "rcp_iflag_f32" => common(|a: f32| a.flushed().recip().flushed()),
+        "rcp_f32" | "rcp_iflag_f32" => approximation!(f64::recip),
         "sqrt_f32" => approximation!(f64::sqrt),
         "rsq_f32" => approximation!(|x| x.sqrt().recip()),
         "exp_f32" => approximation!(exp2),
