@@ -14,7 +14,9 @@ use crate::suite::{Context, Outcome};
 pub const ABOUT: &str = "Wave instructions a second on the software GPU, on one core and two";
 
 const GPU: &str = "gfx1100";
-const REPEATS: &str = "7";
+/// A shared machine's cores change speed from second to second, so one core and two take turns.
+const ROUNDS: usize = 6;
+const REPEATS_IN_A_ROUND: &str = "5";
 
 /// Millions of wave instructions a second.
 #[derive(Clone, Copy)]
@@ -75,10 +77,12 @@ impl Workload {
     fn speed(&self, sandbox: &Sandbox) -> Result<Speed> {
         let [first, second, ..] = allowed_cores()?[..] else { anyhow::bail!("it needs two cores") };
         let millions = self.instructions(sandbox, &first.to_string())? / 1e6;
-        Ok(Speed {
-            one_core: millions / self.best_seconds(sandbox, &first.to_string())?,
-            two_cores: millions / self.best_seconds(sandbox, &format!("{first},{second}"))?,
-        })
+        let (mut alone, mut together) = (Vec::new(), Vec::new());
+        for core in [first, second].into_iter().cycle().take(ROUNDS) {
+            alone.extend(self.seconds(sandbox, &core.to_string())?);
+            together.extend(self.seconds(sandbox, &format!("{first},{second}"))?);
+        }
+        Ok(Speed { one_core: millions / median(alone)?, two_cores: millions / median(together)? })
     }
 
     fn command(&self, sandbox: &Sandbox, cores: &str) -> Result<Command> {
@@ -104,11 +108,16 @@ impl Workload {
         Ok(instructions)
     }
 
-    fn best_seconds(&self, sandbox: &Sandbox, cores: &str) -> Result<f64> {
-        let output = self.command(sandbox, cores)?.env("REPEATS", REPEATS).read()?;
+    fn seconds(&self, sandbox: &Sandbox, cores: &str) -> Result<Vec<f64>> {
+        let output = self.command(sandbox, cores)?.env("REPEATS", REPEATS_IN_A_ROUND).read()?;
         let wall = |line: &str| line.strip_prefix("seconds ")?.split(' ').next()?.parse().ok();
-        output.lines().filter_map(wall).reduce(f64::min).context("the program printed no time")
+        Ok(output.lines().filter_map(wall).collect())
     }
+}
+
+fn median(mut times: Vec<f64>) -> Result<f64> {
+    times.sort_by(f64::total_cmp);
+    times.get(times.len() / 2).copied().context("the program printed no time")
 }
 
 /// The cores that this process may use.
