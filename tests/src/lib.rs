@@ -17,3 +17,4 @@ mod images;
 mod nvml;
 mod printf;
 mod sim;
+mod sonames;

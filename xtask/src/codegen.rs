@@ -48,7 +48,12 @@ fn generator() -> Result<Command> {
     let mut generator = host::command(folder.join(PACKAGE));
     generator.current_dir(workspace());
     generator.envs(libraries.iter().find(|path| path.exists()).map(|path| ("LIBCLANG_PATH", path)));
-    generator.arg("--rocm").arg(Rocm::get()?.prefix.join("include"));
+    let rocm = Rocm::get()?;
+    generator.arg("--rocm").arg(rocm.prefix.join("include"));
+    generator.arg("--rocm-math").arg(rocm.math()?.join("include"));
     generator.arg("--cuda").arg(Toolkit::Cuda13.prefix()?.join("include"));
+    for toolkit in [Toolkit::Cuda13, Toolkit::Cuda12_9] {
+        generator.arg("--cuda-math").arg(toolkit.math()?);
+    }
     Ok(generator)
 }

@@ -140,6 +140,32 @@ macro_rules! exports {
     };
 }
 
+/// [`exports!`] for a library whose build script calls `zluda_build::serve_sonames`: each function
+/// also gets a symbol of each version. Those in brackets return no status, and are defined by hand.
+#[macro_export]
+macro_rules! versioned_exports {
+    ([$($by_hand:ident)*] $($name:ident $parameters:tt;)*) => {
+        $crate::exports! { $($name $parameters;)* }
+        $crate::versioned_exports!(@versions $($by_hand)* $($name)*);
+    };
+    // These are jumps, as the linker drops a plain symbol that shares a versioned one's address.
+    (@versions $($name:ident)*) => {
+        #[cfg(not(test))]
+        ::core::arch::global_asm!(
+            ".pushsection .text.versions, \"ax\"",
+            concat!(".irp node,", env!("VERSION_NODES")),
+            $(
+                concat!(".globl \"", stringify!($name), "@\\node\""),
+                concat!(".type \"", stringify!($name), "@\\node\", @function"),
+                concat!("\"", stringify!($name), "@\\node\": jmp ", stringify!($name)),
+            )*
+            ".endr",
+            ".popsection",
+            options(att_syntax),
+        );
+    };
+}
+
 pub const fn total_length(texts: &[&str]) -> usize {
     let (mut length, mut index) = (0, 0);
     while index < texts.len() {

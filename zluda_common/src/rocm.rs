@@ -25,6 +25,20 @@ pub const HIP: Component = Component {
     packages: ["hip-runtime-amd", "libamdhip64-dev"],
 };
 
+pub const ROCBLAS: Component = Component {
+    sonames: ["librocblas.so.4", "librocblas.so.5"],
+    packages: ["rocblas", "librocblas-dev"],
+};
+
+pub const ROCFFT: Component =
+    Component { sonames: ["librocfft.so.0"; 2], packages: ["rocfft", "librocfft-dev"] };
+
+pub const ROCSPARSE: Component =
+    Component { sonames: ["librocsparse.so.1"; 2], packages: ["rocsparse", "librocsparse-dev"] };
+
+pub const ROCRAND: Component =
+    Component { sonames: ["librocrand.so.1"; 2], packages: ["rocrand", "librocrand-dev"] };
+
 const HSA_SONAME: &str = "libhsa-runtime64.so.1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,6 +11,7 @@ mod name;
 use install::Install;
 use std::ffi::{CStr, OsStr, c_char, c_uint};
 use std::io::Write;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -46,11 +47,19 @@ pub unsafe extern "C" fn la_objsearch(
     cookie: *const *const LinkMap,
     flag: c_uint,
 ) -> *const c_char {
-    let Some(install) = INSTALL.get().filter(|_| flag == LA_SER_ORIG) else { return name };
+    let Some(install) = INSTALL.get() else { return name };
     // SAFETY: the loader passes a C string and the requesting object's cookie. As there is no
     // `la_objopen` here, each cookie still holds its first value, the object's link map.
     let (request, requester) = unsafe { (as_path(name), as_path((**cookie).name)) };
-    install.replacement(request, requester).map_or(name, CStr::as_ptr)
+    let Some(ours) = install.replacement(request, requester) else { return name };
+    // A file of ours that serves several sonames may be loaded already, under another name. Sent
+    // there at once, the loader would not learn this name, and would abort when it checks symbol
+    // versions. It does learn it when we answer for the first folder that it searches.
+    let will_search = flag == LA_SER_ORIG && request.parent() == Some(Path::new(""));
+    if will_search && is_mapped(Path::new(OsStr::from_bytes(ours.to_bytes()))) {
+        return name;
+    }
+    ours.as_ptr()
 }
 
 /// # Safety
@@ -77,11 +86,21 @@ fn own_path() -> Option<PathBuf> {
 }
 
 fn mapped_file(address: usize) -> Option<PathBuf> {
+    find_mapping(|range, _| range.contains(&address))
+}
+
+fn is_mapped(file: &Path) -> bool {
+    file.canonicalize().is_ok_and(|file| find_mapping(|_, path| path == file).is_some())
+}
+
+/// The first mapped file that `wanted` accepts.
+fn find_mapping(wanted: impl Fn(Range<usize>, &Path) -> bool) -> Option<PathBuf> {
     let maps = std::fs::read("/proc/self/maps").ok()?;
     maps.split(|&byte| byte == b'\n').find_map(|line| {
         let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
         let (start, end) = str::from_utf8(fields).ok()?.split(' ').next()?.split_once('-')?;
         let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-        range.contains(&address).then(|| OsStr::from_bytes(path).into())
+        let path = Path::new(OsStr::from_bytes(path));
+        wanted(range, path).then(|| path.into())
     })
 }

@@ -2,6 +2,8 @@
 //!
 //! Every C enum is a newtype, with its values as constants beside it.
 
+/// Defines the constants of an enum.
+#[macro_export]
 macro_rules! values {
     ($enumeration:ident: $($name:ident = $value:expr,)*) => {
         $(pub const $name: $enumeration = $enumeration($value);)*

@@ -4,7 +4,7 @@
 use crate::*;
 use core::ffi::*;
 
-functions! {
+functions! { Hip, hipError_t:
     fn hipInit(flags: c_uint) -> hipError_t;
     fn hipDriverGetVersion(driverVersion: *mut c_int) -> hipError_t;
     fn hipRuntimeGetVersion(runtimeVersion: *mut c_int) -> hipError_t;

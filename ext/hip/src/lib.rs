@@ -4,15 +4,14 @@
 //! [`Error::Missing`] and costs nothing else. Every C enum is a newtype with its values as
 //! associated constants, such as `hipError_t::hipSuccess`.
 
-#[macro_use]
-mod library;
 #[allow(nonstandard_style, clippy::too_many_arguments)]
 mod functions;
+mod library;
 #[allow(nonstandard_style, clippy::undocumented_unsafe_blocks)]
 mod types;
 
 pub use functions::Hip;
-pub use library::{Error, SONAMES};
+pub use library::{Error, Returned, SONAMES, Status};
 pub use types::*;
 
 use core::ffi::c_void;

@@ -1,4 +1,4 @@
-//! Opening HIP, and turning its status codes into `Result`s.
+//! Opening HIP and the libraries above it, and turning their status codes into `Result`s.
 
 use crate::hipError_t;
 use core::ffi::c_char;
@@ -7,85 +7,106 @@ use std::fmt;
 /// The HIP libraries that these bindings fit, newest first.
 pub const SONAMES: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Error {
-    /// The installed HIP does not export this function.
-    Missing { function: &'static str },
-    /// The function returned something other than `hipSuccess`.
-    Failed { function: &'static str, status: hipError_t },
+/// What most functions of a library return. Zero is success.
+pub trait Status: Copy + fmt::Debug {
+    const LIBRARY: &str;
+    fn code(self) -> u32;
 }
 
-impl fmt::Display for Error {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error<S = hipError_t> {
+    /// The installed library does not export this function.
+    Missing { function: &'static str },
+    /// The function returned something other than success.
+    Failed { function: &'static str, status: S },
+}
+
+impl<S: Status> fmt::Display for Error<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Missing { function } => write!(f, "the installed HIP has no {function}"),
+            Self::Missing { function } => {
+                write!(f, "the installed {} has no {function}", S::LIBRARY)
+            }
             Self::Failed { function, status } => {
-                write!(f, "{function} failed with HIP error {}", status.0)
+                write!(f, "{function} failed with {} error {}", S::LIBRARY, status.code())
             }
         }
     }
 }
 
-impl std::error::Error for Error {}
+impl<S: Status> std::error::Error for Error<S> {}
 
-/// What a HIP function can return.
-pub trait Returned {
-    type Value;
-    fn into_result(self, function: &'static str) -> Result<Self::Value, Error>;
+impl Status for hipError_t {
+    const LIBRARY: &str = "HIP";
+    fn code(self) -> u32 {
+        self.0
+    }
 }
 
-impl Returned for hipError_t {
+/// What a function of the library with the status `S` can return.
+pub trait Returned<S> {
+    type Value;
+    fn into_result(self, function: &'static str) -> Result<Self::Value, Error<S>>;
+}
+
+impl<S: Status> Returned<S> for S {
     type Value = ();
-    fn into_result(self, function: &'static str) -> Result<(), Error> {
-        match self {
-            Self::hipSuccess => Ok(()),
-            status => Err(Error::Failed { function, status }),
+    fn into_result(self, function: &'static str) -> Result<(), Error<S>> {
+        match self.code() {
+            0 => Ok(()),
+            _ => Err(Error::Failed { function, status: self }),
         }
     }
 }
 
-impl Returned for *const c_char {
+impl<S> Returned<S> for *const c_char {
     type Value = Self;
-    fn into_result(self, _: &'static str) -> Result<Self, Error> {
+    fn into_result(self, _: &'static str) -> Result<Self, Error<S>> {
         Ok(self)
     }
 }
 
+/// Defines the type `$holder`, with a method for each function.
+#[macro_export]
 macro_rules! functions {
-    ($(fn $name:ident($($arg:ident: $type:ty),*) -> $output:ty;)*) => {
-        use $crate::library::Returned;
-
-        /// An open HIP library. It is never unloaded, because HIP's threads outlive any handle.
-        pub struct Hip {
+    ($holder:ident, $status:ty: $(fn $name:ident($($arg:ident: $type:ty),*) -> $output:ty;)*) => {
+        /// An open library. It is never unloaded, because ROCm's threads outlive any handle.
+        pub struct $holder {
             $($name: Option<unsafe extern "C" fn($($type),*) -> $output>,)*
         }
 
-        impl Hip {
-            /// Opens one of [`SONAMES`], by that name or by its path.
+        impl $holder {
+            /// Opens the library by its soname or its path.
             ///
             /// # Safety
-            /// The file must be HIP 6 or 7. Opening it runs its initialisers.
+            /// As for [`Self::new`]. Opening the file runs its initialisers.
             pub unsafe fn open(file: &std::ffi::OsStr) -> Result<Self, libloading::Error> {
                 // SAFETY: the caller vouches for the library.
-                let library = std::mem::ManuallyDrop::new(unsafe { libloading::Library::new(file) }?);
-                Ok(Self {
-                    // SAFETY: the types come from HIP's headers, and the library stays loaded.
+                Ok(unsafe { Self::new(libloading::Library::new(file)?) })
+            }
+
+            /// # Safety
+            /// `library` must be this one, from ROCm 6 or 7.
+            pub unsafe fn new(library: libloading::Library) -> Self {
+                let library = std::mem::ManuallyDrop::new(library);
+                Self {
+                    // SAFETY: the types come from ROCm's headers, and the library stays loaded.
                     $($name: unsafe { library.get(stringify!($name)) }.ok().map(|f| *f),)*
-                })
+                }
             }
 
             $(
                 /// # Safety
-                /// The arguments must be valid for the HIP function of this name.
+                /// The arguments must be valid for the C function of this name.
                 #[inline]
                 pub unsafe fn $name(
                     &self,
                     $($arg: $type),*
-                ) -> Result<<$output as Returned>::Value, Error> {
+                ) -> Result<<$output as $crate::Returned<$status>>::Value, $crate::Error<$status>> {
                     let function = stringify!($name);
-                    let call = self.$name.ok_or(Error::Missing { function })?;
+                    let call = self.$name.ok_or($crate::Error::Missing { function })?;
                     // SAFETY: the caller vouches for the arguments.
-                    unsafe { call($($arg),*) }.into_result(function)
+                    $crate::Returned::<$status>::into_result(unsafe { call($($arg),*) }, function)
                 }
             )*
         }

@@ -10,11 +10,13 @@ use std::path::Path;
 const LIBRARIES: &[(&str, &str, &str)] = &[
     ("libcuda", "ext/cuda/src/functions.rs", "zluda/src"),
     ("libnvidia-ml", "ext/nvml/src/functions.rs", "zluda_ml/src"),
+    ("libcufft", "ext/cuda_math/src/cufft_table.rs", "zluda_fft/src"),
+    ("libcurand", "ext/cuda_math/src/curand_table.rs", "zluda_rand/src"),
 ];
 
 const INTRODUCTION: &str = "# API coverage
 
-Each library exports every function that NVIDIA's headers declare. One that is not implemented
+Each library exports every function that NVIDIA's has. One that is not implemented
 returns the library's \"not supported\" status and names itself once on standard error. So does an
 implemented function when it meets an option that it lacks. `zluda check PROGRAM` lists the missing
 functions that a program imports.
@@ -25,10 +27,10 @@ that, or the hint concerns hardware that AMD GPUs do not have.
 A name here stands for its `_ptds` or `_ptsz` variant too.
 ";
 
-pub fn generate(_include: &Path) -> Result<Vec<Generated>> {
+pub fn generate(tables: &[Generated]) -> Result<Generated> {
     let mut page = INTRODUCTION.to_owned();
     for (library, table, folder) in LIBRARIES {
-        let table = std::fs::read_to_string(workspace().join(table)).context(*table)?;
+        let table = &tables.iter().find(|file| file.path == *table).context(*table)?.text;
         let rows = table.lines().filter(|line| line.ends_with(");"));
         let all: BTreeSet<_> = rows.filter_map(|row| row.split_whitespace().next()).collect();
         let source = read_sources(&workspace().join(folder))?;
@@ -43,7 +45,7 @@ pub fn generate(_include: &Path) -> Result<Vec<Generated>> {
             }
         }
     }
-    Ok(vec![Generated::markdown("docs/coverage.md", &page)])
+    Ok(Generated::markdown("docs/coverage.md", &page))
 }
 
 fn read_sources(folder: &Path) -> Result<String> {

@@ -80,7 +80,7 @@ fn lookups(include: &Path, cuda: &Bindings) -> Result<Lookups> {
 }
 
 /// Rewrites each enum's constants as one call of the crate's `values!` macro.
-fn compact_enums(types: &str) -> String {
+pub fn compact_enums(types: &str) -> String {
     fn constant(line: &str) -> Option<(&str, String)> {
         let (name, rest) = line.strip_prefix("pub const ")?.split_once(" : ")?;
         let (enumeration, value) = rest.split_once(" = ")?;

@@ -20,19 +20,22 @@ pub fn split_per_thread(symbol: &str) -> (&str, &str) {
 /// A file with the macro `functions!(consumer)`, which hands `consumer!` one row for each function
 /// that returns `status`. A per-thread variant shares the row of its ordinary form.
 pub fn table(
-    path: &'static str,
+    path: &str,
     bindings: &Bindings,
     status: &str,
     lookups: &Lookups,
 ) -> Result<Generated> {
-    let returns_status =
-        |f: &&syn::Signature| f.output.to_token_stream().to_string() == format!("-> {status}");
-    let functions: BTreeMap<_, _> = bindings
-        .functions
-        .iter()
-        .filter(returns_status)
-        .map(|f| (f.ident.to_string(), f))
-        .collect();
+    let rows = rows(&bindings.functions, status, lookups);
+    Generated::rust(path, &bindings.source, &table_macro("functions", &rows))
+}
+
+pub fn returns(function: &syn::Signature, status: &str) -> bool {
+    function.output.to_token_stream().to_string() == format!("-> {status}")
+}
+
+pub fn rows(functions: &[syn::Signature], status: &str, lookups: &Lookups) -> String {
+    let functions = functions.iter().filter(|function| returns(function, status));
+    let functions: BTreeMap<_, _> = functions.map(|f| (f.ident.to_string(), f)).collect();
     let with_lookup = |symbol: &str| match lookups.get(symbol) {
         Some((name, version)) => format!("{symbol} [{name}, {version}] "),
         None => format!("{symbol} "),
@@ -55,10 +58,13 @@ pub fn table(
         });
         rows += &format!("{}\n", &line[format!("fn {symbol}").len()..]);
     }
-    let code = format!(
+    rows
+}
+
+pub fn table_macro(name: &str, rows: &str) -> String {
+    format!(
         "/// Calls the macro of the given path with a row for each function.\n\
          #[macro_export]\n#[rustfmt::skip]\n\
-         macro_rules! functions {{ ($($consumer:tt)*) => {{ $($consumer)*! {{\n{rows}}} }} }}\n"
-    );
-    Generated::rust(path, &bindings.source, &code)
+         macro_rules! {name} {{ ($($consumer:tt)*) => {{ $($consumer)*! {{\n{rows}}} }} }}\n"
+    )
 }

@@ -63,13 +63,19 @@ pub fn generate(include: &Path) -> Result<Vec<Generated>> {
             .blocklist_type("hipDeviceArch_t")
     })?;
     let types = hip.types + "pub type hipDeviceArch_t = u32;";
-    let list: String = hip.functions.iter().map(|f| format!("    {}\n", declaration(f))).collect();
+    let list = function_list("Hip", "hipError_t", &hip.functions);
     Ok(vec![
         Generated::rust("ext/hip/src/types.rs", &hip.source, &types)?,
         Generated::rust(
             "ext/hip/src/functions.rs",
             &hip.source,
-            &format!("use crate::*;\nuse core::ffi::*;\n\nfunctions! {{\n{list}}}\n"),
+            &format!("use crate::*;\nuse core::ffi::*;\n\n{list}"),
         )?,
     ])
+}
+
+/// A call of `hip_sys::functions!`.
+pub fn function_list(holder: &str, status: &str, functions: &[syn::Signature]) -> String {
+    let list: String = functions.iter().map(|f| format!("    {}\n", declaration(f))).collect();
+    format!("functions! {{ {holder}, {status}:\n{list}}}\n")
 }

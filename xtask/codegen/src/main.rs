@@ -3,29 +3,21 @@
 mod bindings;
 mod coverage;
 mod cuda;
+mod cuda_math;
 mod exports;
 mod hip;
 mod hsa;
 mod nvml;
 mod output;
+mod rocm_math;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use output::{Freshness, Generated};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-type Generator = fn(include: &Path) -> Result<Vec<Generated>>;
-
-/// Each generator, under the option that names the folder of its headers.
-const GENERATORS: &[(&str, Generator)] = &[
-    ("--rocm", hip::generate),
-    ("--rocm", hsa::generate),
-    ("--cuda", cuda::generate),
-    ("--cuda", nvml::generate),
-    ("--cuda", coverage::generate),
-];
-
-const USAGE: &str = "usage: zluda_codegen [--check] [--rocm INCLUDE_DIR] [--cuda INCLUDE_DIR]";
+const USAGE: &str = "usage: zluda_codegen [--check] --rocm INCLUDE_DIR --rocm-math INCLUDE_DIR \
+                     --cuda INCLUDE_DIR --cuda-math NEWEST_PREFIX [--cuda-math OLDER_PREFIX]...";
 
 /// The exit status of a check that found nothing stale but could not judge every file.
 const SKIPPED: u8 = 77;
@@ -35,34 +27,47 @@ struct Options {
     folders: Vec<(String, PathBuf)>,
 }
 
-fn parse_options() -> Result<Options> {
-    let mut options = Options { check: false, folders: Vec::new() };
-    let mut args = std::env::args_os().skip(1);
-    while let Some(arg) = args.next() {
-        let arg = arg.to_string_lossy().into_owned();
-        if arg == "--check" {
-            options.check = true;
-        } else if GENERATORS.iter().any(|(option, _)| *option == arg) {
-            let folder = args.next().with_context(|| format!("{arg} needs a folder\n{USAGE}"))?;
-            options.folders.push((arg, std::path::absolute(folder)?));
-        } else {
-            bail!("unknown argument {arg}\n{USAGE}");
+impl Options {
+    fn parse() -> Result<Self> {
+        let mut options = Self { check: false, folders: Vec::new() };
+        let mut args = std::env::args_os().skip(1);
+        while let Some(arg) = args.next() {
+            match arg.to_string_lossy().as_ref() {
+                "--check" => options.check = true,
+                name @ ("--rocm" | "--rocm-math" | "--cuda" | "--cuda-math") => {
+                    let folder = args.next().with_context(|| format!("{name} needs a folder"))?;
+                    options.folders.push((name.into(), std::path::absolute(folder)?));
+                }
+                name => bail!("unknown argument {name}\n{USAGE}"),
+            }
         }
+        Ok(options)
     }
-    if options.folders.is_empty() {
-        bail!("no header folder given\n{USAGE}");
+
+    /// The folders given with `option`: at least one.
+    fn folders(&self, option: &str) -> Result<Vec<&Path>> {
+        let given = self.folders.iter().filter(|(name, _)| name == option);
+        let folders: Vec<_> = given.map(|(_, folder)| folder.as_path()).collect();
+        ensure!(!folders.is_empty(), "{option} is missing\n{USAGE}");
+        Ok(folders)
     }
-    Ok(options)
+}
+
+fn generate(options: &Options) -> Result<Vec<Generated>> {
+    let (rocm, cuda) = (options.folders("--rocm")?[0], options.folders("--cuda")?[0]);
+    let mut files = hip::generate(rocm)?;
+    files.extend(hsa::generate(rocm)?);
+    files.extend(rocm_math::generate(options.folders("--rocm-math")?[0], rocm)?);
+    files.extend(cuda::generate(cuda)?);
+    files.extend(nvml::generate(cuda)?);
+    files.extend(cuda_math::generate(&options.folders("--cuda-math")?, cuda)?);
+    files.push(coverage::generate(&files)?);
+    Ok(files)
 }
 
 fn main() -> Result<ExitCode> {
-    let options = parse_options()?;
-    let mut files = Vec::new();
-    for (given, folder) in &options.folders {
-        for (_, generate) in GENERATORS.iter().filter(|(option, _)| option == given) {
-            files.extend(generate(folder)?);
-        }
-    }
+    let options = Options::parse()?;
+    let files = generate(&options)?;
     if !options.check {
         files.iter().try_for_each(Generated::write)?;
         return Ok(ExitCode::SUCCESS);

@@ -10,8 +10,8 @@ const SOURCE_LABEL: &str = "Headers: ";
 
 pub struct Generated {
     /// Relative to the root of the workspace.
-    pub path: &'static str,
-    text: String,
+    pub path: String,
+    pub text: String,
 }
 
 #[derive(Debug, PartialEq)]
@@ -27,19 +27,22 @@ pub enum Freshness {
 
 impl Generated {
     /// Rust source, formatted here. `source` identifies the headers it came from.
-    pub fn rust(path: &'static str, source: &str, code: &str) -> Result<Self> {
+    pub fn rust(path: &str, source: &str, code: &str) -> Result<Self> {
         let code = rustfmt(code).with_context(|| format!("formatting {path}"))?;
-        Ok(Self { path, text: format!("// {MARK}\n// {SOURCE_LABEL}{source}\n\n{code}") })
+        Ok(Self {
+            path: path.into(),
+            text: format!("// {MARK}\n// {SOURCE_LABEL}{source}\n\n{code}"),
+        })
     }
 
-    pub fn markdown(path: &'static str, text: &str) -> Self {
-        Self { path, text: format!("<!-- {MARK} -->\n\n{text}") }
+    pub fn markdown(path: &str, text: &str) -> Self {
+        Self { path: path.into(), text: format!("<!-- {MARK} -->\n\n{text}") }
     }
 
     pub fn write(&self) -> Result<()> {
         // An untouched file keeps its date, and so costs no rebuild.
         if self.committed() != self.text {
-            std::fs::write(workspace().join(self.path), &self.text)
+            std::fs::write(workspace().join(&self.path), &self.text)
                 .with_context(|| format!("writing {}", self.path))?;
             println!("wrote {}", self.path);
         }
@@ -51,7 +54,7 @@ impl Generated {
     }
 
     fn committed(&self) -> String {
-        std::fs::read_to_string(workspace().join(self.path)).unwrap_or_default()
+        std::fs::read_to_string(workspace().join(&self.path)).unwrap_or_default()
     }
 }
 

@@ -72,7 +72,7 @@ impl Build {
         let mut libraries = vec![self.folder.clone()];
         let mut variables = Vec::new();
         if rocm.is_private {
-            libraries.push(rocm.libraries);
+            libraries.extend([rocm.libraries.clone(), rocm.math()?.join("lib")]);
             variables.push(("ROCM_PATH", rocm.prefix.into()));
         }
         // The compiler needs LLVM's library, which may be a private one.

@@ -176,6 +176,15 @@ impl Nvcc {
         self.options(["-L".as_ref(), folder.as_os_str(), "-lcuda".as_ref()])
     }
 
+    /// Links math libraries such as `cufft` as a program from NVIDIA's toolkit does: against
+    /// NVIDIA's stubs, with their sonames and symbol versions.
+    pub fn link_math(self, libraries: &[&str]) -> Result<Self> {
+        let math = self.toolkit.math()?;
+        let folders: [OsString; 4] =
+            ["-I".into(), math.join("include").into(), "-L".into(), math.join("lib/stubs").into()];
+        Ok(self.options(folders).options(libraries.iter().map(|name| format!("-l{name}"))))
+    }
+
     /// Returns the output file. Unless an option names a target, it is `sm_80` with PTX.
     pub fn build(self) -> Result<PathBuf> {
         let prefix = self.toolkit.prefix()?;

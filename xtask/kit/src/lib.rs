@@ -6,6 +6,7 @@
 pub mod build;
 pub mod cache;
 pub mod cuda;
+pub mod cuda_math;
 mod download;
 mod glibc;
 pub mod hip;

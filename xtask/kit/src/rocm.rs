@@ -31,6 +31,10 @@ const FROM_HOST: [&str; 11] = [
     "zlib1g",
 ];
 
+const VERSION_7: &str = "rocm-7";
+/// What our math libraries run on.
+const MATH_PACKAGES: &[&str] = &["librocfft0", "librocfft-dev", "librocrand1", "librocrand-dev"];
+
 #[derive(Clone, Debug)]
 pub struct Rocm {
     /// The folder that holds `include`.
@@ -67,9 +71,7 @@ impl Rocm {
             let mut packages = sid.with_dependencies(&[&[HIP_PACKAGE], extra].concat())?;
             packages.retain(|package| !FROM_HOST.contains(&package.as_str()));
             sid.unpack(&packages, root)?;
-            adapt_to_host(&root.join("usr"), host_glibc_minor()?)?;
-            symlink(LIBRARIES, root.join("lib"))?;
-            symlink("usr/include", root.join("include"))?;
+            finish(root)?;
             check_that_it_loads(&root.join("lib"))
         })?;
         Ok(Self { libraries: prefix.join("lib"), prefix, is_private: true })
@@ -87,14 +89,29 @@ impl Rocm {
         const FROM_SID: [&str; 5] =
             ["libstdc++6", "libdrm2", "libdrm-amdgpu1", "libelf1t64", "libnuma1"];
         host::require(&[Tool::Llvm])?;
-        let prefix = cache::folder("rocm-7", |root| {
+        let prefix = cache::folder(VERSION_7, |root| {
             Archive::open(Suite::Experimental)?.unpack(&PACKAGES, root)?;
             Archive::open(Suite::Sid)?.unpack(&FROM_SID, root)?;
-            adapt_to_host(&root.join("usr"), host_glibc_minor()?)?;
-            symlink(LIBRARIES, root.join("lib"))?;
-            Ok(symlink("usr/include", root.join("include"))?)
+            finish(root)
         })?;
         Ok(Self { libraries: prefix.join("lib"), prefix, is_private: true })
+    }
+
+    /// The folder with the `include` and `lib` of this release's math libraries. A private copy
+    /// has them apart from HIP, so that a longer list leaves HIP alone.
+    pub fn math(&self) -> Result<PathBuf> {
+        if !self.is_private {
+            return Ok(self.prefix.clone());
+        }
+        let (name, suite, more) = match self.prefix.ends_with(VERSION_7) {
+            true => (VERSION_7, Suite::Experimental, &["libhiprtc7"][..]),
+            false => ("rocm", Suite::Sid, &[][..]),
+        };
+        cache::folder(&format!("{name}-math-{}", cache::key(MATH_PACKAGES)), |root| {
+            Archive::open(suite)?.unpack(&[MATH_PACKAGES, more].concat(), root)?;
+            Archive::open(Suite::Sid)?.unpack(&["libsqlite3-0"], root)?;
+            finish(root)
+        })
     }
 
     /// Parts of more of sid's packages, for use beside [`Rocm::private`]: each package comes with
@@ -105,8 +122,7 @@ impl Rocm {
             for (package, patterns) in packages {
                 Archive::open(Suite::Sid)?.unpack_matching(package, patterns, root)?;
             }
-            adapt_to_host(&root.join("usr"), host_glibc_minor()?)?;
-            Ok(symlink(LIBRARIES, root.join("lib"))?)
+            finish(root)
         })
     }
 
@@ -129,6 +145,13 @@ impl Rocm {
 
 fn hip_in(folder: &Path) -> Option<PathBuf> {
     HIP_SONAMES.iter().map(|soname| folder.join(soname)).find(|path| path.exists())
+}
+
+/// Makes packages that were unpacked in `root` usable from there.
+fn finish(root: &Path) -> Result<()> {
+    adapt_to_host(&root.join("usr"), host_glibc_minor()?)?;
+    symlink(LIBRARIES, root.join("lib"))?;
+    Ok(symlink("usr/include", root.join("include"))?)
 }
 
 fn host_glibc_minor() -> Result<u32> {

@@ -9,6 +9,7 @@ mod packaging;
 mod ptx;
 mod samples;
 pub mod sim;
+mod sonames;
 
 crate::suite::suites! {
     cudart,
@@ -20,4 +21,5 @@ crate::suite::suites! {
     ptx,
     samples,
     sim,
+    sonames,
 }

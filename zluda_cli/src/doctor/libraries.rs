@@ -39,40 +39,28 @@ enum CodeSource {
 const LIBRARIES: [Library; 4] = [
     Library {
         name: "rocBLAS",
-        component: Component {
-            sonames: ["librocblas.so.4", "librocblas.so.5"],
-            packages: ["rocblas", "librocblas-dev"],
-        },
+        component: rocm::ROCBLAS,
         symbol: "rocblas_create_handle",
         serves: "libcublas.so",
         code: CodeSource::Folder("rocblas"),
     },
     Library {
         name: "rocFFT",
-        component: Component {
-            sonames: ["librocfft.so.0"; 2],
-            packages: ["rocfft", "librocfft-dev"],
-        },
+        component: rocm::ROCFFT,
         symbol: "rocfft_setup",
         serves: "libcufft.so",
         code: CodeSource::RunTimeCompiler,
     },
     Library {
         name: "rocSPARSE",
-        component: Component {
-            sonames: ["librocsparse.so.1"; 2],
-            packages: ["rocsparse", "librocsparse-dev"],
-        },
+        component: rocm::ROCSPARSE,
         symbol: "rocsparse_create_handle",
         serves: "libcusparse.so",
         code: CodeSource::Embedded,
     },
     Library {
         name: "rocRAND",
-        component: Component {
-            sonames: ["librocrand.so.1"; 2],
-            packages: ["rocrand", "librocrand-dev"],
-        },
+        component: rocm::ROCRAND,
         symbol: "rocrand_create_generator",
         serves: "libcurand.so",
         code: CodeSource::Embedded,

@@ -1,0 +1,19 @@
+//! NVIDIA's math libraries. Each has a module of types, and a macro `NAME_functions!` with the
+//! table of what it exports in CUDA 11, 12 or 13.
+//!
+//! Every C enum is a newtype, with its values as constants beside it.
+
+#![allow(nonstandard_style, clippy::undocumented_unsafe_blocks)]
+
+#[macro_use]
+extern crate cuda_sys;
+
+mod common;
+pub mod cufft;
+mod cufft_table;
+pub mod curand;
+mod curand_table;
+
+pub use common::*;
+
+pub type cudaStream_t = cuda_sys::CUstream;

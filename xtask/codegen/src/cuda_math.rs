@@ -1,0 +1,120 @@
+//! `ext/cuda_math`: the types of NVIDIA's math libraries, and the tables of their exports.
+
+use crate::bindings::{Bindings, Headers, newtypes};
+use crate::cuda::compact_enums;
+use crate::exports::{self, Lookups};
+use crate::output::Generated;
+use anyhow::{Context, Result};
+use goblin::elf::Elf;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+struct Library {
+    /// As in `libNAME.so`.
+    name: &'static str,
+    headers: &'static [&'static str],
+    /// The macros whose values make up its version.
+    version: &'static [&'static str],
+    status: &'static str,
+    /// A pattern for the names of its functions, types and constants.
+    items: &'static str,
+    /// What releases export whose link stubs are not at hand.
+    more_symbols: &'static str,
+}
+
+const LIBRARIES: &[Library] = &[
+    Library {
+        name: "cufft",
+        headers: &["cufft.h", "cufftXt.h"],
+        version: &["CUFFT_VER_MAJOR", "CUFFT_VER_MINOR", "CUFFT_VER_PATCH"],
+        status: "cufftResult",
+        items: "cufft[^J].*|CUFFT_.*",
+        // Those of version 10.9, then those of 12.5.
+        more_symbols: "cufftEnterCS cufftLeaveCS cufftMakePlanGuru64 cufftXtSetDistribution
+            cufftDescriptionCreate cufftDescriptionDestroy cufftDescriptionGetTraitInt64
+            cufftDescriptionSetTraitInt64 cufftDeviceCreate cufftDeviceDestroy
+            cufftDeviceGetDatabaseStr cufftDeviceGetDatabaseStrSize
+            cufftDeviceGetDeviceFunctionTraitInt64 cufftDeviceGetDeviceFunctions
+            cufftDeviceGetLTOIRSizes cufftDeviceGetLTOIRs cufftDeviceGetNumDeviceFunctions
+            cufftDeviceGetNumLTOIRs cufftDeviceGetSemanticVersion cufftDeviceGetVersion
+            cufftDeviceIsSupported",
+    },
+    Library {
+        name: "curand",
+        headers: &["curand.h"],
+        version: &["CURAND_VER_MAJOR", "CURAND_VER_MINOR", "CURAND_VER_PATCH"],
+        status: "curandStatus_t",
+        items: "curand([^DH].*|Destroy.*|Di(rection|screte).*)|CURAND_VER.*",
+        more_symbols: "",
+    },
+];
+
+/// The toolkit's types, which all of the libraries share.
+const COMMON: &str =
+    "cudaDataType(_t)?|libraryPropertyType(_t)?|cu(Float|Double)?Complex|(float|double)2";
+/// The same as the driver's.
+const STREAM: &str = "cudaStream_t|CUstream_st";
+
+/// `releases` holds each release's `include` and `lib/stubs`, newest first. `toolkit` is the
+/// include folder of the CUDA runtime.
+pub fn generate(releases: &[&Path], toolkit: &Path) -> Result<Vec<Generated>> {
+    let files = &["cuda_runtime_api.h", "library_types.h", "cuComplex.h"];
+    let headers = Headers { include: toolkit, files, version: ("CUDA", &["CUDART_VERSION"]) };
+    let common = headers
+        .bind(|builder| builder.default_enum_style(newtypes(true)).allowlist_type(COMMON))?;
+    let mut files = vec![types("common", &common, "")?];
+    for library in LIBRARIES {
+        let Library { name, headers, version, items, .. } = library;
+        let include = &releases[0].join("include");
+        let bindings =
+            Headers { include, files: headers, version: (name, version) }.bind(|builder| {
+                builder
+                    .clang_arg(format!("-I{}", toolkit.display()))
+                    .default_enum_style(newtypes(true))
+                    .allowlist_item(items)
+                    .blocklist_type(COMMON)
+                    .blocklist_type(STREAM)
+            })?;
+        files.push(types(name, &bindings, "pub use crate::*;\n")?);
+        files.push(library.table(bindings, library.symbols(releases)?)?);
+    }
+    Ok(files)
+}
+
+fn types(module: &str, bindings: &Bindings, imports: &str) -> Result<Generated> {
+    let code = format!("{imports}{}", compact_enums(&bindings.types));
+    Generated::rust(&format!("ext/cuda_math/src/{module}.rs"), &bindings.source, &code)
+}
+
+impl Library {
+    /// The functions that any release exports. Headers declare some others, and lack some of these.
+    fn symbols(&self, releases: &[&Path]) -> Result<BTreeSet<String>> {
+        let mut symbols: BTreeSet<_> =
+            self.more_symbols.split_whitespace().map(Into::into).collect();
+        for release in releases {
+            let path = release.join(format!("lib/stubs/lib{}.so", self.name));
+            let bytes = std::fs::read(&path).with_context(|| path.display().to_string())?;
+            let stub = Elf::parse(&bytes)?;
+            let functions = stub.dynsyms.iter().filter(|s| s.is_function() && !s.is_import());
+            let names = functions.filter_map(|symbol| stub.dynstrtab.get_at(symbol.st_name));
+            symbols.extend(names.map(Into::into));
+        }
+        Ok(symbols)
+    }
+
+    /// The input of `zluda_common::versioned_exports!`.
+    fn table(&self, mut bindings: Bindings, mut symbols: BTreeSet<String>) -> Result<Generated> {
+        let Self { name, status, .. } = self;
+        bindings.functions.retain(|function| symbols.remove(&function.ident.to_string()));
+        // An undeclared function can refuse without knowing its parameters.
+        for symbol in symbols {
+            bindings.functions.push(syn::parse_str(&format!("fn {symbol}() -> {status}"))?);
+        }
+        let by_hand = bindings.functions.iter().filter(|f| !exports::returns(f, status));
+        let by_hand: Vec<_> = by_hand.map(|function| function.ident.to_string()).collect();
+        let rows = exports::rows(&bindings.functions, status, &Lookups::new());
+        let rows = format!("    [{}]\n{rows}", by_hand.join(" "));
+        let code = exports::table_macro(&format!("{name}_functions"), &rows);
+        Generated::rust(&format!("ext/cuda_math/src/{name}_table.rs"), &bindings.source, &code)
+    }
+}

@@ -1,0 +1,79 @@
+//! What programs need to be built for NVIDIA's math libraries: headers and link stubs.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::cache;
+use crate::cuda::Toolkit;
+use crate::registry::conda::{self, Package};
+use crate::registry::pypi;
+
+const PACKAGES_13: &[Package] = &[
+    Package {
+        path: "linux-64/libcufft-dev-12.2.0.37-hecca717_0.conda",
+        sha256: "1338076db80e0212af6bb396fc9d5c5475a15d979a8a028c268c3b37a5640ec6",
+    },
+    Package {
+        path: "linux-64/libcurand-dev-10.4.2.51-h676940d_0.conda",
+        sha256: "4e611cddb528d49273e302c146024dc5f3431163c706f31e6e036d535563f7c6",
+    },
+];
+
+const PACKAGES_12: &[Package] = &[
+    Package {
+        path: "linux-64/libcufft-dev-11.4.1.4-hecca717_1.conda",
+        sha256: "1cec99c995b321f4184075194bf0306584092e5ac4bdd39c48a22b56b0ab3cee",
+    },
+    Package {
+        path: "linux-64/libcurand-dev-10.3.10.19-h676940d_1.conda",
+        sha256: "b506f93e7bea6d0e060f09f4bac6db3f57586084ac309db0d44b3756f5b0bc80",
+    },
+];
+
+const WHEELS_11: &[&str] = &["nvidia-cufft-cu11==10.9.0.58", "nvidia-curand-cu11==10.3.0.86"];
+
+impl Toolkit {
+    /// The folder with the math libraries' `include` and `lib/stubs`. That is under 1 MB to
+    /// download, but no registry has CUDA 11's stubs alone, so its whole libraries stand in.
+    pub fn math(self) -> Result<PathBuf> {
+        let packages = match self {
+            Self::Cuda13 => PACKAGES_13,
+            Self::Cuda12_9 => PACKAGES_12,
+            Self::Cuda11_8 => return whole_math_libraries(WHEELS_11),
+        };
+        let name = format!("cuda-math-{}", cache::key(packages));
+        Ok(cache::folder(&name, |root| conda::unpack(packages, root))?.join("targets/x86_64-linux"))
+    }
+}
+
+/// NVIDIA's own libraries from these wheels, laid out as [`Toolkit::math`] is.
+pub fn whole_math_libraries(wheels: &[&str]) -> Result<PathBuf> {
+    cache::folder(&format!("cuda-math-{}", cache::key(wheels)), |root| {
+        pypi::unpack(wheels, root)?;
+        let stubs = root.join("lib/stubs");
+        fs::create_dir_all(&stubs)?;
+        fs::create_dir(root.join("include"))?;
+        for part in fs::read_dir(root.join("nvidia"))? {
+            let part = part?.path();
+            move_files(&part.join("include"), &root.join("include"))?;
+            for name in move_files(&part.join("lib"), &stubs)? {
+                if let Some((stem, _)) = name.split_once(".so.") {
+                    symlink(&name, stubs.join(format!("{stem}.so")))?;
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Returns their names.
+fn move_files(from: &Path, to: &Path) -> Result<Vec<String>> {
+    let move_file = |file: fs::DirEntry| {
+        fs::rename(file.path(), to.join(file.file_name()))?;
+        file.file_name().into_string().ok().context("a file's name is not UTF-8")
+    };
+    fs::read_dir(from).into_iter().flatten().flatten().map(move_file).collect()
+}

@@ -1,0 +1,13 @@
+//! libcufft: cuFFT over rocFFT.
+
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+
+mod error;
+
+mod exports {
+    pub(crate) use crate::error::Error;
+    use cuda_math_sys::cufft::*;
+    use std::ffi::*;
+
+    cuda_math_sys::cufft_functions!(zluda_common::versioned_exports);
+}

@@ -1,0 +1,3 @@
+fn main() {
+    zluda_build::serve_sonames(&["libcurand.so.10"]);
+}
