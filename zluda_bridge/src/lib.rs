@@ -10,6 +10,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
 mod context;
+mod device_code;
 mod driver;
 mod memory;
 pub mod table;

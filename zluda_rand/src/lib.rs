@@ -1,8 +1,22 @@
 //! libcurand: cuRAND's host API over rocRAND.
+//!
+//! `api` holds the C entry points. A `generator` keeps the program's settings and enforces cuRAND's
+//! rules; an `engine` is its place in a sequence, which graphs may share with it. The `pseudo`random
+//! sequences are rocRAND's, and the `sobol` sequences are ours, from rocRAND's tables.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
+mod api;
+mod discrete;
+mod distribution;
+mod engine;
 mod error;
+mod generator;
+mod kind;
+mod poisson;
+mod pseudo;
+mod sobol;
+mod tables;
 
 mod exports {
     pub(crate) use crate::error::Error;

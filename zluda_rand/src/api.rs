@@ -1,0 +1,190 @@
+//! The C entry points of generators.
+
+use std::sync::Arc;
+
+use cuda_math_sys::curand::*;
+use zluda_bridge::Context;
+use zluda_common::{Argument, Out, entry};
+
+use crate::distribution::Distribution;
+use crate::error::{Error, Result, ensure};
+use crate::generator::{GENERATORS, Generator};
+use crate::kind::Kind;
+use crate::tables::DIMENSIONS;
+
+/// A generator that has not been destroyed.
+struct Live(Arc<Generator>);
+
+impl Argument<curandGenerator_t, Error> for Live {
+    unsafe fn from_c(raw: curandGenerator_t) -> Result<Self> {
+        GENERATORS.get(raw).map(Self).ok_or(Error::NotInitialized)
+    }
+}
+
+#[entry(curandGetVersion)]
+fn version(out: Out<i32>) -> Result {
+    out.write(CURAND_VERSION as i32)
+}
+
+#[entry(curandGetProperty)]
+fn property(property: libraryPropertyType, out: Out<i32>) -> Result {
+    out.write(match property {
+        MAJOR_VERSION => CURAND_VER_MAJOR,
+        MINOR_VERSION => CURAND_VER_MINOR,
+        PATCH_LEVEL => CURAND_VER_PATCH,
+        _ => return Err(Error::OutOfRange),
+    } as i32)
+}
+
+#[entry(curandCreateGenerator)]
+fn create(out: Out<curandGenerator_t>, kind: curandRngType_t) -> Result {
+    register(out, Generator::new(Kind::from_c(kind)?, Some(Context::current()?))?)
+}
+
+#[entry(curandCreateGeneratorHost)]
+fn create_on_host(out: Out<curandGenerator_t>, kind: curandRngType_t) -> Result {
+    register(out, Generator::new(Kind::from_c(kind)?, None)?)
+}
+
+fn register(out: Out<curandGenerator_t>, generator: Generator) -> Result {
+    let (handle, _) = GENERATORS.insert(|_| generator).ok_or(Error::AllocationFailed)?;
+    out.write(handle.pointer())
+}
+
+#[entry(curandDestroyGenerator)]
+fn destroy(generator: curandGenerator_t) -> Result {
+    GENERATORS.remove(generator).map(drop).ok_or(Error::NotInitialized)
+}
+
+#[entry(curandSetStream)]
+fn set_stream(Live(generator): Live, stream: cudaStream_t) -> Result {
+    generator.set_stream(stream.into());
+    Ok(())
+}
+
+#[entry(curandSetPseudoRandomGeneratorSeed)]
+fn set_seed(Live(generator): Live, seed: u64) -> Result {
+    ensure(!generator.kind.is_quasi(), Error::WrongType)?;
+    if seed != generator.settings().seed {
+        generator.change(|settings| settings.seed = seed);
+    }
+    Ok(())
+}
+
+#[entry(curandSetGeneratorOffset)]
+fn set_offset(Live(generator): Live, offset: u64) -> Result {
+    ensure(generator.kind.has_offset(), Error::WrongType)?;
+    generator.change(|settings| settings.offset = offset);
+    Ok(())
+}
+
+#[entry(curandSetGeneratorOrdering)]
+fn set_ordering(Live(generator): Live, ordering: curandOrdering_t) -> Result {
+    let ordering = generator.kind.ordering(ordering, generator.is_on_host())?;
+    generator.change(|settings| settings.ordering = Some(ordering));
+    Ok(())
+}
+
+#[entry(curandSetQuasiRandomGeneratorDimensions)]
+fn set_dimensions(Live(generator): Live, dimensions: u32) -> Result {
+    ensure(generator.kind.is_quasi(), Error::WrongType)?;
+    ensure((1..=DIMENSIONS as u32).contains(&dimensions), Error::OutOfRange)?;
+    generator.change(|settings| settings.dimensions = dimensions);
+    Ok(())
+}
+
+#[entry(curandGenerateSeeds)]
+fn generate_seeds(Live(generator): Live) -> Result {
+    generator.prepare()
+}
+
+#[entry(curandGenerate)]
+unsafe fn bits_32(Live(generator): Live, to: *mut u32, count: usize) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::Bits32, to.cast(), count) }
+}
+
+#[entry(curandGenerateLongLong)]
+unsafe fn bits_64(Live(generator): Live, to: *mut u64, count: usize) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::Bits64, to.cast(), count) }
+}
+
+#[entry(curandGenerateUniform)]
+unsafe fn uniform_32(Live(generator): Live, to: *mut f32, count: usize) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::Uniform32, to.cast(), count) }
+}
+
+#[entry(curandGenerateUniformDouble)]
+unsafe fn uniform_64(Live(generator): Live, to: *mut f64, count: usize) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::Uniform64, to.cast(), count) }
+}
+
+#[entry(curandGenerateNormal)]
+unsafe fn normal_32(
+    Live(generator): Live,
+    to: *mut f32,
+    count: usize,
+    mean: f32,
+    spread: f32,
+) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::Normal32(mean, spread), to.cast(), count) }
+}
+
+#[entry(curandGenerateNormalDouble)]
+unsafe fn normal_64(
+    Live(generator): Live,
+    to: *mut f64,
+    count: usize,
+    mean: f64,
+    spread: f64,
+) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::Normal64(mean, spread), to.cast(), count) }
+}
+
+#[entry(curandGenerateLogNormal)]
+unsafe fn log_normal_32(
+    Live(generator): Live,
+    to: *mut f32,
+    count: usize,
+    mean: f32,
+    spread: f32,
+) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::LogNormal32(mean, spread), to.cast(), count) }
+}
+
+#[entry(curandGenerateLogNormalDouble)]
+unsafe fn log_normal_64(
+    Live(generator): Live,
+    to: *mut f64,
+    count: usize,
+    mean: f64,
+    spread: f64,
+) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::LogNormal64(mean, spread), to.cast(), count) }
+}
+
+#[entry(curandGeneratePoisson)]
+unsafe fn poisson(Live(generator): Live, to: *mut u32, count: usize, lambda: f64) -> Result {
+    // SAFETY: the program vouches for its memory.
+    unsafe { generator.generate(Distribution::Poisson(lambda), to.cast(), count) }
+}
+
+#[entry(curandGeneratePoissonMethod)]
+unsafe fn poisson_by(
+    generator: Live,
+    to: *mut u32,
+    count: usize,
+    lambda: f64,
+    method: curandMethod_t,
+) -> Result {
+    ensure(method == CURAND_CHOOSE_BEST, Error::OutOfRange)?;
+    // SAFETY: the program vouches for its memory.
+    unsafe { poisson(generator, to, count, lambda) }
+}

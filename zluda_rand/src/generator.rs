@@ -1,0 +1,111 @@
+//! The program's generators.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use zluda_bridge::{Context, Stream};
+use zluda_common::HandleTable;
+
+use crate::distribution::Distribution;
+use crate::engine::{Engine, Request, Settings, rocrand};
+use crate::error::{Error, Result, ensure};
+use crate::kind::Kind;
+
+pub static GENERATORS: HandleTable<Generator> = HandleTable::new(b'R');
+
+pub struct Generator {
+    pub kind: Kind,
+    /// None for a host generator.
+    context: Option<Context>,
+    state: Mutex<State>,
+}
+
+struct State {
+    stream: Stream,
+    engine: Arc<Mutex<Engine>>,
+}
+
+impl Generator {
+    pub fn new(kind: Kind, context: Option<Context>) -> Result<Self> {
+        rocrand()?;
+        let settings = Settings { kind, seed: 0, offset: 0, ordering: None, dimensions: 1 };
+        let engine = Arc::new(Mutex::new(Engine::new(settings, context)));
+        let state = Mutex::new(State { stream: Stream::default(), engine });
+        Ok(Self { kind, context, state })
+    }
+
+    pub fn is_on_host(&self) -> bool {
+        self.context.is_none()
+    }
+
+    pub fn set_stream(&self, stream: Stream) {
+        self.state.lock().stream = stream;
+    }
+
+    /// As in cuRAND, a generator with an offset keeps its place unless `edit` moves it.
+    pub fn change(&self, edit: impl FnOnce(&mut Settings)) {
+        let engine = &mut self.state.lock().engine;
+        let mut settings = engine.lock().current();
+        edit(&mut settings);
+        match Arc::get_mut(engine) {
+            Some(engine) => engine.get_mut().restart(settings),
+            // A graph goes on with the sequence that it was captured with.
+            None => *engine = Arc::new(Mutex::new(Engine::new(settings, self.context))),
+        }
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.state.lock().engine.lock().current()
+    }
+
+    pub fn prepare(&self) -> Result {
+        if !self.kind.has_offset() {
+            self.change(|_| ());
+        }
+        // SAFETY: nothing is written.
+        unsafe { self.submit(None) }
+    }
+
+    /// # Safety
+    /// A host generator must be able to write `count` values at `to`.
+    pub unsafe fn generate(
+        &self,
+        distribution: Distribution,
+        to: *mut c_void,
+        count: usize,
+    ) -> Result {
+        distribution.check(self.kind, count)?;
+        let dimensions = self.settings().dimensions as usize;
+        ensure(count.is_multiple_of(dimensions), Error::LengthNotMultiple)?;
+        if count == 0 {
+            return Ok(());
+        }
+        let bytes = count.checked_mul(distribution.width()).ok_or(Error::OutOfRange)?;
+        ensure(!to.is_null() && to.addr().is_multiple_of(distribution.width()), Error::OutOfRange)?;
+        let address = match self.context.map(|context| context.locate(to, bytes)) {
+            None => to as u64,
+            Some(Err(zluda_bridge::Error::InvalidValue)) => return Err(Error::OutOfRange),
+            Some(located) => located?,
+        };
+        // SAFETY: the driver knows the range, or else the caller vouches for it.
+        unsafe { self.submit(Some(Request { distribution, address, count })) }
+    }
+
+    /// # Safety
+    /// The request's memory must be writable.
+    unsafe fn submit(&self, request: Option<Request>) -> Result {
+        let (stream, engine) = {
+            let state = self.state.lock();
+            (state.stream, state.engine.clone())
+        };
+        // SAFETY: the caller's promise.
+        let work = move |stream| unsafe { engine.lock().run(stream, request) };
+        match self.context {
+            Some(context) => context.submit(stream, work),
+            // rocRAND's host generators call HIP too.
+            None => Context::current().map_err(Error::from).and_then(|_| work(null_mut())),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The kinds of generator, and what cuRAND allows of each.
+
+use cuda_math_sys::curand::*;
+use rocm_math_sys::rocrand::*;
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Pseudo(Algorithm),
+    Sobol(Variant),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Algorithm {
+    Xorwow,
+    Mrg32k3a,
+    Mtgp32,
+    Mt19937,
+    Philox,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Variant {
+    /// Whether its raw values have 64 bits.
+    pub wide: bool,
+    pub scrambled: bool,
+}
+
+use Algorithm::*;
+
+impl Algorithm {
+    pub fn rocrand(self) -> rocrand_rng_type {
+        match self {
+            Xorwow => ROCRAND_RNG_PSEUDO_XORWOW,
+            Mrg32k3a => ROCRAND_RNG_PSEUDO_MRG32K3A,
+            Mtgp32 => ROCRAND_RNG_PSEUDO_MTGP32,
+            Mt19937 => ROCRAND_RNG_PSEUDO_MT19937,
+            Philox => ROCRAND_RNG_PSEUDO_PHILOX4_32_10,
+        }
+    }
+}
+
+impl Kind {
+    pub fn from_c(kind: curandRngType_t) -> Result<Self> {
+        let sobol = |wide, scrambled| Self::Sobol(Variant { wide, scrambled });
+        Ok(match kind {
+            CURAND_RNG_PSEUDO_DEFAULT | CURAND_RNG_PSEUDO_XORWOW => Self::Pseudo(Xorwow),
+            CURAND_RNG_PSEUDO_MRG32K3A => Self::Pseudo(Mrg32k3a),
+            CURAND_RNG_PSEUDO_MTGP32 => Self::Pseudo(Mtgp32),
+            CURAND_RNG_PSEUDO_MT19937 => Self::Pseudo(Mt19937),
+            CURAND_RNG_PSEUDO_PHILOX4_32_10 => Self::Pseudo(Philox),
+            CURAND_RNG_QUASI_DEFAULT | CURAND_RNG_QUASI_SOBOL32 => sobol(false, false),
+            CURAND_RNG_QUASI_SCRAMBLED_SOBOL32 => sobol(false, true),
+            CURAND_RNG_QUASI_SOBOL64 => sobol(true, false),
+            CURAND_RNG_QUASI_SCRAMBLED_SOBOL64 => sobol(true, true),
+            _ => return Err(Error::WrongType),
+        })
+    }
+
+    pub fn is_quasi(self) -> bool {
+        matches!(self, Self::Sobol(_))
+    }
+
+    pub fn is_wide(self) -> bool {
+        matches!(self, Self::Sobol(Variant { wide: true, .. }))
+    }
+
+    pub fn has_offset(self) -> bool {
+        !matches!(self, Self::Pseudo(Mtgp32 | Mt19937))
+    }
+
+    /// The manual demands an even count of all pseudorandom generators, but cuRAND only of these.
+    pub fn makes_normals_in_pairs(self) -> bool {
+        matches!(self, Self::Pseudo(Xorwow | Mrg32k3a))
+    }
+
+    pub fn ordering(self, ordering: curandOrdering_t, on_host: bool) -> Result<rocrand_ordering> {
+        Ok(match (ordering, self) {
+            (CURAND_ORDERING_QUASI_DEFAULT, Self::Sobol(_)) => ROCRAND_ORDERING_QUASI_DEFAULT,
+            (CURAND_ORDERING_PSEUDO_DEFAULT, Self::Pseudo(_)) => ROCRAND_ORDERING_PSEUDO_DEFAULT,
+            (CURAND_ORDERING_PSEUDO_LEGACY, Self::Pseudo(_)) => ROCRAND_ORDERING_PSEUDO_LEGACY,
+            (CURAND_ORDERING_PSEUDO_SEEDED, Self::Pseudo(Xorwow)) => ROCRAND_ORDERING_PSEUDO_SEEDED,
+            (CURAND_ORDERING_PSEUDO_BEST, Self::Pseudo(it)) if !(it == Mt19937 && on_host) => {
+                ROCRAND_ORDERING_PSEUDO_BEST
+            }
+            (CURAND_ORDERING_PSEUDO_DYNAMIC, Self::Pseudo(it)) if !(it == Mt19937 || on_host) => {
+                ROCRAND_ORDERING_PSEUDO_DYNAMIC
+            }
+            _ => return Err(Error::OutOfRange),
+        })
+    }
+}
