@@ -28,6 +28,8 @@ impl Denormals {
 fn need(op: &Op) -> Option<Denormals> {
     match *op {
         Op::FloatUnary { op: FloatUnary::Abs | FloatUnary::Neg, mode, .. } if !mode.ftz => None,
+        // It has no `.ftz`, and hands a small operand on untouched.
+        Op::FloatUnary { op: FloatUnary::Tanh, a, .. } if a.ty == Type::F32 => None,
         Op::FloatBinary { op: FloatBinary::CopySign, .. } => None,
         // Exact rounding of a quotient or a root looks at the result before it is flushed.
         Op::FloatUnary { mode, a, .. } | Op::FloatBinary { op: FloatBinary::Div, mode, a, .. }

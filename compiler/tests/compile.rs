@@ -78,6 +78,7 @@ fn only_operations_without_a_rounding_mode_fuse() {
 fn a_kernel_flushes_subnormals_only_if_all_its_instructions_do() {
     let flushes = |code| assembly(&kernel(code), gfx1100()).contains("float_denorm_mode_32 0");
     assert!(flushes("add.ftz.f32 %f0, %f0, %f1; neg.f32 %f0, %f0;"));
+    assert!(flushes("add.ftz.f32 %f0, %f0, %f1; tanh.approx.f32 %f0, %f0;"));
     assert!(!flushes("add.ftz.f32 %f0, %f0, %f1; mul.f32 %f0, %f0, %f2;"));
     assert!(!flushes("add.f32 %f0, %f0, %f1;"));
 }

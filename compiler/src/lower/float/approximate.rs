@@ -7,7 +7,7 @@ use std::f64::consts::{LOG2_E, TAU};
 
 use ptx::ir::FloatUnary;
 
-use super::{scale, smallest_normal, split};
+use super::{scale, split};
 use crate::llvm::Value;
 
 /// Scaling by two to this power makes any `f32` subnormal normal.
@@ -83,7 +83,7 @@ fn double(op: FloatUnary, a: Value<'_>, ftz: bool) -> Value<'_> {
 
 /// The power of two that makes `value` normal: 0 if it already is.
 fn lift_for(value: Value<'_>) -> Value<'_> {
-    value.abs().below(smallest_normal(32)).select(value.ir().u32(HEADROOM), 0)
+    value.abs().below(f64::from(f32::MIN_POSITIVE)).select(value.ir().u32(HEADROOM), 0)
 }
 
 /// `div.approx`. As the manual says, a divisor beyond 2^126 gives zero.

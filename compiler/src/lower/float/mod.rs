@@ -112,16 +112,9 @@ impl Floats {
             // Free after any real operation. It matters where LLVM drops one, as in `x * 1.0`.
             return value.apply("llvm.canonicalize", &[]);
         }
-        let tiny = value.abs().below(smallest_normal(value.width()));
+        // Unlike a comparison, this lets LLVM drop the flush of what cannot be subnormal.
+        let tiny = test(FloatClass::Subnormal, value);
         value.or_when(tiny, value.ty().real(0.0).with_sign_of(value))
-    }
-}
-
-fn smallest_normal(width: u32) -> f64 {
-    match width {
-        16 => 1.0 / 16384.0,
-        32 => f32::MIN_POSITIVE.into(),
-        _ => f64::MIN_POSITIVE,
     }
 }
 
