@@ -8,6 +8,7 @@ use llvm_sys::LLVMOpcode::{LLVMFAdd, LLVMFMul, LLVMFSub};
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
@@ -15,6 +16,13 @@ use llvm_sys::transforms::pass_builder::*;
 use super::{Ir, c_string, take_message, workarounds};
 
 const TRIPLE: &CStr = c"amdgcn-amd-amdhsa";
+
+/// Switches of the back end that have no other interface.
+const OPTIONS: [&CStr; 1] = [
+    // Strength reduction and reassociation find nothing in PTX, which has had both, and the first
+    // takes quadratic time.
+    c"-amdgpu-scalar-ir-passes=false",
+];
 
 pub struct Machine(LLVMTargetMachineRef);
 
@@ -34,13 +42,16 @@ impl Machine {
     /// A machine that writes wave32 code for `processor`.
     pub fn new(processor: &str) -> Self {
         static START: Once = Once::new();
-        // SAFETY: these only register the target, once.
+        // SAFETY: these only register the target and set its options, once.
         START.call_once(|| unsafe {
             LLVMInitializeAMDGPUTargetInfo();
             LLVMInitializeAMDGPUTarget();
             LLVMInitializeAMDGPUTargetMC();
             LLVMInitializeAMDGPUAsmPrinter();
             LLVMInitializeAMDGPUAsmParser();
+            let arguments =
+                Vec::from_iter([c"zluda-jit"].iter().chain(&OPTIONS).map(|text| text.as_ptr()));
+            LLVMParseCommandLineOptions(arguments.len() as i32, arguments.as_ptr(), c"".as_ptr());
         });
         // SAFETY: terminated strings, and the target was registered above.
         Self(unsafe {
