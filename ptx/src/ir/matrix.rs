@@ -14,7 +14,7 @@ use crate::Space;
 #[rustfmt::skip]
 pub enum MatrixOp {
     /// `mma` and `wmma.mma`: `d = a * b + c`. Registers are read and written as plain bits.
-    Multiply { product: MatrixProduct, d: Vec<Dest>, a: Vec<Operand>, b: Vec<Operand>, c: Vec<Operand> },
+    Multiply { product: MatrixProduct, d: Vec<Dest>, a: Vec<Operand>, b: Vec<Operand>, c: Vec<Operand>, sparsity: Option<Sparsity> },
     /// `wmma.load`. Registers beyond the fragment's runs repeat them.
     Load { stored: StoredMatrix, dst: Vec<Dest> },
     /// `wmma.store`
@@ -150,6 +150,14 @@ pub enum ProductMode {
     /// `mma.m8n8k4` on `.f16`, which has layouts of its own: four products, each on eight lanes.
     /// For A and for B, whether a lane holds a whole line.
     QuadPairs([bool; 2]),
+}
+
+/// `mma.sp`: `a` leaves out the half of A that is zero, and has the layout of a matrix half as wide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sparsity {
+    pub metadata: Operand,
+    /// Which lanes of each four have the metadata.
+    pub selector: u32,
 }
 
 /// A matrix in memory.

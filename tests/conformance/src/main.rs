@@ -72,7 +72,7 @@ impl Options {
 const DEFAULT_SM: u32 = 80;
 
 fn module_header(sm: u32) -> String {
-    let version = if sm >= 89 { "8.8" } else { "8.3" };
+    let version = if sm >= 89 { "8.8" } else { "8.5" };
     format!(".version {version}\n.target sm_{sm}\n.address_size 64\n")
 }
 

@@ -83,7 +83,13 @@ impl<'a> Lanes<'a> {
 
 /// What lane `index` of each four holds.
 pub fn broadcast_in_quad(value: Value<'_>, index: u32) -> Value<'_> {
-    by_words(value, |word| dpp(word, index * 0x55))
+    permute_in_quad(value, [index; 4])
+}
+
+/// Lane `i` of each four reads their lane `sources[i]`.
+pub fn permute_in_quad(value: Value<'_>, sources: [u32; 4]) -> Value<'_> {
+    let control = sources.into_iter().rfold(0, |control, source| control << 2 | source);
+    by_words(value, |word| dpp(word, control))
 }
 
 /// A register's two `f16` elements.

@@ -7,10 +7,13 @@ mod dot;
 mod lanes;
 mod memory;
 mod quad_pairs;
+mod sparse;
 mod wmma;
 
 use ptx::Type;
-use ptx::ir::{Dest, Element, Fragment, MatrixOp, MatrixProduct, Operand, ProductMode, Role};
+use ptx::ir::{
+    Dest, Element, Fragment, MatrixOp, MatrixProduct, Operand, ProductMode, Role, Sparsity,
+};
 use zluda_protocol::Target;
 
 use self::lanes::Lanes;
@@ -30,9 +33,19 @@ impl<'a> Frame<'a> {
     pub fn matrix(&self, op: &MatrixOp) -> Result {
         let lanes = Lanes::new(self.ir);
         match op {
-            MatrixOp::Multiply { product, d, a, b, c } => {
-                let (factors, c) = ([self.read_all(a)?, self.read_all(b)?], self.read_all(c)?);
-                let c = elements(&c, product.addend);
+            MatrixOp::Multiply { product, d, a, b, c, sparsity } => {
+                let mut a = self.read_all(a)?;
+                if let Some(Sparsity { metadata, selector }) = *sparsity {
+                    a = sparse::expand(
+                        lanes,
+                        product.factors[0],
+                        &a,
+                        self.read(metadata)?,
+                        selector,
+                    );
+                }
+                let factors = [a, self.read_all(b)?];
+                let c = elements(&self.read_all(c)?, product.addend);
                 let sums = match product.mode {
                     ProductMode::QuadPairs(by_lines) => {
                         quad_pairs::multiply(lanes, *product, by_lines, factors, c)

@@ -6,7 +6,7 @@ use crate::diagnostic::Result;
 use crate::ir::Element::{self, *};
 use crate::ir::{
     BlockRows, Dest, Fragment, MatrixOp, MatrixProduct, Op, Operand, ProductMode, Role, Rounding,
-    Shape, StoredMatrix, Value,
+    Shape, Sparsity, StoredMatrix, Value,
 };
 use crate::{Space, Type};
 
@@ -56,6 +56,17 @@ fn mma_has(Shape { m, k, .. }: Shape, factor: Element) -> bool {
             | (U4 | S4, 8, 32)
             | (U4 | S4, 16, 32 | 64)
             | (B1, _, 128 | 256)
+    )
+}
+
+fn sparse_mma_has(Shape { m, k, .. }: Shape, factor: Element) -> bool {
+    matches!(
+        (factor, m, k),
+        (F16 | BF16, 16, 16 | 32)
+            | (TF32, 16, 8 | 16)
+            | (U8 | S8, 16, 32 | 64)
+            | (E4m3 | E5m2, 16, 64)
+            | (U4 | S4, 16, 64 | 128)
     )
 }
 
@@ -175,17 +186,20 @@ impl Decoder<'_, '_> {
     }
 
     fn mma(&mut self) -> Result<MatrixOp> {
+        let is_sparse = self.form.any(&[".sp", ".sp::ordered_metadata"]);
         let shape = self.form.one_of(MMA_SHAPES)?;
         let by_lines = [self.is_row_major()?, !self.is_row_major()?];
         let types = [self.element()?, self.element()?, self.element()?, self.element()?];
         let mut product = self.matrix_product(shape, types)?;
-        if !mma_has(shape, product.factors[0]) {
+        let factor = product.factors[0];
+        if !if is_sparse { sparse_mma_has(shape, factor) } else { mma_has(shape, factor) } {
             return self.form.invalid("has a shape that its factors' type lacks");
         }
-        let on_quad_pairs = product.factors[0] == F16 && shape.m == 8;
+        let on_quad_pairs = factor == F16 && shape.m == 8;
         if product.addend != product.result && !(on_quad_pairs && product.result == F32) {
             return self.form.invalid("needs one type for C and D");
         }
+        let sparsity = is_sparse.then(|| self.sparsity(shape, factor)).transpose()?;
         let (d, [a, b, c]) = if on_quad_pairs {
             product.mode = ProductMode::QuadPairs(by_lines);
             let four = |fragment: Fragment| {
@@ -194,11 +208,26 @@ impl Decoder<'_, '_> {
             };
             self.multiply(product, four)?
         } else if by_lines == [true; 2] {
-            self.multiply(product, Fragment::registers)?
+            let is_halved = |role| is_sparse && role == Role::A;
+            self.multiply(product, |fragment| {
+                fragment.registers() >> u8::from(is_halved(fragment.role))
+            })?
         } else {
             return self.form.needs([".row.col"]);
         };
-        Ok(MatrixOp::Multiply { product, d, a, b, c })
+        Ok(MatrixOp::Multiply { product, d, a, b, c, sparsity })
+    }
+
+    /// Takes the last two operands of `mma.sp`.
+    fn sparsity(&mut self, shape: Shape, factor: Element) -> Result<Sparsity> {
+        // Four bits describe four units of 8 or 16 bits, and a lane has 16 bits for each row.
+        let lanes = shape.k * factor.bits() / factor.bits().clamp(8, 16) / 16;
+        let is_valid = |selector| selector < (4 / lanes).into();
+        let selector = self.last_operand()?.integer("a selector that the shape has", is_valid)?;
+        Ok(Sparsity {
+            metadata: self.last_operand()?.source(Type::B32)?,
+            selector: selector as u32,
+        })
     }
 
     fn wmma_multiply(&mut self) -> Result<MatrixOp> {
@@ -222,7 +251,7 @@ impl Decoder<'_, '_> {
         if shape == WIDE {
             (product.shape, a, b) = (TALL, b, a);
         }
-        Ok(MatrixOp::Multiply { product, d, a, b, c })
+        Ok(MatrixOp::Multiply { product, d, a, b, c, sparsity: None })
     }
 
     fn wmma_access(&mut self) -> Result<MatrixOp> {

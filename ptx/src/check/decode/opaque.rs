@@ -23,11 +23,6 @@ const FENCES: &[&str] = &[
     ".proxy", ".mbarrier_init", ".sync_restrict::shared::cta", ".sync_restrict::shared::cluster",
 ];
 
-#[rustfmt::skip]
-const PRODUCTS: &[&str] = &[
-    ".sp", ".sp::ordered_metadata", ".kind::f8f6f4", ".block_scale",
-];
-
 impl Form<'_> {
     /// Whether the instruction becomes `Op::Unsupported` without being decoded.
     pub fn is_opaque(&self) -> bool {
@@ -40,7 +35,7 @@ impl Form<'_> {
             "barrier" => &[".cluster"],
             "prefetch" => &[".tensormap"],
             "redux" => &[".f32"],
-            "mma" => PRODUCTS,
+            "mma" => &[".kind::f8f6f4", ".block_scale"],
             // PTX 6.5 removed `.satfinite` on floats, and the manual no longer says what it did.
             "wmma" => return self.has(".satfinite") && !self.has(".s32"),
             "ldmatrix" | "stmatrix" => &[".m16n16", ".m8n16", ".m16n8"],

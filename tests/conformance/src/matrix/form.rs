@@ -18,6 +18,7 @@ pub struct Form {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
     Mma,
+    SparseMma,
     WmmaMma,
     WmmaLoad(Role),
     WmmaStore,
@@ -73,6 +74,7 @@ impl Form {
             types = vec![d, "f16", "f16", c];
         }
         let operation = match (&words[..], row_major.len(), types.len()) {
+            (["mma", "sp" | "sp::ordered_metadata", ..], 2, 4) => Operation::SparseMma,
             (["mma", ..], 2, 4) => Operation::Mma,
             (["wmma", "mma", ..], 2, 4) => Operation::WmmaMma,
             (["wmma", "load", "a", ..], 1, 1) => Operation::WmmaLoad(Role::A),

@@ -5,6 +5,7 @@ mod layout;
 mod product;
 mod script;
 mod sheet;
+mod sparse;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;

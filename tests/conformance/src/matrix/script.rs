@@ -1,9 +1,10 @@
 //! The code, the inputs and the results of each instruction's case.
 
-use super::form::{Form, Operation, Role};
+use super::form::{Form, Operation, Role, Shape};
 use super::layout::{self, Places};
 use super::product::{self, Inputs, Matrix};
 use super::sheet::{self, Area, MEMORY_BYTES, Sheet};
+use super::sparse;
 use crate::reference::{Lane, Type};
 
 const ROLES: [Role; 3] = [Role::A, Role::B, Role::C];
@@ -11,6 +12,7 @@ const ROLES: [Role; 3] = [Role::A, Role::B, Role::C];
 pub fn write(sheet: &mut Sheet, form: &Form, inputs: Inputs) {
     match form.operation {
         Operation::Mma => mma(sheet, form, inputs),
+        Operation::SparseMma => sparse_mma(sheet, form, inputs),
         Operation::WmmaMma => wmma(sheet, form, inputs),
         Operation::WmmaLoad(role) => wmma_access(sheet, form, role),
         Operation::WmmaStore => wmma_access(sheet, form, Role::C),
@@ -46,6 +48,24 @@ fn mma(sheet: &mut Sheet, form: &Form, inputs: Inputs) {
     sheet.output(form.ty(0), d, |d| format!("{} {d}, {a}, {b}, {c};", form.opcode));
 }
 
+fn sparse_mma(sheet: &mut Sheet, form: &Form, inputs: Inputs) {
+    // The manual does not say whether an element that is left out makes a NaN of an infinity.
+    let inputs = if inputs == Inputs::NotFinite { Inputs::Random } else { inputs };
+    let ([mut a, b, c], _) = problem(sheet, form, inputs);
+    let stored = sparse::prune(form, &mut a, &mut sheet.choices, &mut sheet.data);
+    let d = product::expected(form, inputs, [&a, &b, &c]);
+    let halved = Shape { k: form.shape.k / 2, ..form.shape };
+    let [a, b, c] = [(0, &stored.kept, halved), (1, &b, form.shape), (2, &c, form.shape)].map(
+        |(index, matrix, shape)| {
+            let ty = form.ty(index + 1);
+            sheet.input(ty, |lane| pick(matrix, layout::mma(ROLES[index], shape, ty, lane)))
+        },
+    );
+    let (e, f) = (sheet.scalar(32, |lane| stored.metadata[lane]), stored.selector);
+    let d = |lane| pick(&d, layout::mma(Role::C, form.shape, form.ty(0), lane));
+    sheet.output(form.ty(0), d, |d| format!("{} {d}, {a}, {b}, {c}, {e}, {f};", form.opcode));
+}
+
 /// A matrix in memory, with any stride that the manual allows.
 struct Stored {
     area: Area,
@@ -64,11 +84,7 @@ impl Stored {
         let (stride, operand) = match sheet.choices.u8(..3) {
             0 => (dense, String::new()),
             1 => (padded, format!(", {padded}")),
-            _ => {
-                let ty = Type::named("b32").expect("a type");
-                let register = sheet.input(ty, |_| vec![padded as u64]);
-                (padded, format!(", {}", register.trim_matches(['{', '}'])))
-            }
+            _ => (padded, format!(", {}", sheet.scalar(32, |_| padded as u64))),
         };
         sheet.line(format!("sub.u64 {0}, {0}, 64;", area.address));
         let operands = (format!("[{}+64]", area.address), operand);
@@ -182,8 +198,7 @@ fn block_access(sheet: &mut Sheet, form: &Form) {
     let mut starts = Vec::from_iter((0..MEMORY_BYTES).step_by(16));
     sheet.data.shuffle(&mut starts);
     let start = |lane: usize| if lane < 8 * count { starts[lane] as u64 } else { 1 << 20 };
-    let own = sheet.input(Type::named("b64").expect("a type"), |lane| vec![start(lane)]);
-    let (own, address) = (own.trim_matches(['{', '}']), &area.address);
+    let (own, address) = (sheet.scalar(64, start), &area.address);
     sheet.line(format!("add.u64 {address}, {address}, {own}; sub.u64 {address}, {address}, 32;"));
     let positions = |lane| {
         let block = |block: usize| {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 
-use crate::reference::{Expected, Lane, Type};
+use crate::reference::{Expected, Kind, Lane, Type};
 
 /// The size of an area that an instruction addresses, and of a warp's shared memory.
 pub const MEMORY_BYTES: usize = 2048;
@@ -91,6 +91,12 @@ impl Sheet {
             self.line(format!("ld.global.b{} {register}, {place};", bits.max(32)));
         }
         vector(registers.into_iter().map(|(register, _)| register))
+    }
+
+    /// Loads each lane's value into a register, and gives its name.
+    pub fn scalar(&mut self, bits: u32, value: impl Fn(usize) -> u64) -> String {
+        let ty = Type { kind: Kind::Unsigned, lane_bits: bits, lanes: 1 };
+        self.input(ty, |lane| vec![value(lane)]).replace(['{', '}'], "")
     }
 
     /// Adds the instruction that `write` makes from a vector of registers, which must then hold
