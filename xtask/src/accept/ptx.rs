@@ -1,5 +1,6 @@
-//! The conformance suite passes on each family of RDNA, and all the PTX of real programs checks.
+//! The conformance suite passes on each family of RDNA, and the kernels of real programs compile.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,7 +17,12 @@ use super::{mumax3, samples};
 use crate::cargo::cargo;
 use crate::suite::Context;
 
-pub const ABOUT: &str = "PTX conformance on four targets, and parsing the PTX of real programs";
+pub const ABOUT: &str =
+    "PTX conformance on four targets, and compiling the kernels of real programs";
+
+/// Each target, and out of how many kernels one is compiled for it.
+const SAMPLES: [(&str, usize); 4] =
+    [("gfx1100", 1), ("gfx1030", 10), ("gfx1150", 10), ("gfx1201", 10)];
 
 const BLENDER: &str = "bpy==5.0.1-cp311";
 const LLAMA_CPP: conda::Package = conda::Package {
@@ -56,9 +62,13 @@ pub fn run(context: &mut Context) -> Result<()> {
         test.args(["--release", "--package", "ptx-conformance", "--", "--include-ignored"]).run()
     });
     context.case("mumax3", |_| check(&mumax3::modules_folder()?, 64));
-    context.case("blender", |_| check(&cache::folder("blender-ptx", fetch_blender)?, 74));
-    context.case("llama.cpp", |_| check(&cache::folder("llama-cpp-ptx", fetch_llama_cpp)?, 5618));
     context.case("samples", |_| check(&cache::folder("samples-ptx", compile_samples)?, 645));
+    context.case("blender", |sandbox| {
+        compile(sandbox, &files(&cache::folder("blender-ptx", fetch_blender)?, "")?, 74)
+    });
+    context.case("llama.cpp", |sandbox| {
+        compile(sandbox, &files(&cache::folder("llama-cpp-ptx", fetch_llama_cpp)?, "")?, 5618)
+    });
     context.case("numba", |sandbox| {
         check(&cache::folder("numba-ptx", |folder| record_numba(sandbox, folder))?, 300)
     });
@@ -78,14 +88,34 @@ fn files(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn check(folder: &Path, fewest_kernels: usize) -> Result<String> {
+/// Runs `jit/examples/corpus`, and gives its summary, which starts with a number of kernels.
+fn corpus(arguments: &[&OsStr], files: &[PathBuf], fewest_kernels: usize) -> Result<String> {
     let mut example = cargo("run");
-    example.args(["--quiet", "--release", "--package", "ptx", "--example", "check", "--"]);
-    let output = example.args(files(folder, "")?).read()?;
+    example.args(["--quiet", "--release", "--package", "zluda_jit", "--example", "corpus", "--"]);
+    let output = example.args(arguments).args(files).read()?;
     let summary = output.lines().last().unwrap_or_default();
     let kernels: usize = summary.split(' ').next().unwrap_or_default().parse()?;
     ensure!(kernels >= fewest_kernels, "expected {fewest_kernels} kernels, but found {summary}");
     Ok(summary.to_owned())
+}
+
+fn check(folder: &Path, fewest_kernels: usize) -> Result<String> {
+    corpus(&["parse".as_ref()], &files(folder, "")?, fewest_kernels)
+}
+
+/// The kernels are kept for as long as the compiler stays the same, so a run can be resumed.
+fn compile(sandbox: &Sandbox, files: &[PathBuf], fewest_kernels: usize) -> Result<String> {
+    let set = zluda_devkit::workspace().join("target/accept-ptx");
+    let mut summaries = vec![corpus(&["parse".as_ref()], files, fewest_kernels)?];
+    for (target, one_in) in SAMPLES {
+        zluda_devkit::status("Compiling", format_args!("one kernel in {one_in} for {target}"));
+        let (arch, sample) = (format!("--arch={target}"), format!("--one-in={one_in}"));
+        let mut arguments = ["compile", &arch, &sample].map(OsStr::new).to_vec();
+        arguments.extend(["--install".as_ref(), sandbox.build.folder.as_os_str()]);
+        arguments.extend(["--set".as_ref(), set.as_os_str()]);
+        summaries.push(corpus(&arguments, files, fewest_kernels / one_in)?);
+    }
+    Ok(summaries.join("; "))
 }
 
 fn fetch_blender(folder: &Path) -> Result<()> {

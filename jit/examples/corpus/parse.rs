@@ -1,16 +1,12 @@
-//! Indexes and checks PTX, and reports the speed of each step. Each argument is a `.ptx` or
-//! `.ptx.zst` file, or a library with fatbins.
+//! Indexes and checks PTX, and reports the speed of each step.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ptx::Module;
 use ptx::ir::Op;
-use zluda_jit::{FATBIN_MAGIC, Image, decompress_zstd};
-
-/// After the magic number: version 1, and a header of 16 bytes.
-const FATBIN_VERSION: [u8; 4] = [1, 0, 16, 0];
 
 #[derive(Default)]
 struct Totals {
@@ -23,19 +19,6 @@ struct Totals {
 }
 
 impl Totals {
-    fn add_file(&mut self, path: &str) -> Result<()> {
-        let bytes = std::fs::read(path)?;
-        if path.ends_with(".ptx") {
-            self.add_module(path, bytes)
-        } else if path.ends_with(".zst") {
-            self.add_module(path, decompress_zstd(&bytes)?)
-        } else {
-            let signature = [FATBIN_MAGIC, FATBIN_VERSION].concat();
-            memchr::memmem::find_iter(&bytes, &signature)
-                .try_for_each(|at| self.add_module(path, Image::from_bytes(&bytes[at..])?.ptx(80)?))
-        }
-    }
-
     fn add_module(&mut self, name: &str, text: Vec<u8>) -> Result<()> {
         self.bytes += text.len();
         let start = Instant::now();
@@ -57,11 +40,9 @@ impl Totals {
     }
 }
 
-fn main() -> Result<()> {
+pub fn run(files: &[PathBuf]) -> Result<()> {
     let mut totals = Totals::default();
-    for path in std::env::args().skip(1) {
-        totals.add_file(&path).context(path)?;
-    }
+    crate::for_each_module(files, |name, text| totals.add_module(name, text))?;
     for (what, count) in &totals.undecoded {
         println!("not decoded: {count:>7} {what}");
     }

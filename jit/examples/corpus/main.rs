@@ -1,0 +1,51 @@
+//! Puts the PTX of real programs through the parser or the compiler, for `cargo xtask accept ptx`.
+
+mod compile;
+mod parse;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use zluda_jit::{FATBIN_MAGIC, Image, decompress_zstd};
+
+/// After the magic number: version 1, and a header of 16 bytes.
+const FATBIN_VERSION: [u8; 4] = [1, 0, 16, 0];
+const CAPABILITY: u32 = 80;
+
+/// Each file is a `.ptx` or `.ptx.zst` file, or a library with fatbins.
+#[derive(Parser)]
+enum Command {
+    /// Indexes and checks every function, and reports the speed of each step
+    Parse { files: Vec<PathBuf> },
+    /// Compiles kernels one by one, as the driver does
+    Compile(compile::Arguments),
+}
+
+fn main() -> Result<()> {
+    match Command::parse() {
+        Command::Parse { files } => parse::run(&files),
+        Command::Compile(arguments) => compile::run(&arguments),
+    }
+}
+
+/// Gives `visit` the name and the text of each module in the files.
+fn for_each_module(
+    files: &[PathBuf],
+    mut visit: impl FnMut(&str, Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    let mut visit_file = |path: &Path| {
+        let (name, bytes) = (path.file_name().unwrap_or_default().display(), std::fs::read(path)?);
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("ptx") => visit(&name.to_string(), bytes),
+            Some("zst") => visit(&name.to_string(), decompress_zstd(&bytes)?),
+            _ => {
+                let signature = [FATBIN_MAGIC, FATBIN_VERSION].concat();
+                memchr::memmem::find_iter(&bytes, &signature).zip(1..).try_for_each(|(at, n)| {
+                    visit(&format!("{name}#{n}"), Image::from_bytes(&bytes[at..])?.ptx(CAPABILITY)?)
+                })
+            }
+        }
+    };
+    files.iter().try_for_each(|path| visit_file(path).with_context(|| path.display().to_string()))
+}
