@@ -1,13 +1,13 @@
 //! `zluda cache`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
-use zluda_jit::cache::{Rejection, Store, size_on_disk};
+use zluda_jit::cache::{LibraryKernels, Rejection, Store, size_on_disk};
 use zluda_jit::{Config, Jit, Storage};
 
 use crate::Outcome;
@@ -102,6 +102,7 @@ fn entries(folder: &Path, build: Option<&str>) -> Result<Vec<Entry>> {
         let label = file.label();
         let state = match &label {
             Ok(label) if Some(label.compiler.as_str()) == build => State::Usable,
+            Ok(label) if label.kind == LibraryKernels::KIND => State::Usable,
             Ok(_) => State::OtherVersion,
             Err(Rejection::Untrusted) => State::Untrusted,
             Err(Rejection::Unreadable(_)) => State::Unreadable,
@@ -130,6 +131,8 @@ pub struct Summary {
     pub modules: usize,
     /// The usable kernels for each GPU.
     pub kernels: BTreeMap<String, usize>,
+    /// Those of ROCm's libraries that have stored kernels of their own.
+    pub libraries: BTreeSet<String>,
     pub other_version: usize,
     pub untrusted: usize,
     pub unreadable: usize,
@@ -144,11 +147,13 @@ impl Summary {
         for entry in in_state(State::Usable).filter(|entry| entry.kind == "kernel") {
             *kernels.entry(entry.arch.clone()).or_default() += 1;
         }
+        let libraries = in_state(State::Usable).filter(|entry| entry.kind == LibraryKernels::KIND);
         Ok(Self {
             path: folder.display().to_string(),
             bytes: entries.iter().map(|entry| entry.bytes).sum(),
             modules: in_state(State::Usable).filter(|entry| entry.kind == "module").count(),
             kernels,
+            libraries: libraries.map(|entry| entry.module.clone()).collect(),
             other_version: in_state(State::OtherVersion).count(),
             untrusted: in_state(State::Untrusted).count(),
             unreadable: in_state(State::Unreadable).count(),
@@ -161,6 +166,7 @@ impl Summary {
         let kernels =
             self.kernels.iter().map(|(arch, n)| format!("{} for {arch}", count(*n, "kernel")));
         let mut phrases: Vec<_> = kernels.collect();
+        phrases.extend(self.libraries.iter().map(|name| format!("the kernels of {name}")));
         if phrases.is_empty() {
             phrases.push("no kernels".to_owned());
         }

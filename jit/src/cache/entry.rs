@@ -33,7 +33,7 @@ impl Key {
 /// What an entry holds, for listings. Lookups never depend on it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Label {
-    /// `module`, `kernel` or `refusal`.
+    /// `module`, `kernel`, `refusal` or `library`.
     pub kind: String,
     /// The build of the compiler that the entry belongs to.
     pub compiler: String,

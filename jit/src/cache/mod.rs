@@ -2,6 +2,7 @@
 
 mod entry;
 mod eviction;
+mod library;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use entry::Key;
 pub use entry::Label;
 pub use eviction::size_on_disk;
+pub use library::LibraryKernels;
 use store::Readers;
 pub(crate) use store::user;
 pub use store::{Rejection, Store, StoredFile};
