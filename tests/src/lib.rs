@@ -12,6 +12,7 @@ mod cudart;
 mod demo;
 mod driver;
 mod failures;
+mod fft;
 mod harness;
 mod images;
 mod nvml;

@@ -1,13 +1,43 @@
-//! The library's errors.
+//! The failures that we report.
+
+use std::fmt::Display;
 
 use cuda_math_sys::cufft::*;
 use zluda_common::Failure;
 
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
+    InvalidPlan,
+    AllocFailed,
+    InvalidType,
     InvalidValue,
-    NotSupported,
     Internal,
+    ExecFailed,
+    SetupFailed,
+    InvalidSize,
+    NoWorkspace,
+    NotSupported,
+}
+
+impl Error {
+    /// A refusal of something that cuFFT allows. It is our failure, so the log names it.
+    pub fn unsupported(what: impl Display) -> Self {
+        log::error!("{what} is not supported");
+        Self::NotSupported
+    }
+
+    /// A failure whose cause the status code would not tell.
+    pub fn explained(self, cause: impl Display) -> Self {
+        log::warn!("{cause}");
+        self
+    }
+}
+
+/// Fails with `error` unless the condition holds.
+pub fn ensure(condition: bool, error: Error) -> Result {
+    if condition { Ok(()) } else { Err(error) }
 }
 
 impl Failure for Error {
@@ -19,9 +49,27 @@ impl Failure for Error {
 
     fn status(self) -> cufftResult {
         match self {
+            Self::InvalidPlan => CUFFT_INVALID_PLAN,
+            Self::AllocFailed => CUFFT_ALLOC_FAILED,
+            Self::InvalidType => CUFFT_INVALID_TYPE,
             Self::InvalidValue => CUFFT_INVALID_VALUE,
-            Self::NotSupported => CUFFT_NOT_SUPPORTED,
             Self::Internal => CUFFT_INTERNAL_ERROR,
+            Self::ExecFailed => CUFFT_EXEC_FAILED,
+            Self::SetupFailed => CUFFT_SETUP_FAILED,
+            Self::InvalidSize => CUFFT_INVALID_SIZE,
+            Self::NoWorkspace => CUFFT_NO_WORKSPACE,
+            Self::NotSupported => CUFFT_NOT_SUPPORTED,
+        }
+    }
+}
+
+impl From<zluda_bridge::Error> for Error {
+    fn from(error: zluda_bridge::Error) -> Self {
+        match error {
+            zluda_bridge::Error::Unavailable => Self::SetupFailed,
+            zluda_bridge::Error::OutOfMemory => Self::AllocFailed,
+            zluda_bridge::Error::InvalidValue => Self::InvalidValue,
+            zluda_bridge::Error::Failed => Self::ExecFailed,
         }
     }
 }

@@ -9,17 +9,34 @@ use cuda_sys::*;
 use super::scenario::LIBRARY_VARIABLE;
 
 pub fn symbol(name: &str) -> *mut c_void {
-    static LIBRARY: LazyLock<usize> = LazyLock::new(|| {
+    static PATH: LazyLock<CString> = LazyLock::new(|| {
         let path = std::env::var_os(LIBRARY_VARIABLE).expect("not within a scenario");
-        let path = CString::new(path.into_vec()).unwrap();
-        let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) };
-        assert!(!library.is_null(), "{:?}", unsafe { CStr::from_ptr(libc::dlerror()) });
-        library as usize
+        CString::new(path.into_vec()).unwrap()
     });
-    let address = unsafe { libc::dlsym(*LIBRARY as _, CString::new(name).unwrap().as_ptr()) };
+    symbol_of(&PATH, name)
+}
+
+pub fn symbol_of(library: &CStr, name: &str) -> *mut c_void {
+    let library = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_NOW) };
+    assert!(!library.is_null(), "{:?}", unsafe { CStr::from_ptr(libc::dlerror()) });
+    let address = unsafe { libc::dlsym(library, CString::new(name).unwrap().as_ptr()) };
     assert!(!address.is_null(), "{name} is not exported");
     address
 }
+
+/// Declares the functions of a math library: its soname, its status type, and then its table.
+macro_rules! math_library {
+    ($soname:literal $status:ident $_by_hand:tt $($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[allow(non_snake_case, dead_code, clippy::too_many_arguments)]
+        #[must_use]
+        pub unsafe fn $name($($argument: $type),*) -> $status {
+            type Function = unsafe extern "C" fn($($type),*) -> $status;
+            let address = $crate::driver::prelude::symbol_of($soname, stringify!($name));
+            unsafe { std::mem::transmute::<*mut c_void, Function>(address)($($argument),*) }
+        }
+    )*};
+}
+pub(crate) use math_library;
 
 macro_rules! declare {
     ($(

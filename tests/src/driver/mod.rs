@@ -24,7 +24,9 @@ mod streams;
 mod support;
 mod threads;
 
-mod prelude {
+pub(crate) use calls::math_library;
+
+pub mod prelude {
     pub use std::ffi::{CStr, c_char, c_void};
     pub use std::ptr::{null, null_mut};
 

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use zluda_devkit::build::Gpu;
@@ -23,6 +24,7 @@ pub struct Scenario {
     gpus: Option<&'static str>,
     variables: Vec<(&'static str, &'static str)>,
     log: Vec<&'static str>,
+    time_limit: Option<Duration>,
 }
 
 /// The usual scenario: one device, its primary context current, and nothing in the log.
@@ -44,6 +46,11 @@ impl Scenario {
     pub fn with(mut self, variable: &'static str, value: &'static str) -> Self {
         self.variables.push((variable, value));
         self
+    }
+
+    /// For a long test.
+    pub fn within(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
     }
 
     /// Our log must have one line for each of these, in this order, and no other.
@@ -98,7 +105,7 @@ impl Scenario {
     fn finish(&self, mut command: Command, test: &str) -> Result<Finished> {
         command.args([test, "--exact", "--nocapture", "--include-ignored"]);
         command.env(INSIDE_VARIABLE, "1").envs(self.variables.iter().copied());
-        let finished = command.finish_within(TIME_LIMIT)?.success()?;
+        let finished = command.finish_within(self.time_limit.unwrap_or(TIME_LIMIT))?.success()?;
         finished.expect_stdout(DONE)?;
         Ok(finished)
     }

@@ -143,6 +143,11 @@ impl Rocm {
     }
 }
 
+/// A value for `ROCFFT_RTC_CACHE_PATH` that outlasts a sandbox. A new plan takes seconds to compile.
+pub fn fft_kernels() -> Result<PathBuf> {
+    Ok(cache::root()?.join("rocfft.db"))
+}
+
 fn hip_in(folder: &Path) -> Option<PathBuf> {
     HIP_SONAMES.iter().map(|soname| folder.join(soname)).find(|path| path.exists())
 }

@@ -2,6 +2,7 @@
 
 mod cudart;
 mod driver;
+mod fft;
 mod mumax3;
 mod nvml;
 mod ollama;
@@ -14,6 +15,7 @@ mod sonames;
 crate::suite::suites! {
     cudart,
     driver,
+    fft,
     mumax3,
     nvml,
     ollama,

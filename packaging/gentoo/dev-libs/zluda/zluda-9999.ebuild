@@ -24,6 +24,8 @@ RDEPEND="
 	${DEPEND}
 	>=dev-util/hip-6
 	<dev-util/hip-8
+	sci-libs/rocFFT
+	sci-libs/rocRAND
 	x11-libs/libdrm[video_cards_amdgpu]
 "
 # GNU ld cannot add the symbol versions that the software GPU needs.

@@ -93,8 +93,7 @@ impl Unpacked {
         command.env("ZLUDA_SIM", gpu);
         // comgr's disk cache confuses compressed bundles with each other.
         command.env("AMD_COMGR_CACHE", "0");
-        // A new transform takes seconds to compile.
-        command.env("ROCFFT_RTC_CACHE_PATH", zluda_devkit::cache::root()?.join("rocfft.db"));
+        command.env("ROCFFT_RTC_CACHE_PATH", zluda_devkit::rocm::fft_kernels()?);
         Ok(command)
     }
 }

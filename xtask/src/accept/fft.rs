@@ -1,0 +1,10 @@
+use anyhow::Result;
+
+use crate::suite::Context;
+
+pub const ABOUT: &str = "Random transforms through cuFFT agree with a CPU's";
+
+pub fn run(context: &mut Context) -> Result<()> {
+    context.tests("fft");
+    Ok(())
+}
