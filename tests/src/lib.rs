@@ -15,6 +15,7 @@ mod failures;
 mod fft;
 mod harness;
 mod images;
+mod mumax3;
 mod nvml;
 mod printf;
 mod sim;

@@ -11,6 +11,7 @@ mod download;
 mod glibc;
 pub mod hip;
 pub mod host;
+pub mod mumax3;
 pub mod process;
 pub mod registry;
 pub mod rocm;

@@ -1,18 +1,22 @@
-//! The PTX modules inside Debian's mumax3 compile for each family of RDNA.
+//! Debian's mumax3 gets the right physics, and its PTX compiles for each family of RDNA.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use zluda_devkit::cache;
+use zluda_devkit::build::Gpu;
 use zluda_devkit::process::Run;
-use zluda_devkit::registry::debian::{Archive, Suite};
 use zluda_devkit::sandbox::Sandbox;
+use zluda_devkit::{cache, mumax3};
 
 use crate::suite::Context;
 
-pub const ABOUT: &str = "Every PTX module of mumax3 compiles for RDNA 2, 3, 3.5 and 4";
+pub const ABOUT: &str = "mumax3 gets the right physics, and its kernels compile for RDNA 2 to 4";
+
+const SCRIPTS: [&str; 5] = ["larmor", "cube", "odd-grid", "periodic", "thermal"];
+/// The software GPUs that solve standard problem 4.
+const SOLVERS: [&str; 2] = ["gfx1100", "gfx1150"];
 
 /// Each with its `EF_AMDGPU_MACH` number.
 const TARGETS: [(&str, u8); 4] =
@@ -27,6 +31,19 @@ pub fn run(context: &mut Context) -> Result<()> {
     for (target, machine) in TARGETS {
         context.case(target, |sandbox| compile_all(sandbox, &modules, target, machine));
     }
+    for script in SCRIPTS {
+        context.case(script, |sandbox| mumax3::check(sandbox, script));
+    }
+    if context.gpu == Gpu::Real {
+        context.case("problem4", |sandbox| mumax3::check(sandbox, "problem4"));
+        return Ok(());
+    }
+    for target in SOLVERS {
+        context.case(&format!("problem4-{target}"), |sandbox| {
+            let sandbox = Sandbox::new(&sandbox.build, &Gpu::Software(target.into()))?;
+            mumax3::check(&sandbox, "problem4")
+        });
+    }
     Ok(())
 }
 
@@ -36,9 +53,7 @@ pub fn modules_folder() -> Result<PathBuf> {
 
 /// The program holds one string per kernel and target, back to back.
 fn extract_modules(folder: &Path) -> Result<()> {
-    Archive::open(Suite::Sid)?.unpack_matching("mumax3", &["./usr/bin/mumax3"], folder)?;
-    let program = fs::read(folder.join("usr/bin/mumax3"))?;
-    fs::remove_dir_all(folder.join("usr"))?;
+    let program = fs::read(mumax3::program()?)?;
     let program = String::from_utf8_lossy(&program);
     let modules = program.split(".version ").filter(|rest| {
         rest.split_once('\n').is_some_and(|(_, rest)| rest.starts_with(".target sm_80\n"))
