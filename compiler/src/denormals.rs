@@ -3,9 +3,7 @@
 //! PTX decides per instruction, and AMD per wave. A kernel flushes only if no instruction that it
 //! reaches could tell; otherwise it keeps subnormals, and each `.ftz` is done by hand.
 
-use ptx::ir::{
-    AtomicOp, ConvertMode, FloatBinary, FloatMode, FloatUnary, Op, Operand, Precision, Rounding,
-};
+use ptx::ir::{ConvertMode, FloatBinary, FloatMode, FloatUnary, Op, Operand, Precision, Rounding};
 use ptx::{Space, Type};
 
 use crate::unit::Unit;
@@ -45,8 +43,8 @@ fn need(op: &Op) -> Option<Denormals> {
         }
         Op::SelectBySign { ftz, c, .. } => arithmetic(c, ftz),
         Op::Convert { mode, dst, a, .. } => conversion(mode, a.ty.element(), dst.ty.element()),
-        // In global memory, NVIDIA flushes too.
-        Op::Atomic { op: AtomicOp::Add, access, b, .. } if access.space != Space::Global => {
+        // In global memory, NVIDIA flushes `f32` too.
+        Op::Atomic { access, b, .. } if (access.space, b.ty) != (Space::Global, Type::F32) => {
             arithmetic(b, false)
         }
         _ => None,

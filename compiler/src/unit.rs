@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ptx::ir::{Body, Callee, Op, Special};
-use ptx::{Diagnostic, DiagnosticKind, FunctionId, FunctionKind, Module};
+use ptx::{Diagnostic, DiagnosticKind, FunctionId, FunctionKind, Module, Type};
 
 pub struct Unit<'m> {
     pub module: &'m Module,
@@ -13,6 +13,8 @@ pub struct Unit<'m> {
     pub bodies: BTreeMap<FunctionId, Body>,
     /// Whether one of them has `alloca`.
     pub allocates_on_stack: bool,
+    /// Whether one of them has an atomic on `.b128`.
+    pub has_wide_atomics: bool,
     address_taken: &'m AddressTaken,
 }
 
@@ -23,7 +25,14 @@ impl<'m> Unit<'m> {
         address_taken: &'m AddressTaken,
     ) -> Result<Self, Box<Diagnostic>> {
         let bodies = BTreeMap::new();
-        let mut unit = Self { module, kernel, bodies, allocates_on_stack: false, address_taken };
+        let mut unit = Self {
+            module,
+            kernel,
+            bodies,
+            allocates_on_stack: false,
+            has_wide_atomics: false,
+            address_taken,
+        };
         let mut pending = vec![kernel];
         while let Some(id) = pending.pop() {
             if unit.bodies.contains_key(&id) || module[id].body.is_none() {
@@ -42,6 +51,8 @@ impl<'m> Unit<'m> {
             unit.bodies.insert(id, body);
         }
         unit.allocates_on_stack = unit.has(|op| matches!(op, Op::Alloca { .. }));
+        unit.has_wide_atomics =
+            unit.has(|op| matches!(op, Op::Atomic { b, .. } if b.ty == Type::B128));
         Ok(unit)
     }
 

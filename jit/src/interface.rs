@@ -84,9 +84,7 @@ pub(crate) struct Interface {
 
 impl Interface {
     pub fn read(name: &str, text: Vec<u8>, check_bodies: bool) -> Result<Self> {
-        if let Some(cause) = crate::text::misencoding(&text) {
-            return Err(Error::new(ErrorKind::InvalidPtx, format!("{name}: {cause}")));
-        }
+        crate::text::check_encoding(name, &text)?;
         let text_digest = *crate::text::digest(&text).as_bytes();
         let module = ptx::Module::index(name, text).map_err(|fault| Error::from(*fault))?;
         if check_bodies {

@@ -27,7 +27,9 @@ use parking_lot::Mutex;
 
 pub use config::{Config, Storage};
 pub use error::{Error, ErrorKind, Result};
-pub use image::{FATBIN_MAGIC, Image, MAX_IMAGE_SIZE, MAX_PTX_SIZE, decompress_zstd};
+pub use image::{
+    FATBIN_MAGIC, Image, Input, Linker, MAX_IMAGE_SIZE, MAX_PTX_SIZE, decompress_zstd,
+};
 pub use interface::{Kernel, Param, Relocation, Space, Variable};
 pub use module::{LoadOptions, Module, Origin, Stored};
 pub use text::skip_comments;

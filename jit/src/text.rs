@@ -2,6 +2,8 @@
 
 use memchr::{memchr, memmem};
 
+use crate::{Error, ErrorKind, Result};
+
 /// Identifies the meaning of a text. It leaves out the opening comment and the white space at
 /// either end, so that text cut out of a program's file matches what that program will load.
 pub(crate) fn digest(text: &[u8]) -> blake3::Hash {
@@ -24,8 +26,13 @@ pub fn skip_comments(mut text: &[u8]) -> &[u8] {
     }
 }
 
-/// What is wrong with the way a text was saved, where the parser could not say.
-pub(crate) fn misencoding(text: &[u8]) -> Option<&'static str> {
+/// Finds what is wrong with the way a text was saved, where the parser could not say.
+pub(crate) fn check_encoding(name: &str, text: &[u8]) -> Result<()> {
+    let invalid = |cause| Err(Error::new(ErrorKind::InvalidPtx, format!("{name}: {cause}")));
+    misencoding(text).map_or(Ok(()), invalid)
+}
+
+fn misencoding(text: &[u8]) -> Option<&'static str> {
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = text {
         return Some("the text is in UTF-16; save it as UTF-8");
     }

@@ -95,7 +95,7 @@ fn a_pointer_needs_no_length() {
 }
 
 #[test]
-fn device_linking_is_refused_only_when_there_is_something_to_link() {
+fn objects_are_linked_only_when_several_have_ptx() {
     let (empty, object) = (fatbin(&[]), fatbin(&[ptx(80, 0, "text")]));
     let linked = |objects: &[*const u8]| {
         let objects = [objects, &[std::ptr::null()]].concat();
@@ -103,8 +103,10 @@ fn device_linking_is_refused_only_when_there_is_something_to_link() {
     };
     assert_eq!(linked(&[empty.as_ptr(), object.as_ptr()]).unwrap(), b"text");
     assert_eq!(linked(&[]).unwrap_err().kind, ErrorKind::NoPtx);
-    let error = linked(&[object.as_ptr(), object.as_ptr()]).unwrap_err();
-    assert!(error.kind == ErrorKind::Unsupported && error.message.contains("-rdc"), "{error}");
+    assert_eq!(
+        linked(&[object.as_ptr(), object.as_ptr()]).unwrap(),
+        b"\n.linked_module \"<ptx 1>\"\ntext\n.linked_module \"<ptx 2>\"\ntext"
+    );
 }
 
 #[test]

@@ -54,10 +54,11 @@ impl Diagnostic {
         let line_end = at + memchr::memchr(b'\n', after).unwrap_or(after.len());
         let shown =
             line_start.max(at.saturating_sub(EXCERPT_REACH))..line_end.min(at + EXCERPT_REACH);
+        let (module, start) = crate::link::last_part(before).unwrap_or((module.as_bytes(), 0));
         Self {
             kind: error.kind,
-            module: module.to_owned(),
-            line: memchr::memchr_iter(b'\n', before).count() as u32 + 1,
+            module: String::from_utf8_lossy(module).into_owned(),
+            line: memchr::memchr_iter(b'\n', &before[start..]).count() as u32 + 1,
             column: (at - line_start) as u32 + 1,
             function: function.map(str::to_owned),
             cause: error.cause,

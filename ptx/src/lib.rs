@@ -9,11 +9,13 @@ mod check;
 mod diagnostic;
 mod index;
 pub mod ir;
+mod link;
 mod module;
 mod syntax;
 mod types;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Span};
+pub use link::link;
 pub use module::{
     Function, FunctionId, FunctionKind, Initialiser, Linkage, Module, Param, Pointee, Relocation,
     Signature, Target, Tuning, Variable, VariableId, Version,

@@ -38,7 +38,7 @@ id!(
     FunctionId => Module.functions: Function
 );
 id!(
-    /// A variable at module scope. Ids count from 0 in order of first declaration.
+    /// A variable at module scope, or a global or const one in a body. Ids count from 0 in order of first declaration.
     VariableId => Module.variables: Variable
 );
 
@@ -50,10 +50,19 @@ impl FunctionId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Item {
     Function(FunctionId),
     Variable(VariableId),
+}
+
+/// One of the modules that a text was linked from, or all of an ordinary text.
+#[derive(Default)]
+pub(crate) struct Part {
+    pub version: Version,
+    pub target: Target,
+    /// What its names stand for, which may be in other parts.
+    pub items: FxHashMap<String, Item>,
 }
 
 /// PTX text with an index of what it declares. Index it with a [`FunctionId`] or a [`VariableId`].
@@ -61,11 +70,14 @@ pub(crate) enum Item {
 pub struct Module {
     pub(crate) name: String,
     pub(crate) text: Vec<u8>,
+    /// In a linked text, this and the target are the newest of any part.
     pub version: Version,
     pub target: Target,
     pub(crate) functions: Vec<Function>,
     pub(crate) variables: Vec<Variable>,
-    pub(crate) items: FxHashMap<String, Item>,
+    pub(crate) parts: Vec<Part>,
+    /// The global and const variables that bodies declare, by where their names start.
+    pub(crate) nested: FxHashMap<u32, VariableId>,
 }
 
 impl Module {
@@ -112,19 +124,31 @@ impl Module {
         self.variables.iter().enumerate().map(|(id, variable)| (VariableId(id as u32), variable))
     }
 
-    /// The kernel or device function of this name. An alias gives the function it stands for.
+    /// The kernel or device function of this name, in the first part that has one. An alias gives
+    /// the function it stands for.
     pub fn function(&self, name: &str) -> Option<FunctionId> {
-        match *self.items.get(name)? {
+        self.parts.iter().find_map(|part| self.function_in(part, name))
+    }
+
+    pub fn variable(&self, name: &str) -> Option<VariableId> {
+        self.parts.iter().find_map(|part| part.variable(name))
+    }
+
+    pub(crate) fn function_in(&self, part: &Part, name: &str) -> Option<FunctionId> {
+        match *part.items.get(name)? {
             Item::Function(id) => Some(self[id].alias_of.unwrap_or(id)),
             Item::Variable(_) => None,
         }
     }
 
-    pub fn variable(&self, name: &str) -> Option<VariableId> {
-        match *self.items.get(name)? {
-            Item::Variable(id) => Some(id),
-            Item::Function(_) => None,
-        }
+    /// The names that it offers to other modules, or needs from them: each with whether it has a
+    /// definition.
+    pub fn external_names(&self) -> impl Iterator<Item = (&str, bool)> {
+        let functions = self.functions.iter().map(|function| (&function.name, function.linkage));
+        let variables = self.variables.iter().map(|variable| (&variable.name, variable.linkage));
+        (functions.chain(variables))
+            .filter(|&(_, linkage)| linkage != Linkage::Internal)
+            .map(|(name, linkage)| (name.as_str(), linkage != Linkage::Extern))
     }
 
     /// Describes a fault that a later stage found at `span`.
@@ -137,6 +161,15 @@ impl Module {
     ) -> Diagnostic {
         let function = function.map(|id| self[id].name.as_str());
         Diagnostic::new(&self.name, &self.text, function, Error { kind, span, cause: cause.into() })
+    }
+}
+
+impl Part {
+    pub fn variable(&self, name: &str) -> Option<VariableId> {
+        match *self.items.get(name)? {
+            Item::Variable(id) => Some(id),
+            Item::Function(_) => None,
+        }
     }
 }
 
@@ -162,6 +195,8 @@ pub struct Target {
     pub suffix: Option<char>,
     pub debug: bool,
     pub independent_textures: bool,
+    /// `map_f64_to_f32`
+    pub doubles_are_singles: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,8 +229,11 @@ pub struct Function {
     pub span: Span,
     /// From `{` to `}` inclusive. A function that is only declared has none.
     pub body: Option<Span>,
-    /// Set by `.alias`. Bodies and initialisers never refer to an alias, only to its aliasee.
+    /// Set by `.alias`, and where linking chose another part's function of this name. Bodies and
+    /// initialisers never refer to an alias, only to its aliasee.
     pub alias_of: Option<FunctionId>,
+    /// An index into the module's parts.
+    pub(crate) part: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -236,6 +274,18 @@ pub struct Param {
     pub pointee: Option<Pointee>,
 }
 
+impl Param {
+    /// The type that holds all of a vector register.
+    pub(crate) fn whole_type(&self) -> Type {
+        match self.size {
+            2 => Type::B16,
+            4 => Type::B32,
+            8 => Type::B64,
+            _ => Type::B128,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pointee {
     pub space: Space,
@@ -256,6 +306,8 @@ pub struct Tuning {
 
 #[derive(Clone, Debug)]
 pub struct Variable {
+    /// No two variables that have storage share one. Where the text's names would clash, as in two
+    /// functions or two linked modules, dots and a number are added.
     pub name: String,
     pub span: Span,
     /// Global, const or shared. An [`Linkage::Extern`] shared variable is the start of

@@ -212,6 +212,15 @@ impl Ir {
         self.call_assembly("", "s", self.void(), &[value], true);
     }
 
+    /// Allocates `bytes` for nothing. LLVM then restores the stack pointer when the function returns,
+    /// and HIP gives the kernel the whole stack that the program has asked for.
+    pub fn make_frame_dynamic(&self, bytes: Value<'_>) {
+        // SAFETY: live handles.
+        let room =
+            unsafe { LLVMBuildArrayAlloca(self.builder, self.int(8).raw, bytes.raw, UNNAMED) };
+        self.call_assembly("", "v", self.void(), &[self.value(room)], true);
+    }
+
     fn call_assembly<'ir>(
         &'ir self,
         text: &str,

@@ -6,17 +6,18 @@
 //! never set.
 
 use ptx::ir::{Argument, Call, Callee, Slot};
-use ptx::{FunctionId, Param, Signature, Type};
+use ptx::{FunctionId, Param, Signature};
 use zluda_protocol::Fault;
 
+use super::Result;
 use super::frame::{Frame, reinterpret};
-use super::{Result, unsupported};
-use crate::llvm::{self, Ir, Value};
+use crate::llvm::{self, AddressSpace, Ir, Value};
 
 fn passed_as<'a>(ir: &'a Ir, param: &Param) -> llvm::Type<'a> {
     match param.size {
+        0 => ir.pointer(AddressSpace::Private),
         1 | 2 | 4 | 8 => ir.int(param.size * 8),
-        16 if param.ty == Type::B128 => ir.int(128),
+        16 => ir.int(32).vector(4),
         size => ir.int(32).array(size.div_ceil(4).into()),
     }
 }
@@ -87,13 +88,11 @@ impl<'a> Frame<'a> {
 
     fn call_directly(&self, callee: FunctionId, call: &Call) -> Result {
         let ptx::Function { name, signature, .. } = &self.context.unit.module[callee];
-        if signature.params.iter().any(|param| param.size == 0) {
-            return unsupported(format!("calling \"{name}\", whose arguments vary in size,"));
-        }
-        let argument = |(argument, param): (&Argument, _)| {
+        let argument = |(argument, param): (&Argument, &Param)| {
             let ty = passed_as(self.ir, param);
             Ok(match *argument {
                 Argument::Value(operand) => reinterpret(self.read(operand)?, ty, false),
+                Argument::Local(local) if param.size == 0 => self.local(local),
                 Argument::Local(local) => self.contents(Slot::Local(local), ty),
             })
         };
@@ -127,6 +126,7 @@ impl<'a> Frame<'a> {
     fn fill(&self, slot: Slot, value: Value<'a>) {
         match slot {
             Slot::Reg(reg) => self.set_register(reg, value, false),
+            Slot::Local(local) if self.body[local].size == 0 => {}
             Slot::Local(local) => {
                 self.local(local).store(value, self.body[local].align);
             }

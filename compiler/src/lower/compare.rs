@@ -69,7 +69,7 @@ impl<'a> Frame<'a> {
     }
 }
 
-fn int_predicate(relation: Relation, signed: bool) -> IntPredicate {
+pub fn int_predicate(relation: Relation, signed: bool) -> IntPredicate {
     match (relation, signed) {
         (Relation::Eq, _) => LLVMIntEQ,
         (Relation::Ne, _) => LLVMIntNE,

@@ -122,14 +122,14 @@ impl Conversion {
 }
 
 /// The nearest integer of `bits` bits, in a value of that width.
-fn clamp(a: Value<'_>, from_signed: bool, bits: u32, to_signed: bool) -> Value<'_> {
+pub fn clamp(a: Value<'_>, from_signed: bool, bits: u32, to_signed: bool) -> Value<'_> {
     let magnitude_bits = |bits, signed| bits - u32::from(signed);
     let (held, kept) = (magnitude_bits(a.width(), from_signed), magnitude_bits(bits, to_signed));
     let mut result = a;
     if from_signed && !to_signed {
         result = result.max(0, true);
     } else if from_signed && kept < held {
-        result = result.max(-1i64 << kept, true);
+        result = result.max(!result.ty().constant((1 << kept) - 1), true);
     }
     if kept < held {
         result = result.min((1u64 << kept) - 1, from_signed);

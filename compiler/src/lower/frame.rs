@@ -19,6 +19,8 @@ pub struct Frame<'a> {
     registers: Vec<Value<'a>>,
     locals: Vec<Value<'a>>,
     carry: OnceCell<Value<'a>>,
+    /// The variable that `stack` keeps, if the function has `alloca`.
+    pub stack_top: Option<Value<'a>>,
 }
 
 /// How a value of a PTX type is held. Formats that the hardware lacks stay plain bits.
@@ -49,7 +51,10 @@ impl<'a> Frame<'a> {
         let register = |&ty| ir.local(llvm_type(ir, ty), 1);
         let registers = body.registers.iter().map(register).collect();
         let locals = Self::allocate_locals(context, id, body);
-        let frame = Self { context, ir, id, body, registers, locals, carry: OnceCell::new() };
+        let allocates = body.instructions().any(|each| matches!(each.op, ir::Op::Alloca { .. }));
+        let (carry, stack_top) =
+            (OnceCell::new(), allocates.then(|| super::stack::new_top(ir, context.floats.target)));
+        let frame = Self { context, ir, id, body, registers, locals, carry, stack_top };
         if !frame.is_kernel() {
             frame.receive(&function.parameters());
         }
@@ -70,12 +75,19 @@ impl<'a> Frame<'a> {
     fn allocate_locals(context: &Context<'a>, id: FunctionId, body: &Body) -> Vec<Value<'a>> {
         let ir = context.ir;
         let params = &context.unit.module[id].signature.params;
+        let position = |index| {
+            let is_this = |slot: &Slot| matches!(slot, Slot::Local(id) if id.index() == index);
+            body.params.iter().position(is_this)
+        };
         let allocate = |(index, local): (usize, &ir::Local)| match local.space {
             Space::Shared if local.is_extern => context.symbols.dynamic_shared(),
             Space::Shared => ir.static_shared("ptx.shared", local.size.into(), local.align),
+            // An array of unknown size stays where the caller has it.
+            Space::Param if let (0, Some(position)) = (local.size, position(index)) => {
+                context.functions[&id].parameters()[position]
+            }
             Space::KernelParam => {
-                let is_this = |slot: &Slot| matches!(slot, Slot::Local(id) if id.index() == index);
-                let position = body.params.iter().position(is_this).expect("a kernel's parameter");
+                let position = position(index).expect("a kernel's parameter");
                 match context.functions[&id].parameters().first() {
                     Some(all) => all.offset(params[position].offset.into()),
                     // Only empty arrays, which nothing can read.

@@ -49,6 +49,7 @@ impl<'a> Frame<'a> {
             Op::Carry { op, carry_in, carry_out, dst, a, b } => {
                 self.with_carry(op, carry_in, carry_out, dst, a, b)?;
             }
+            Op::Video(ref video) => self.video(video)?,
 
             Op::FloatUnary { op, mode, dst, a } => {
                 self.write(dst, floats.unary(op, mode, a.ty.element(), read(a)?));
@@ -86,6 +87,7 @@ impl<'a> Frame<'a> {
 
             Op::Load { access, ref dst, address } => self.load(access, dst, address)?,
             Op::Store { access, address, ref values } => self.store(access, address, values)?,
+            Op::ZeroFill { space, address, size } => self.zero_fill(space, address, size)?,
             Op::Atomic { op, access, dst, address, b } => {
                 self.atomic(op, access, dst, address, b)?
             }
@@ -98,9 +100,9 @@ impl<'a> Frame<'a> {
             }
             // Each copy is complete when its instruction is.
             Op::AsyncCommit | Op::AsyncWait { .. } => {}
-            Op::Alloca { .. } | Op::StackSave { .. } | Op::StackRestore { .. } => {
-                return unsupported("a stack frame of varying size");
-            }
+            Op::Alloca { dst, size, align } => self.allocate_on_stack(dst, read(size)?, align),
+            Op::StackSave { dst } => self.save_stack(dst),
+            Op::StackRestore { a } => self.restore_stack(read(a)?),
 
             Op::Barrier { op, threads, .. } => self.barrier(op, threads)?,
             Op::Warp { op, members } => self.warp(op, members)?,

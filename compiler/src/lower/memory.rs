@@ -1,18 +1,17 @@
-//! Loads, stores, atomics, fences and address conversions.
+//! Loads, stores, fences and address conversions.
 //!
 //! A generic address is AMD's flat address. An address in a named space is AMD's address in the
 //! matching one: 32 bits for shared and local memory, and the flat address itself for the rest.
 
-use ptx::ir::{self, Access, Address, AsyncFill, AtomicOp, Base, CacheOp, Dest, Operand};
-use ptx::{Space, Type};
+use ptx::ir::{self, Access, Address, AsyncFill, Base, CacheOp, Dest, Operand};
+use ptx::{Linkage, Space, Type};
 
+use super::Result;
 use super::frame::{Frame, llvm_type};
-use super::{Result, unsupported};
-use crate::llvm::AtomicOp::*;
-use crate::llvm::{self, AddressSpace, Ordering, Scope, Value};
+use crate::llvm::{AddressSpace, Ordering, Scope, Value};
 
 /// The widest access that LLVM accepts as one atomic.
-const WIDEST_ATOMIC: u32 = 64;
+pub const WIDEST_ATOMIC: u32 = 64;
 
 fn address_space(space: Space) -> AddressSpace {
     match space {
@@ -24,7 +23,7 @@ fn address_space(space: Space) -> AddressSpace {
     }
 }
 
-fn scope(scope: ir::Scope) -> Scope {
+pub fn scope(scope: ir::Scope) -> Scope {
     match scope {
         // A launch without clusters has one block in each.
         ir::Scope::Cta | ir::Scope::Cluster => Scope::WorkGroup,
@@ -34,7 +33,7 @@ fn scope(scope: ir::Scope) -> Scope {
 }
 
 /// `None` if the access is not atomic.
-fn ordering(ordering: ir::Ordering) -> Option<Ordering> {
+pub fn ordering(ordering: ir::Ordering) -> Option<Ordering> {
     match ordering {
         ir::Ordering::Weak | ir::Ordering::Volatile => None,
         ir::Ordering::Relaxed => Some(Ordering::Relaxed),
@@ -109,6 +108,11 @@ impl<'a> Frame<'a> {
         let store = |value| pointer.store(value, bits / 8);
         match Strength::of(access, bits) {
             Strength::Plain => store(value),
+            // It must not fall between the load and the store of another thread's atomic.
+            _ if values[0].ty == Type::B128 && self.context.unit.has_wide_atomics => {
+                self.under_lock(pointer, access, |_| value);
+                return Ok(());
+            }
             Strength::Volatile => store(value).volatile(),
             Strength::Atomic(order) => store(value.to_packed()).atomic(order, scope(access.scope)),
             Strength::Fenced(order) => {
@@ -119,53 +123,16 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
-    /// Nothing promises LLVM that the memory is the device's own, so it picks instructions that
-    /// also work across PCIe.
-    pub fn atomic(
-        &self,
-        op: AtomicOp,
-        access: Access,
-        dst: Option<Dest>,
-        address: Address,
-        b: Operand,
-    ) -> Result {
-        if b.ty.bits() > WIDEST_ATOMIC {
-            return unsupported(format!("an atomic operation on {}", b.ty));
-        }
-        let (pointer, mut operand) = (self.pointer(access.space, address)?, self.read(b)?);
-        if b.ty.element() == Type::BF16 {
-            operand = operand.bitcast(operand.ty().with_element(self.ir.bfloat()));
-        }
-        let order = ordering(access.ordering).unwrap_or(Ordering::Relaxed);
-        let crosses_pcie = matches!(op, AtomicOp::Add | AtomicOp::Exchange) && !b.ty.is_float();
-        // Below system scope, LLVM trusts RDNA 4 with any atomic on host memory. AMD's manual does
-        // not promise that.
-        let is_safe = crosses_pcie || access.space == Space::Shared;
-        let among = if is_safe { scope(access.scope) } else { Scope::System };
-        let modify = |op: llvm::AtomicOp| pointer.atomic(op, operand, order, among);
-        let old = match op {
-            AtomicOp::CompareAndSwap { new } => {
-                pointer.compare_and_swap(operand, self.read(new)?, order, scope(access.scope))
-            }
-            AtomicOp::And => modify(LLVMAtomicRMWBinOpAnd),
-            AtomicOp::Or => modify(LLVMAtomicRMWBinOpOr),
-            AtomicOp::Xor => modify(LLVMAtomicRMWBinOpXor),
-            AtomicOp::Exchange => modify(LLVMAtomicRMWBinOpXchg),
-            AtomicOp::Inc => modify(LLVMAtomicRMWBinOpUIncWrap),
-            AtomicOp::Dec => modify(LLVMAtomicRMWBinOpUDecWrap),
-            AtomicOp::Add if b.ty.is_float() => modify(LLVMAtomicRMWBinOpFAdd),
-            AtomicOp::Add => modify(LLVMAtomicRMWBinOpAdd),
-            AtomicOp::Min | AtomicOp::Max if b.ty.is_float() => {
-                return unsupported(format!("an atomic minimum or maximum of {}", b.ty));
-            }
-            AtomicOp::Min if b.ty.is_signed() => modify(LLVMAtomicRMWBinOpMin),
-            AtomicOp::Min => modify(LLVMAtomicRMWBinOpUMin),
-            AtomicOp::Max if b.ty.is_signed() => modify(LLVMAtomicRMWBinOpMax),
-            AtomicOp::Max => modify(LLVMAtomicRMWBinOpUMax),
-        };
-        if let Some(dst) = dst {
-            self.write(dst, old);
-        }
+    /// `st.bulk`
+    pub fn zero_fill(&self, space: Space, address: Address, size: Operand) -> Result {
+        let (ir, start) = (self.ir, self.pointer(space, address)?);
+        let size = self.read(size)?.to_unsigned(32);
+        ir.when(size.differs(0), || {
+            ir.repeat([ir.u32(0)], |[done]| {
+                start.advance(done).store(ir.int(64).constant(0), 8);
+                ([done + 8], (done + 8).below(size))
+            })
+        });
         Ok(())
     }
 
@@ -192,13 +159,34 @@ impl<'a> Frame<'a> {
         let pointer = self.read(a)?.to_pointer(AddressSpace::Flat);
         let is_shared = || self.ir.intrinsic("llvm.amdgcn.is.shared", &[], &[pointer]);
         let is_local = || self.ir.intrinsic("llvm.amdgcn.is.private", &[], &[pointer]);
-        match space {
-            Space::Shared => Ok(is_shared()),
-            Space::Local => Ok(is_local()),
-            Space::Global => Ok(!(is_shared() | is_local())),
-            // These are ordinary global memory here.
-            _ => unsupported(format!("asking whether an address is {space}")),
-        }
+        let address = pointer.to_address(64);
+        Ok(match space {
+            Space::Shared => is_shared(),
+            Space::Local | Space::Param => is_local(),
+            Space::Const => self.is_constant(address)?,
+            Space::KernelParam => self.is_kernel_param(address),
+            Space::Global | Space::Generic => {
+                !(is_shared() | is_local() | self.is_constant(address)?)
+            }
+        })
+    }
+
+    /// Constants are ordinary global memory here, so their window is the variables themselves.
+    fn is_constant(&self, address: Value<'a>) -> Result<Value<'a>> {
+        let mut constants = (self.context.unit.module.variables())
+            .filter(|(_, each)| each.space == Space::Const && each.linkage != Linkage::Extern);
+        constants.try_fold(self.ir.bool(false), |found, (id, variable)| {
+            let start = self.context.symbols.variable(id)?.to_address(64);
+            Ok(found | (address - start).below(variable.size))
+        })
+    }
+
+    /// The hidden arguments follow the parameters, at the next multiple of 8.
+    fn is_kernel_param(&self, address: Value<'a>) -> Value<'a> {
+        let unit = self.context.unit;
+        let size = unit.module[unit.kernel].signature.param_bytes();
+        let hidden = self.ir.intrinsic("llvm.amdgcn.implicitarg.ptr", &[], &[]).to_address(64);
+        (address - (hidden - size.next_multiple_of(8))).below(size)
     }
 
     /// `cp.async`, done at once.

@@ -1,5 +1,6 @@
 //! Turns a [`Unit`] into LLVM IR.
 
+mod atomic;
 mod barrier;
 mod bits;
 mod call;
@@ -7,6 +8,7 @@ mod compare;
 mod convert;
 mod float;
 mod frame;
+mod heap;
 mod instruction;
 mod integer;
 mod matrix;
@@ -14,10 +16,12 @@ mod memory;
 mod print;
 mod runtime;
 mod special;
+mod stack;
 mod symbols;
+mod video;
 mod warp;
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use ptx::ir::Special;
@@ -28,7 +32,7 @@ use self::float::Floats;
 use self::frame::Frame;
 use self::symbols::Symbols;
 use crate::denormals::Denormals;
-use crate::llvm::{Function, Ir};
+use crate::llvm::{Function, Ir, Type};
 use crate::unit::Unit;
 
 pub use symbols::binding_of;
@@ -73,20 +77,27 @@ struct Context<'a> {
     floats: Floats,
     functions: BTreeMap<FunctionId, Function<'a>>,
     symbols: Symbols<'a>,
-    printer: OnceCell<Function<'a>>,
+    helpers: RefCell<BTreeMap<&'static str, Function<'a>>>,
+}
+
+/// A function of ours that kernels call.
+struct Helper {
+    name: &'static str,
+    ty: fn(&Ir) -> Type<'_>,
+    define: for<'a> fn(&'a Ir, &Symbols<'a>, Function<'a>),
 }
 
 impl<'a> Context<'a> {
-    /// The function that `print` describes, built on first use.
-    fn printer(&self) -> Function<'a> {
-        *self.printer.get_or_init(|| {
+    /// Builds it on first use.
+    fn helper(&self, helper: &Helper) -> Function<'a> {
+        *self.helpers.borrow_mut().entry(helper.name).or_insert_with(|| {
             let (ir, caller) = (self.ir, self.ir.current_block());
-            let printer = ir.internal_function("zluda.print", print::function_type(ir));
-            describe(printer, self.unit, self.floats.denormals);
-            printer.mark("cold");
-            print::define(ir, &self.symbols, printer);
+            let function = ir.internal_function(helper.name, (helper.ty)(ir));
+            describe(function, self.unit, self.floats.denormals);
+            function.mark("cold");
+            (helper.define)(ir, &self.symbols, function);
             caller.enter();
-            printer
+            function
         })
     }
 }
@@ -101,7 +112,7 @@ pub fn lower(ir: &Ir, unit: &Unit, target: Target) -> Result<(), Box<Diagnostic>
         floats,
         functions,
         symbols: Symbols::new(ir, unit),
-        printer: OnceCell::new(),
+        helpers: RefCell::default(),
     };
     unit.bodies.iter().try_for_each(|(&id, body)| Frame::define(&context, id, body))
 }

@@ -15,13 +15,15 @@ pub fn define<'a>(ir: &'a Ir, symbols: &Symbols<'a>, function: llvm::Function<'a
     let [format, arguments, channel] = function.parameters()[..] else { unreachable!() };
     function.new_block().enter();
     let ring = symbols.bound(&Binding::PrintRing);
-    let at = |position: Value<'a>| {
-        ring.offset(PrintRing::RECORDS_OFFSET as i64).advance(position & (PrintRing::CAPACITY - 1))
-    };
+    let field =
+        |offset: usize, bits| ring.offset(offset as i64).load(ir.int(bits), bits / 8).value();
+    let records = field(PrintRing::RECORDS_OFFSET, 64).to_pointer(AddressSpace::Global);
+    let capacity = field(PrintRing::CAPACITY_OFFSET, 32);
+    let at = |position: Value<'a>| records.advance(position & (capacity - 1));
     let print = || {
         let (length, count) = Message::walk(format, arguments, &|_, _| {});
         let size = (length + 4 + 3) & !3;
-        let (start, fits) = reserve(ring, symbols.bound(&Binding::PrintCursor), size);
+        let (start, fits) = reserve(ring, symbols.bound(&Binding::PrintCursor), size, capacity);
         ir.when(fits, || {
             Message::walk(format, arguments, &|index, byte| {
                 at(start + 4 + index).store(byte, 1);
@@ -38,14 +40,19 @@ pub fn define<'a>(ir: &'a Ir, symbols: &Symbols<'a>, function: llvm::Function<'a
 }
 
 /// Claims `size` bytes. Gives where they start, and whether the ring had them.
-fn reserve<'a>(ring: Value<'a>, cursor: Value<'a>, size: Value<'a>) -> (Value<'a>, Value<'a>) {
+fn reserve<'a>(
+    ring: Value<'a>,
+    cursor: Value<'a>,
+    size: Value<'a>,
+    capacity: Value<'a>,
+) -> (Value<'a>, Value<'a>) {
     let ir = ring.ir();
     let read = |word: Value<'a>, scope| word.load(ir.int(32), 4).atomic(Ordering::Acquire, scope);
     let [start, fits] = ir.repeat([ir.u32(0), ir.bool(false)], |_| {
         // In this order, the host's position is never ahead of the cursor.
         let consumed = read(ring.offset(PrintRing::CONSUMED_OFFSET as i64), Scope::System).value();
         let start = read(cursor, Scope::Device).value();
-        let fits = (start - consumed + size).below(PrintRing::CAPACITY);
+        let fits = (start - consumed + size).below(capacity);
         let end = fits.select(start + size, start);
         let found = cursor.compare_and_swap(start, end, Ordering::Relaxed, Scope::Device);
         ([start, fits], found.differs(start))

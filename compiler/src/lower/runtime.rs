@@ -5,12 +5,21 @@ use ptx::{Param, Signature};
 use zluda_protocol::{Channel, Fault};
 
 use super::frame::Frame;
-use super::{Result, Unsupported, unsupported};
+use super::{Helper, Result, Unsupported, heap, print, unsupported};
 use crate::llvm::{AddressSpace, Value};
 
 /// What CUDA prints when an assertion fails.
 const ASSERTION_FORMAT: &str =
     "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n\0";
+
+/// How the functions start that launch kernels from a kernel, and that go with those.
+const DEVICE_RUNTIME: [&str; 4] = ["cuda", "__cuda", "cnp", "__cnp"];
+
+const PRINT: Helper =
+    Helper { name: "zluda.print", ty: print::function_type, define: print::define };
+const MALLOC: Helper =
+    Helper { name: "zluda.malloc", ty: heap::malloc_type, define: heap::define_malloc };
+const FREE: Helper = Helper { name: "zluda.free", ty: heap::free_type, define: heap::define_free };
 
 impl<'a> Frame<'a> {
     pub fn call_runtime(
@@ -29,7 +38,15 @@ impl<'a> Frame<'a> {
                 self.fault_and_continue_unreachably(Fault::Assert);
                 Ok(None)
             }
-            ("malloc" | "free", ..) => unsupported(format!("{name} in a kernel")),
+            ("malloc", [8], [8], _) => Ok(Some(self.context.helper(&MALLOC).call(arguments))),
+            ("free", [8], [], _) => {
+                let freed = self.context.helper(&FREE).call(arguments);
+                self.ir.when(!freed, || self.fault_and_continue_unreachably(Fault::InvalidFree));
+                Ok(None)
+            }
+            _ if DEVICE_RUNTIME.iter().any(|prefix| name.starts_with(prefix)) => {
+                unsupported(format!("calling \"{name}\" of CUDA's device runtime"))
+            }
             _ => Err(Unsupported(format!(
                 "\"{name}\" is called, but this module does not define it"
             ))),
@@ -37,7 +54,7 @@ impl<'a> Frame<'a> {
     }
 
     fn print(&self, channel: Channel, format: Value<'a>, values: Value<'a>) -> Value<'a> {
-        self.context.printer().call(&[format, values, self.ir.u32(channel as u32)])
+        self.context.helper(&PRINT).call(&[format, values, self.ir.u32(channel as u32)])
     }
 
     fn report_assertion(

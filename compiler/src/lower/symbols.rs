@@ -24,14 +24,22 @@ fn slot_name(binding: &Binding) -> String {
         Binding::PrintRing => "zluda.print_ring".to_owned(),
         Binding::PrintCursor => "zluda.print_cursor".to_owned(),
         Binding::Multiprocessors => "zluda.multiprocessors".to_owned(),
+        Binding::Heap => "zluda.heap".to_owned(),
+        Binding::WideAtomicLocks => "zluda.wide_atomic_locks".to_owned(),
     }
 }
 
 /// What the slot with this symbol name must hold.
 pub fn binding_of(symbol: &str) -> Option<Binding> {
     let variable = symbol.strip_prefix(VARIABLE_SLOT_PREFIX).map(|n| Binding::Variable(n.into()));
-    let others =
-        [Binding::FaultRecord, Binding::PrintRing, Binding::PrintCursor, Binding::Multiprocessors];
+    let others = [
+        Binding::FaultRecord,
+        Binding::PrintRing,
+        Binding::PrintCursor,
+        Binding::Multiprocessors,
+        Binding::Heap,
+        Binding::WideAtomicLocks,
+    ];
     variable.or_else(|| others.into_iter().find(|binding| slot_name(binding) == symbol))
 }
 

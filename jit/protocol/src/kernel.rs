@@ -38,6 +38,30 @@ pub enum Binding {
     PrintCursor,
     /// Not an address: how many multiprocessors the device has.
     Multiprocessors,
+    /// The context's [`Heap`], in device memory.
+    Heap,
+    /// [`WIDE_ATOMIC_LOCKS`] zeroed `u32`s in device memory, which guard 128-bit atomics.
+    WideAtomicLocks,
+}
+
+pub const WIDE_ATOMIC_LOCKS: u32 = 1024;
+
+/// Describes the memory that `malloc` hands out in a kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Heap {
+    /// The address of the first granule.
+    pub start: u64,
+    pub granules: u64,
+    /// The address of `u64`s with a bit for each granule, which is set while that is in use.
+    pub bitmap: u64,
+    /// The granule at which the next search starts. Any value is safe.
+    pub cursor: u64,
+}
+
+impl Heap {
+    /// In bytes. It is the alignment that CUDA promises.
+    pub const GRANULE: u64 = 16;
 }
 
 /// Why a kernel stopped itself.
@@ -46,6 +70,10 @@ pub enum Binding {
 pub enum Fault {
     Trap = 1,
     Assert = 2,
+    /// An `alloca` did not fit.
+    StackOverflow = 3,
+    /// `free` was given something other than an allocation.
+    InvalidFree = 4,
 }
 
 /// Zeroed, coherent host memory where a kernel reports a [`Fault`] before ending its wave. A real
@@ -59,6 +87,8 @@ pub struct FaultRecord {
 impl FaultRecord {
     pub fn fault(&self) -> Option<Fault> {
         let code = self.fault.load(Ordering::Acquire);
-        [Fault::Trap, Fault::Assert].into_iter().find(|fault| *fault as u32 == code)
+        [Fault::Trap, Fault::Assert, Fault::StackOverflow, Fault::InvalidFree]
+            .into_iter()
+            .find(|fault| *fault as u32 == code)
     }
 }

@@ -12,7 +12,9 @@ mod target;
 
 pub use detach::{DETACH_ARGUMENT, detach};
 pub use frame::{receive, send};
-pub use kernel::{Binding, BindingSlot, CompiledKernel, Fault, FaultRecord};
+pub use kernel::{
+    Binding, BindingSlot, CompiledKernel, Fault, FaultRecord, Heap, WIDE_ATOMIC_LOCKS,
+};
 pub use message::{Emit, Failure, FailureKind, Options, Refusal, Request, Response, Source};
 pub use print::{Channel, PrintRing, Specifier};
 pub use target::{Target, UnknownTarget};

@@ -7,7 +7,7 @@
 //! an argument come that argument's 8 bytes, and after those of a non-null `%s`, the string with a
 //! NUL. Records are padded to 4 bytes, and may wrap around the end of the ring.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 /// What a character means between `%` and the end of a conversion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,36 +54,43 @@ pub enum Channel {
     Error = 2,
 }
 
-/// Zeroed, coherent host memory that a context's kernels print into.
+/// Zeroed, coherent host memory that describes where a context's kernels print.
 #[repr(C)]
 pub struct PrintRing {
     /// The cursor's value up to which the host has read. Both wrap.
     consumed: AtomicU32,
     /// Set by a thread that found no room.
     overflowed: AtomicU32,
-    words: [AtomicU32; Self::CAPACITY as usize / 4],
+    /// The address of the records, which are zeroed, coherent host memory too.
+    records: AtomicU64,
+    /// In bytes; a power of two.
+    capacity: AtomicU32,
 }
 
 impl PrintRing {
-    /// In bytes; a power of two.
-    pub const CAPACITY: u32 = 8 << 20;
+    pub const MAX_CAPACITY: usize = 1 << 30;
     pub const CONSUMED_OFFSET: usize = std::mem::offset_of!(Self, consumed);
     pub const OVERFLOWED_OFFSET: usize = std::mem::offset_of!(Self, overflowed);
-    pub const RECORDS_OFFSET: usize = std::mem::offset_of!(Self, words);
+    pub const RECORDS_OFFSET: usize = std::mem::offset_of!(Self, records);
+    pub const CAPACITY_OFFSET: usize = std::mem::offset_of!(Self, capacity);
 
-    fn word(&self, position: u32) -> &AtomicU32 {
-        &self.words[(position % Self::CAPACITY / 4) as usize]
+    /// Has kernels print into `words`. None may be running, and the ring must be empty.
+    pub fn attach(&self, words: &[AtomicU32]) {
+        self.records.store(words.as_ptr() as u64, Ordering::Relaxed);
+        self.capacity.store(size_of_val(words) as u32, Ordering::Release);
     }
 
-    /// Removes the oldest record if it is complete. One thread at a time may call this.
-    pub fn take(&self) -> Option<(Channel, Vec<u8>)> {
+    /// Removes the oldest record of the attached `words`, if it is complete. One thread at a time
+    /// may call this.
+    pub fn take(&self, words: &[AtomicU32]) -> Option<(Channel, Vec<u8>)> {
+        let word = |position: u32| &words[position as usize / 4 % words.len()];
         let start = self.consumed.load(Ordering::Relaxed);
-        let header = self.word(start).swap(0, Ordering::Acquire);
+        let header = word(start).swap(0, Ordering::Acquire);
         let channel =
             [Channel::Output, Channel::Error].into_iter().find(|c| *c as u32 == header % 4)?;
-        let size = (header & !3).min(Self::CAPACITY);
+        let size = (header & !3).min(size_of_val(words) as u32);
         // Any word may be a later record's header, so each is cleared.
-        let take = |offset| self.word(start.wrapping_add(offset)).swap(0, Ordering::Relaxed);
+        let take = |offset| word(start.wrapping_add(offset)).swap(0, Ordering::Relaxed);
         let bytes = (4..size).step_by(4).flat_map(|offset| take(offset).to_le_bytes()).collect();
         self.consumed.store(start.wrapping_add(size), Ordering::Release);
         Some((channel, bytes))

@@ -4,7 +4,7 @@ use goblin::elf::header::header64::SIZEOF_EHDR;
 use goblin::elf::section_header::SHT_NOBITS;
 use goblin::elf::{Elf, SectionHeader};
 
-use super::{MAX_IMAGE_SIZE, needs_linking, too_large};
+use super::{MAX_IMAGE_SIZE, too_large};
 use crate::bytes::range;
 use crate::{Error, ErrorKind, Result};
 
@@ -53,21 +53,19 @@ fn parse(cubin: &[u8]) -> Result<Elf<'_>> {
     Ok(elf)
 }
 
-/// The PTX that `-lineinfo` and `-G` leave in a cubin.
-pub(super) fn debug_ptx(cubin: &[u8]) -> Result<Option<Vec<u8>>> {
+/// The PTX that `-lineinfo` and `-G` leave in a cubin: one text for each module that it was linked from.
+pub(super) fn debug_ptx(cubin: &[u8]) -> Result<Vec<Vec<u8>>> {
     let elf = parse(cubin)?;
     let holds_ptx = |section: &&SectionHeader| {
         let name = elf.shdr_strtab.get_at(section.sh_name);
         name.is_some_and(|name| name.starts_with(".nv_debug_ptx_txt"))
     };
-    let section = match elf.section_headers.iter().filter(holds_ptx).collect::<Vec<_>>()[..] {
-        [] => return Ok(None),
-        [section] => section,
-        ref sections => return Err(needs_linking(sections.len())),
+    let text = |section: &SectionHeader| {
+        let lines = range(cubin, section.sh_offset as usize, section.sh_size as usize)
+            .ok_or_else(|| Error::damaged("the cubin is cut short"))?;
+        Ok(lines.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect())
     };
-    let lines = range(cubin, section.sh_offset as usize, section.sh_size as usize)
-        .ok_or_else(|| Error::damaged("the cubin is cut short"))?;
-    Ok(Some(lines.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect()))
+    elf.section_headers.iter().filter(holds_ptx).map(text).collect()
 }
 
 pub(super) fn kernels(cubin: &[u8]) -> Result<Vec<String>> {

@@ -1,12 +1,14 @@
-//! The containers in which programs hand over GPU code, and the choice of one PTX module from them.
+//! The containers in which programs hand over GPU code, and the choice of PTX from them.
 
 mod cubin;
 mod fatbin;
+mod link;
 mod payload;
 
 use std::ffi::c_void;
 use std::slice;
 
+pub use link::{Input, Linker};
 pub(crate) use payload::Payload;
 pub use payload::decompress_zstd;
 
@@ -156,8 +158,8 @@ impl<'a> Image<'a> {
             Container::Cubin(_) => {}
         }
         let cubin = self.best_cubin(capability).ok_or_else(|| self.no_ptx())?;
-        let text = cubin::debug_ptx(&cubin.unpack()?)?.ok_or_else(|| self.no_ptx())?;
-        Ok(unnamed(Payload::owned(text)))
+        let texts = cubin::debug_ptx(&cubin.unpack()?)?.into_iter();
+        link::join(texts.map(Payload::owned).map(unnamed).collect())?.ok_or_else(|| self.no_ptx())
     }
 
     fn best_cubin(&self, capability: u32) -> Option<Payload<'a>> {
@@ -187,14 +189,6 @@ fn no_ptx(contents: &str) -> Error {
     Error::new(ErrorKind::NoPtx, message)
 }
 
-fn needs_linking(modules: usize) -> Error {
-    let message = format!(
-        "the GPU code is linked from {modules} PTX modules (separate compilation, nvcc -rdc), \
-         which is not supported; rebuild it without -rdc"
-    );
-    Error::new(ErrorKind::Unsupported, message)
-}
-
 fn select_linked<'a>(objects: &[Image<'a>], capability: u32) -> Result<StoredPtx<'a>> {
     let mut modules = Vec::new();
     for object in objects {
@@ -204,10 +198,7 @@ fn select_linked<'a>(objects: &[Image<'a>], capability: u32) -> Result<StoredPtx
             Err(error) => return Err(error),
         }
     }
-    match modules.len() {
-        0 | 1 => modules.pop().ok_or_else(|| no_ptx("only NVIDIA machine code")),
-        count => Err(needs_linking(count)),
-    }
+    link::join(modules)?.ok_or_else(|| no_ptx("only NVIDIA machine code"))
 }
 
 /// The first four bytes, without reading past a NUL: PTX text may be shorter.

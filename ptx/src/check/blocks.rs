@@ -1,5 +1,6 @@
 //! Gathers instructions into basic blocks, and resolves labels.
 
+use std::borrow::Cow;
 use std::iter::successors;
 use std::mem::take;
 
@@ -20,7 +21,7 @@ pub struct Blocks<'a> {
     /// The instructions of the block being read.
     open: Vec<Instruction>,
     labels: FxHashMap<(ScopeId, &'a str), BlockId>,
-    references: Vec<(ScopeId, Token<'a>)>,
+    references: Vec<(ScopeId, Cow<'a, str>, Span)>,
 }
 
 impl<'a> Blocks<'a> {
@@ -52,8 +53,8 @@ impl<'a> Blocks<'a> {
     }
 
     /// Stands for a label, which may come later, until [`Self::finish`].
-    pub fn refer(&mut self, scope: ScopeId, name: Token<'a>) -> BlockId {
-        self.references.push((scope, name));
+    pub fn refer(&mut self, scope: ScopeId, name: impl Into<Cow<'a, str>>, span: Span) -> BlockId {
+        self.references.push((scope, name.into(), span));
         BlockId(UNRESOLVED | (self.references.len() as u32 - 1))
     }
 
@@ -75,13 +76,10 @@ impl<'a> Blocks<'a> {
 
     pub fn finish(mut self, scopes: &Scopes, closing_brace: Span) -> Result<Vec<Block>> {
         self.close(Terminator::Return, closing_brace);
-        let find = |&(scope, name): &(ScopeId, Token)| {
-            successors(Some(scope), |&scope| scopes.parent(scope))
-                .find_map(|scope| self.labels.get(&(scope, name.text)).copied())
-                .map_or_else(
-                    || invalid(name.span, format!("there is no label `{}`", name.text)),
-                    Ok,
-                )
+        let find = |(scope, name, span): &(ScopeId, Cow<str>, Span)| {
+            successors(Some(*scope), |&scope| scopes.parent(scope))
+                .find_map(|scope| self.labels.get(&(scope, name)).copied())
+                .map_or_else(|| invalid(*span, format!("there is no label `{name}`")), Ok)
         };
         let targets = self.references.iter().map(find).collect::<Result<Vec<_>>>()?;
         let resolve = |block: &mut BlockId| {

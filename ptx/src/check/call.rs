@@ -4,13 +4,13 @@ use super::Checker;
 use super::operand::{Arg, ArgKind, Width};
 use super::scope::Meaning;
 use crate::diagnostic::{Result, invalid};
-use crate::ir::{Argument, Call, Callee, Local, LocalId, Op, Slot, Symbol};
+use crate::ir::{Argument, Call, Callee, Dest, Local, LocalId, Op, Operand, Slot, Symbol};
 use crate::syntax::Token;
 use crate::{FunctionId, FunctionKind, Param, Signature, Space, Span, Type};
 
 impl Checker<'_> {
     pub(super) fn callable(&self, name: Token) -> Result<FunctionId> {
-        match self.module.function(name.text) {
+        match self.function_named(name.text) {
             Some(id) if self.module[id].kind == FunctionKind::Device => Ok(id),
             _ => invalid(name.span, format!("`{}` is not a device function", name.text)),
         }
@@ -50,10 +50,12 @@ impl Checker<'_> {
         };
         let arguments = self.pass(name.span, &arguments, &signature.params)?;
         check_count(name.span, "results", results.len(), signature.returns.len())?;
-        let results = results.iter().zip(&signature.returns);
-        let results =
-            results.map(|(result, param)| self.receive(result, param)).collect::<Result<_>>()?;
-        Ok(Op::Call(Box::new(Call { callee, arguments, results, uniform })))
+        let mut unpacking = Vec::new();
+        let receive = |(result, param)| self.receive(result, param, &mut unpacking);
+        let results = results.iter().zip(&signature.returns).map(receive).collect::<Result<_>>()?;
+        self.earlier.push(Op::Call(Box::new(Call { callee, arguments, results, uniform })));
+        self.earlier.append(&mut unpacking);
+        Ok(self.earlier.pop().expect("the call is there"))
     }
 
     fn parenthesised(&mut self) -> Result<Vec<Arg>> {
@@ -65,10 +67,10 @@ impl Checker<'_> {
     /// Reads the name of a prototype, a `.calltargets` list or a table of functions.
     fn possible_callees(&mut self) -> Result<(Signature, Option<Vec<FunctionId>>)> {
         let (module, name) = (self.module, self.lexer.name()?);
-        let targets: &[_] = match (self.scopes.meaning(name.text), module.variable(name.text)) {
+        let targets: &[_] = match (self.scopes.meaning(name.text), self.variable_named(name.text)) {
             (Some(Meaning::Prototype(signature)), _) => return Ok((signature.clone(), None)),
             (Some(Meaning::CallTargets(targets)), _) => targets,
-            (None, Some(table)) => &module[table].initialiser.functions,
+            (_, Some(table)) => &module[table].initialiser.functions,
             _ => &[],
         };
         let Some(signature) = targets.first().map(|&first| &module[first].signature) else {
@@ -88,12 +90,7 @@ impl Checker<'_> {
     fn pass(&mut self, span: Span, given: &[Arg], params: &[Param]) -> Result<Vec<Argument>> {
         let omits_array = given.len() + 1 == params.len() && params[given.len()].size == 0;
         check_count(span, "arguments", given.len() + usize::from(omits_array), params.len())?;
-        let pass = |(argument, param): (&Arg, &Param)| match self.param_variable(argument, param)? {
-            Some(local) => Ok(Argument::Local(local)),
-            None => argument
-                .any_source(scalar_type(argument, param)?, Width::Exact)
-                .map(Argument::Value),
-        };
+        let pass = |(argument, param)| self.pass_one(argument, param);
         let mut arguments = given.iter().zip(params).map(pass).collect::<Result<Vec<_>>>()?;
         if omits_array {
             arguments.push(Argument::Local(LocalId(self.locals.len() as u32)));
@@ -108,9 +105,34 @@ impl Checker<'_> {
         Ok(arguments)
     }
 
-    fn receive(&mut self, result: &Arg, param: &Param) -> Result<Slot> {
+    fn pass_one(&mut self, argument: &Arg, param: &Param) -> Result<Argument> {
+        if let Some(local) = self.param_variable(argument, param)? {
+            return Ok(Argument::Local(local));
+        }
+        Ok(Argument::Value(match vector_elements(argument, param)? {
+            Some(elements) => {
+                let parts = elements.iter().map(|element| element.source(param.ty));
+                let (parts, ty) = (parts.collect::<Result<_>>()?, param.whole_type());
+                Operand::register(
+                    self.compute(ty, argument.span, |dst| Op::Pack { dst, parts }),
+                    ty,
+                )
+            }
+            None => argument.any_source(scalar_type(argument, param)?, Width::Exact)?,
+        }))
+    }
+
+    /// A vector comes back as one value, which an operation in `unpacking` takes apart.
+    fn receive(&mut self, result: &Arg, param: &Param, unpacking: &mut Vec<Op>) -> Result<Slot> {
         if let Some(local) = self.param_variable(result, param)? {
             return Ok(Slot::Local(local));
+        }
+        if let Some(elements) = vector_elements(result, param)? {
+            let parts = elements.iter().map(|element| element.dest(param.ty));
+            let (parts, ty) = (parts.collect::<Result<Vec<Dest>>>()?, param.whole_type());
+            let whole = self.scopes.sink(ty);
+            unpacking.push(Op::Unpack { parts, a: Operand::register(whole, ty) });
+            return Ok(Slot::Reg(whole));
         }
         let ty = scalar_type(result, param)?;
         Ok(Slot::Reg(match result.kind {
@@ -135,6 +157,12 @@ impl Checker<'_> {
         }
         Ok(Some(id))
     }
+}
+
+/// The registers that match a parameter, if that is a vector register.
+fn vector_elements<'a>(argument: &'a Arg, param: &Param) -> Result<Option<&'a [Arg]>> {
+    let lanes = (param.size / param.ty.bytes()) as usize;
+    (param.in_register && lanes > 1).then(|| argument.elements(lanes)).transpose()
 }
 
 fn scalar_type(argument: &Arg, param: &Param) -> Result<Type> {

@@ -2,18 +2,21 @@
 
 mod blocks;
 mod call;
+mod declare;
 mod decode;
 mod operand;
 mod scope;
 mod special;
+mod video;
 
 use blocks::Blocks;
 use scope::{Meaning, Scopes};
 
 use crate::diagnostic::{Result, invalid, unsupported};
-use crate::ir::{Body, Guard, Instruction, Local, LocalId, Op, Slot, Special, Terminator};
-use crate::syntax::{Element, Kind, Lexer, Token};
-use crate::{Function, FunctionId, FunctionKind, Module, Param, Signature, Space, Type};
+use crate::ir::{Body, Dest, Guard, Instruction, Local, Op, Reg, Special, Terminator};
+use crate::module::Part;
+use crate::syntax::{Kind, Lexer, Token};
+use crate::{Function, FunctionId, FunctionKind, Module, Signature, Space, Span, Type, VariableId};
 
 /// How many targets a body's indirect branches and calls may list in all. Each has a copy of its
 /// list, so a short text could otherwise take any amount of memory.
@@ -21,6 +24,8 @@ const MAX_LISTED_TARGETS: usize = 1 << 24;
 
 struct Checker<'a> {
     module: &'a Module,
+    /// The part of the module that the function is in.
+    part: &'a Part,
     function: &'a Function,
     lexer: Lexer<'a>,
     scopes: Scopes<'a>,
@@ -29,6 +34,8 @@ struct Checker<'a> {
     functions_taken: Vec<FunctionId>,
     specials: Vec<Special>,
     listed_targets: usize,
+    /// Where an instruction becomes several operations, all but the last.
+    earlier: Vec<Op>,
 }
 
 pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
@@ -40,6 +47,7 @@ pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
     }
     let mut checker = Checker {
         module,
+        part: &module.parts[function.part],
         function,
         lexer: Lexer::new(&module.text[..span.end as usize], span.start as usize + 1),
         scopes: Scopes::default(),
@@ -48,11 +56,15 @@ pub(crate) fn body(module: &Module, function: &Function) -> Result<Body> {
         functions_taken: Vec::new(),
         specials: Vec::new(),
         listed_targets: 0,
+        earlier: Vec::new(),
     };
-    let params = checker.slots(&function.signature.params)?;
-    let returns = checker.slots(&function.signature.returns)?;
+    let params = checker.params()?;
+    let (returns, packing) = checker.returns()?;
     checker.statements()?;
-    let blocks = checker.blocks.finish(&checker.scopes, checker.lexer.previous)?;
+    let mut blocks = checker.blocks.finish(&checker.scopes, checker.lexer.previous)?;
+    for block in blocks.iter_mut().filter(|block| block.terminator == Terminator::Return) {
+        block.instructions.extend_from_slice(&packing);
+    }
     checker.functions_taken.sort_unstable();
     checker.functions_taken.dedup();
     Ok(Body {
@@ -83,29 +95,24 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn slots(&mut self, params: &[Param]) -> Result<Vec<Slot>> {
-        params.iter().map(|param| self.slot(param)).collect()
+    /// The module's variable that has this name here.
+    fn variable_named(&self, name: &str) -> Option<VariableId> {
+        match self.scopes.find(name).map(|binding| (self.scopes.meaning_of(binding), binding)) {
+            Some((Meaning::Nested(first), binding)) => Some(VariableId(first.0 + binding.number)),
+            Some(_) => None,
+            None => self.part.variable(name),
+        }
     }
 
-    fn slot(&mut self, param: &Param) -> Result<Slot> {
-        let &Param { span, ty, size, align, .. } = param;
-        let name = Token { kind: Kind::Name, text: self.lexer.source(span), span };
-        if !param.in_register {
-            let local = Local { span, space: self.param_space(), size, align, is_extern: false };
-            return self.declare_local(name, local, ty.bytes()).map(Slot::Local);
-        }
-        if size != ty.bytes() {
-            return unsupported(span, "a vector register as a parameter");
-        }
-        let declaration = self.scopes.declare(name, None, Meaning::Register { ty, lanes: 1 })?;
-        Ok(Slot::Reg(self.scopes.register(declaration, 0, ty)))
+    fn function_named(&self, name: &str) -> Option<FunctionId> {
+        self.module.function_in(self.part, name)
     }
 
-    fn declare_local(&mut self, name: Token<'a>, local: Local, stride: u32) -> Result<LocalId> {
-        let id = LocalId(self.locals.len() as u32);
-        self.locals.push(local);
-        self.scopes.declare(name, None, Meaning::Local { id, stride })?;
-        Ok(id)
+    /// Works out part of an operand before its instruction, in a register of its own.
+    fn compute(&mut self, ty: Type, span: Span, op: impl FnOnce(Dest) -> Op) -> Reg {
+        let reg = self.scopes.sink(ty);
+        self.blocks.push(Instruction { guard: None, op: op(Dest { ty, reg }), span });
+        reg
     }
 
     fn statements(&mut self) -> Result<()> {
@@ -135,54 +142,15 @@ impl<'a> Checker<'a> {
         Ok(Guard { predicate: self.predicate(name)?, negated })
     }
 
-    fn directive(&mut self) -> Result<()> {
-        if self.lexer.skip_annotation()? {
-            return Ok(());
-        }
-        let is_extern = self.lexer.eat(".extern");
-        let directive = self.lexer.advance();
-        let space = match directive.text {
-            ".shared" => Some(Space::Shared),
-            ".reg" if !is_extern => None,
-            ".local" if !is_extern => Some(Space::Local),
-            ".param" if !is_extern => Some(Space::Param),
-            text @ (".global" | ".const" | ".func") => {
-                return unsupported(
-                    directive.span,
-                    format_args!("declaring a {text} inside a function"),
-                );
-            }
-            text => return invalid(directive.span, format!("`{text}` cannot start a statement")),
-        };
-        let element =
-            if space.is_some() { self.lexer.stored_element()? } else { self.lexer.element()? };
-        for declarator in self.lexer.list(|lexer| lexer.declarator(&element))? {
-            let (name, Element { ty, lanes, align, .. }) = (declarator.name, element);
-            if let Some(space) = space {
-                let local = Local {
-                    span: name.span,
-                    space,
-                    size: declarator.small_size()?,
-                    align,
-                    is_extern,
-                };
-                self.declare_local(name, local, element.size())?;
-            } else if declarator.dimensions.is_empty() {
-                self.scopes.declare(name, declarator.range, Meaning::Register { ty, lanes })?;
-            } else {
-                return invalid(name.span, "a register cannot be an array");
-            }
-        }
-        self.lexer.expect(";")
-    }
-
     fn label(&mut self, name: Token<'a>) -> Result<()> {
         let scope = self.scopes.current();
         let meaning = if self.lexer.eat(".branchtargets") {
-            let labels = self.lexer.list(Lexer::name)?;
-            Meaning::BranchTargets(
-                labels.into_iter().map(|label| self.blocks.refer(scope, label)).collect(),
-            )
+            let mut targets = Vec::new();
+            for labels in self.lexer.list(Lexer::name_or_range)? {
+                let refer = |name| self.blocks.refer(scope, name, labels.name.span);
+                targets.extend(labels.names()?.into_iter().map(refer));
+            }
+            Meaning::BranchTargets(targets)
         } else if self.lexer.eat(".calltargets") {
             let names = self.lexer.list(Lexer::name)?;
             Meaning::CallTargets(
@@ -202,14 +170,16 @@ impl<'a> Checker<'a> {
     }
 
     fn instruction(&mut self, guard: Option<Guard>, opcode: Token<'a>) -> Result<()> {
-        let mut form = decode::Form::read(opcode, &mut self.lexer, self.module.version)?;
+        let mut form = decode::Form::read(opcode, &mut self.lexer, self.part.version)?;
         let span = form.span;
         if let Some((terminator, uniform)) = self.terminator(&mut form)? {
             form.finish()?;
             self.blocks.end(guard, terminator, uniform, span);
         } else {
             let op = self.operation(form)?;
-            self.blocks.push(Instruction { guard, op, span });
+            for op in self.earlier.drain(..).chain([op]) {
+                self.blocks.push(Instruction { guard, op, span });
+            }
         }
         self.lexer.expect(";")
     }
@@ -217,7 +187,10 @@ impl<'a> Checker<'a> {
     /// Reads the operands of an instruction that ends a block, and tells whether it is `.uni`.
     fn terminator(&mut self, form: &mut decode::Form) -> Result<Option<(Terminator, bool)>> {
         let terminator = match form.opcode {
-            "bra" => Terminator::Jump(self.blocks.refer(self.scopes.current(), self.lexer.name()?)),
+            "bra" => {
+                let label = self.lexer.name()?;
+                Terminator::Jump(self.blocks.refer(self.scopes.current(), label.text, label.span))
+            }
             "brx" => {
                 form.require(".idx")?;
                 let index = self.argument()?.source(Type::U32)?;
@@ -247,12 +220,20 @@ impl<'a> Checker<'a> {
             form.finish()?;
             return self.call(uniform);
         }
-        if form.is_opaque() {
+        if let Some(kind) = video::kind(form.opcode) {
+            return self.video(kind, form);
+        }
+        form.apply_old_defaults(self.part.version, self.part.target);
+        if form.is_opaque() || (self.part.target.doubles_are_singles && form.has(".f64")) {
             self.skip_arguments()?;
             return Ok(Op::Unsupported { what: form.text.into() });
         }
         let arguments = self.arguments()?;
-        let context = decode::Context { param_space: self.param_space(), scopes: &mut self.scopes };
+        let context = decode::Context {
+            param_space: self.param_space(),
+            scopes: &mut self.scopes,
+            earlier: &mut self.earlier,
+        };
         decode::decode(form, &arguments, context)
     }
 }

@@ -4,7 +4,10 @@ use super::Checker;
 use super::scope::Meaning;
 use super::special::{self, Predefined};
 use crate::diagnostic::{Result, invalid};
-use crate::ir::{Axis, Base, Dest, Operand, Reg, Special, Symbol, Value};
+use crate::ir::{
+    Axis, Base, ConvertMode, Dest, IntBinary, IntTernary, LocalId, Op, Operand, Product, Reg,
+    Special, Symbol, Value,
+};
 use crate::syntax::{Constant, Kind, Token};
 use crate::{FunctionId, Space, Span, Type};
 
@@ -17,6 +20,10 @@ pub struct Arg {
 pub enum ArgKind {
     Reg(Reg, Type),
     Not(Reg),
+    /// `r+4`, which is already in a register of its own.
+    Sum(Reg, Type),
+    /// `name[r]`. The register has the element's address in that space.
+    Element(Reg, Space),
     Sink,
     Constant(Constant),
     Special(Special),
@@ -64,12 +71,13 @@ impl Arg {
         let found = match &self.kind {
             ArgKind::Reg(_, ty) => &format!("a {ty} register"),
             ArgKind::Not(_) => "a negated predicate",
+            ArgKind::Sum(..) => "a sum",
             ArgKind::Sink => "`_`",
             ArgKind::Constant(Constant::Integer { .. }) => "an integer",
             ArgKind::Constant(_) => "a floating-point constant",
             ArgKind::Special(_) => "a special register",
             ArgKind::Function(_) => "a function",
-            ArgKind::Variable { .. } => "a variable in memory",
+            ArgKind::Variable { .. } | ArgKind::Element(..) => "a variable in memory",
             ArgKind::Memory { .. } => "an address in brackets",
             ArgKind::Vector(elements) => &format!("a vector of {}", elements.len()),
             ArgKind::Pair(_) => "a pair",
@@ -86,6 +94,9 @@ impl Arg {
     pub fn source_of_width(&self, ty: Type, width: Width) -> Result<Operand> {
         let value = match self.kind {
             ArgKind::Reg(reg, declared) if fits(declared, ty, width) => Some(Value::Reg(reg)),
+            ArgKind::Sum(reg, declared) if fits(declared, ty, width) && !ty.is_float() => {
+                Some(Value::Reg(reg))
+            }
             ArgKind::Not(reg) if ty == Type::Pred => Some(Value::Not(reg)),
             ArgKind::Constant(constant) => constant.to_bits(ty).map(Value::Immediate),
             _ => None,
@@ -106,6 +117,7 @@ impl Arg {
             ArgKind::Variable { symbol, offset, .. } if holds_address => {
                 Value::Address(symbol, offset)
             }
+            ArgKind::Element(address, _) if holds_address => Value::Reg(address),
             ArgKind::Function(function) if holds_address => Value::Function(function),
             _ => return self.source_of_width(ty, width),
         };
@@ -188,7 +200,7 @@ impl<'a> Checker<'a> {
                     let name = self.lexer.advance();
                     if !matches!(name.text, "_" | "WARP_SZ")
                         && self.scopes.find(name.text).is_none()
-                        && !self.module.items.contains_key(name.text)
+                        && !self.part.items.contains_key(name.text)
                         && special::find(name.text).is_none()
                     {
                         return undeclared(name);
@@ -234,10 +246,7 @@ impl<'a> Checker<'a> {
         } else if is_name(token) {
             self.lexer.advance();
             match self.named(token)? {
-                ArgKind::Reg(..) if self.lexer.at("+") => {
-                    self.lexer.offset()?;
-                    ArgKind::Unsupported("a register plus an offset, outside brackets".into())
-                }
+                ArgKind::Reg(reg, ty) if self.lexer.at("+") => self.sum(reg, ty, token.span)?,
                 kind => kind,
             }
         } else {
@@ -246,8 +255,25 @@ impl<'a> Checker<'a> {
         Ok(Arg { kind, span: token.span.to(self.lexer.previous) })
     }
 
+    /// The rest of `r+4`.
+    fn sum(&mut self, reg: Reg, ty: Type, span: Span) -> Result<ArgKind> {
+        let offset = self.lexer.offset()? as u64;
+        if ty.is_float() || !(8..=64).contains(&ty.bits()) {
+            return Ok(ArgKind::Unsupported(format!("a {ty} register plus an offset")));
+        }
+        let a = Operand::register(reg, ty);
+        let b = Operand::immediate(offset & (u64::MAX >> (64 - ty.bits())), ty);
+        let op = IntBinary::Add { saturate: false };
+        Ok(ArgKind::Sum(self.compute(ty, span, |dst| Op::IntBinary { op, dst, a, b }), ty))
+    }
+
     pub(super) fn predicate(&mut self, name: Token<'a>) -> Result<Reg> {
-        Ok(Arg { kind: self.named(name)?, span: name.span }.dest(Type::Pred)?.reg)
+        let argument = Arg { kind: self.named(name)?, span: name.span };
+        if let ArgKind::Special(_) = argument.kind {
+            let a = argument.any_source(Type::Pred, Width::Exact)?;
+            return Ok(self.compute(Type::Pred, name.span, |dst| Op::Move { dst, a }));
+        }
+        Ok(argument.dest(Type::Pred)?.reg)
     }
 
     /// What a name, which has just been read, refers to.
@@ -255,7 +281,9 @@ impl<'a> Checker<'a> {
         if name.text == "_" {
             return Ok(ArgKind::Sink);
         }
-        if let Some(binding) = self.scopes.find(name.text) {
+        let binding = self.scopes.find(name.text);
+        let is_nested = |binding| matches!(self.scopes.meaning_of(binding), Meaning::Nested(_));
+        if let Some(binding) = binding.filter(|&binding| !is_nested(binding)) {
             return match *self.scopes.meaning_of(binding) {
                 Meaning::Register { ty, lanes: 1 } => {
                     Ok(ArgKind::Reg(self.scopes.register(binding, 0, ty), ty))
@@ -263,13 +291,14 @@ impl<'a> Checker<'a> {
                 Meaning::Register { ty, lanes } => self.vector(name, lanes, |checker, lane| {
                     ArgKind::Reg(checker.scopes.register(binding, lane, ty), ty)
                 }),
-                Meaning::Local { id, stride } => {
+                Meaning::Local { id: first, stride } => {
+                    let id = LocalId(first.0 + binding.number);
                     self.variable(Symbol::Local(id), self.locals[id.index()].space, stride)
                 }
                 _ => invalid(name.span, format!("`{}` is a label, not a value", name.text)),
             };
         }
-        if let Some(id) = self.module.variable(name.text) {
+        if let Some(id) = self.variable_named(name.text) {
             let variable = &self.module[id];
             if variable.opaque {
                 return Ok(ArgKind::Unsupported(format!(
@@ -279,7 +308,7 @@ impl<'a> Checker<'a> {
             }
             return self.variable(Symbol::Module(id), variable.space, variable.stride);
         }
-        if let Some(function) = self.module.function(name.text) {
+        if let Some(function) = self.function_named(name.text) {
             self.functions_taken.push(function);
             return Ok(ArgKind::Function(function));
         }
@@ -333,15 +362,38 @@ impl<'a> Checker<'a> {
                 indexed: false,
             });
         }
-        let kind = if self.lexer.token.kind == Kind::Name {
-            self.lexer.advance();
-            self.lexer.offset()?;
-            ArgKind::Unsupported("indexing an array by a register".into())
+        let kind = if self.lexer.token.kind == Kind::Name && !self.lexer.at("WARP_SZ") {
+            ArgKind::Element(self.element_address(symbol, stride)?, space)
         } else {
             let offset = self.lexer.integer()?.wrapping_mul(stride.into()) as i64;
             ArgKind::Variable { symbol, space, offset, indexed: true }
         };
         self.lexer.expect("]").map(|()| kind)
+    }
+
+    /// The `r+1` of `name[r+1]`.
+    fn element_address(&mut self, array: Symbol, stride: u32) -> Result<Reg> {
+        let name = self.lexer.advance();
+        let register = self.scopes.find(name.text).and_then(|binding| {
+            let &Meaning::Register { ty, lanes: 1 } = self.scopes.meaning_of(binding) else {
+                return None;
+            };
+            let is_integer = !ty.is_float() && (8..=64).contains(&ty.bits());
+            is_integer.then(|| Operand::register(self.scopes.register(binding, 0, ty), ty))
+        });
+        let Some(a) = register else {
+            return invalid(name.span, format!("`{}` is not an integer register", name.text));
+        };
+        let (ty, mode) = (Type::U64, ConvertMode::default());
+        let index = self.compute(ty, name.span, |dst| Op::Convert { mode, dst, a, b: None });
+        let first = Value::Address(array, self.lexer.offset()?.wrapping_mul(stride.into()));
+        Ok(self.compute(ty, name.span, |dst| Op::IntTernary {
+            op: IntTernary::Mad { product: Product::Lo, saturate: false },
+            dst,
+            a: Operand::register(index, ty),
+            b: Operand::immediate(stride.into(), ty),
+            c: Operand { ty, value: first },
+        }))
     }
 
     /// The rest of `[base+offset]`.

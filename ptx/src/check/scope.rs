@@ -5,11 +5,20 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::{Result, invalid, unsupported};
 use crate::ir::{BlockId, LocalId, Reg};
 use crate::syntax::{MAX_NESTING, Token};
-use crate::{FunctionId, Signature, Span, Type};
+use crate::{FunctionId, Signature, Span, Type, VariableId};
 
 pub enum Meaning {
-    Register { ty: Type, lanes: u32 },
-    Local { id: LocalId, stride: u32 },
+    Register {
+        ty: Type,
+        lanes: u32,
+    },
+    /// In a range, this and the next give the first variable, which the others follow.
+    Local {
+        id: LocalId,
+        stride: u32,
+    },
+    /// A global or const variable that the body declares.
+    Nested(VariableId),
     BranchTargets(Vec<BlockId>),
     CallTargets(Vec<FunctionId>),
     Prototype(Signature),
@@ -23,7 +32,7 @@ pub struct ScopeId(usize);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Binding {
     declaration: u32,
-    number: u32,
+    pub number: u32,
 }
 
 struct Declaration<'a> {

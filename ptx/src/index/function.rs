@@ -40,14 +40,16 @@ impl Indexer<'_> {
             span,
             body,
             alias_of,
+            part: self.module.parts.len(),
         };
-        self.declare_function(name, function)
+        self.declare_function(name, function)?;
+        body.map_or(Ok(()), |body| self.nested_variables(body))
     }
 
     fn declare_function(&mut self, name: Token, function: Function) -> Result<()> {
-        let Some(&item) = self.module.items.get(name.text) else {
+        let Some(&item) = self.part.items.get(name.text) else {
             let id = FunctionId(self.module.functions.len() as u32);
-            self.module.items.insert(name.text.into(), Item::Function(id));
+            self.part.items.insert(name.text.into(), Item::Function(id));
             self.module.functions.push(function);
             return Ok(());
         };
@@ -81,6 +83,9 @@ impl Indexer<'_> {
         {
             return invalid(aliasee_name.span, "an alias cannot stand for an alias");
         }
+        if self.module[aliasee].linkage == Linkage::Weak {
+            return invalid(aliasee_name.span, "an alias cannot stand for a weak function");
+        }
         if !self.module[alias].signature.is_compatible(&self.module[aliasee].signature) {
             return invalid(alias_name.span, "an alias must have its aliasee's parameters");
         }
@@ -90,7 +95,7 @@ impl Indexer<'_> {
     }
 
     fn device_function(&self, name: Token) -> Result<FunctionId> {
-        match self.module.items.get(name.text) {
+        match self.part.items.get(name.text) {
             Some(&Item::Function(id)) if self.module[id].kind == FunctionKind::Device => Ok(id),
             _ => invalid(name.span, format!("`{}` is not a declared .func", name.text)),
         }

@@ -39,29 +39,25 @@ impl Indexer<'_> {
             Some(version) if version < OLDEST => {
                 return unsupported(token.span, format_args!("PTX version {}", token.text));
             }
-            Some(version) => self.module.version = version,
+            Some(version) => self.part.version = version,
         }
         Ok(())
     }
 
     fn target(&mut self) -> Result<()> {
-        let target = &mut self.module.target;
+        let target = &mut self.part.target;
         for word in self.lexer.list(|lexer| lexer.name())? {
             match word.text {
                 "debug" => target.debug = true,
                 "texmode_unified" => target.independent_textures = false,
                 "texmode_independent" => target.independent_textures = true,
-                "map_f64_to_f32" => return unsupported(word.span, word.text),
+                "map_f64_to_f32" => target.doubles_are_singles = true,
                 text => {
                     let name = text.strip_prefix("sm_").or(text.strip_prefix("compute_"));
                     let name = name.unwrap_or_default();
                     let Ok(sm) = name.strip_suffix(['a', 'f']).unwrap_or(name).parse() else {
                         return invalid(word.span, format!("`{text}` is not a target"));
                     };
-                    // These flush subnormals without being asked, and have no generic addresses.
-                    if sm < 20 {
-                        return unsupported(word.span, text);
-                    }
                     (target.sm, target.suffix) = (sm, name.chars().find(char::is_ascii_alphabetic));
                 }
             }

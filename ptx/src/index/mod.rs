@@ -2,20 +2,26 @@
 
 mod function;
 mod header;
+mod nested;
+mod resolve;
 mod variable;
 
 use rustc_hash::FxHashSet;
 
 use crate::diagnostic::{Result, invalid, unsupported};
-use crate::syntax::{Kind, Lexer, Token};
-use crate::{FunctionId, FunctionKind, Linkage, Module, Space, Span};
-
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+use crate::module::Part;
+use crate::syntax::{Kind, Lexer, Token, without_byte_order_mark};
+use crate::{FunctionId, FunctionKind, Linkage, Module, Space, Span, link};
 
 struct Indexer<'a> {
+    text: &'a [u8],
     lexer: Lexer<'a>,
     module: Module,
+    /// The one being read, which comes after those of `module`.
+    part: Part,
     aliasees: FxHashSet<FunctionId>,
+    /// While a body is searched for variables, those that are in scope.
+    nested: Option<Vec<nested::Visible>>,
     /// Names in initialisers. They are resolved last, when every alias is known.
     references: Vec<variable::Reference<'a>>,
     /// How many more bytes initialisers may take. A short text can describe a vast sparse array.
@@ -27,24 +33,28 @@ pub(crate) fn read(text: &[u8]) -> Result<Module> {
     if u32::try_from(text.len()).is_err() {
         return unsupported(Span::default(), "a module of 4 GiB or more");
     }
-    let start = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let mut indexer = Indexer {
-        lexer: Lexer::new(text, start),
+        text,
+        lexer: Lexer::new(text, text.len() - without_byte_order_mark(text).len()),
         module: Module::default(),
+        part: Part::default(),
         aliasees: FxHashSet::default(),
+        nested: None,
         references: Vec::new(),
         initialiser_budget: text.len() * 8 + (64 << 20),
     };
-    indexer.header()?;
-    while indexer.lexer.token.kind != Kind::End {
-        indexer.item()?;
+    while indexer.module.parts.is_empty() || indexer.lexer.token.kind != Kind::End {
+        indexer.next_part()?;
     }
-    indexer.resolve_references()?;
     for function in &mut indexer.module.functions {
         if function.body.is_none() && function.alias_of.is_none() {
             function.linkage = Linkage::Extern;
         }
     }
+    if indexer.module.parts.len() > 1 {
+        resolve::shared_names(&mut indexer.module)?;
+    }
+    indexer.resolve_references()?;
     Ok(indexer.module)
 }
 
@@ -53,6 +63,23 @@ fn redefined<T>(name: Token) -> Result<T> {
 }
 
 impl Indexer<'_> {
+    fn next_part(&mut self) -> Result<()> {
+        while self.lexer.eat(link::DIRECTIVE) {
+            self.lexer.expect_kind(Kind::String, "a module's name")?;
+        }
+        self.header()?;
+        while self.lexer.token.kind != Kind::End && !self.lexer.at(link::DIRECTIVE) {
+            self.item()?;
+        }
+        let (module, part) = (&mut self.module, std::mem::take(&mut self.part));
+        module.version = module.version.max(part.version);
+        if part.target.sm >= module.target.sm {
+            module.target = part.target;
+        }
+        module.parts.push(part);
+        Ok(())
+    }
+
     fn item(&mut self) -> Result<()> {
         if self.lexer.skip_annotation()? || self.lexer.eat(";") {
             return Ok(());
@@ -79,9 +106,11 @@ impl Indexer<'_> {
             ".global" => self.variables(Space::Global, linkage),
             ".const" => self.variables(Space::Const, linkage),
             ".shared" => self.variables(Space::Shared, linkage),
-            ".reg" | ".local" | ".tex" => {
-                unsupported(directive.span, format_args!("{} at module scope", directive.text))
+            ".reg" | ".local" | ".param" => {
+                let cause = format!("a {} variable must be inside a function", directive.text);
+                invalid(directive.span, cause)
             }
+            ".tex" => unsupported(directive.span, ".tex at module scope"),
             other => invalid(directive.span, format!("`{other}` cannot start a declaration")),
         }
     }

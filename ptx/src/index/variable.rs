@@ -9,6 +9,10 @@ use crate::{Initialiser, Linkage, Relocation, Space, Type, Variable, VariableId}
 /// A name in an initialiser.
 pub struct Reference<'a> {
     name: Token<'a>,
+    /// An index into the module's parts.
+    part: usize,
+    /// The variable of the enclosing body that the name means, if any.
+    nested: Option<VariableId>,
     owner: VariableId,
     /// Complete but for its variable.
     relocation: Relocation,
@@ -22,8 +26,10 @@ impl Indexer<'_> {
         }
         loop {
             let declarator = self.lexer.declarator(&element)?;
-            let id = self.declare_variable(space, linkage, &element, &declarator)?;
-            if self.lexer.eat("=") {
+            let ids = self.declare_variables(space, linkage, &element, &declarator)?;
+            if let (None, &[id]) = (declarator.range, &ids[..])
+                && self.lexer.eat("=")
+            {
                 if space == Space::Shared || linkage == Linkage::Extern {
                     let cause = "a shared or extern variable cannot have an initialiser";
                     return invalid(self.lexer.previous, cause);
@@ -36,35 +42,47 @@ impl Indexer<'_> {
         }
     }
 
-    fn declare_variable(
+    /// There are several for `name<count>`.
+    fn declare_variables(
         &mut self,
         space: Space,
         linkage: Linkage,
         element: &Element,
         declarator: &Declarator,
-    ) -> Result<VariableId> {
-        let name = declarator.name;
-        if space != Space::Global || declarator.range.is_some() {
+    ) -> Result<Vec<VariableId>> {
+        if space != Space::Global {
             declarator.small_size()?;
         }
-        let variable = Variable {
-            name: name.text.into(),
-            span: name.span,
-            space,
-            linkage,
-            managed: element.managed,
-            opaque: element.opaque,
-            stride: element.size(),
-            size: declarator.size,
-            align: element.align,
-            initialiser: Initialiser::default(),
+        let declare = |name| {
+            let variable = Variable {
+                name,
+                span: declarator.name.span,
+                space,
+                linkage,
+                managed: element.managed,
+                opaque: element.opaque,
+                stride: element.size(),
+                size: declarator.size,
+                align: element.align,
+                initialiser: Initialiser::default(),
+            };
+            match self.nested {
+                Some(_) => Ok(self.declare_nested(variable)),
+                None => self.declare_variable(variable),
+            }
         };
+        declarator.names()?.into_iter().map(declare).collect()
+    }
+
+    fn declare_variable(&mut self, variable: Variable) -> Result<VariableId> {
+        let (text, space, linkage) = (variable.name.clone(), variable.space, variable.linkage);
+        let name = Token { kind: Kind::Name, text: &text, span: variable.span };
         let variables = &mut self.module.variables;
-        match self.module.items.get(name.text) {
+        match self.part.items.get(name.text) {
             None => {
                 let id = VariableId(variables.len() as u32);
                 variables.push(variable);
-                self.module.items.insert(name.text.into(), Item::Variable(id));
+                self.part.items.insert(name.text.into(), Item::Variable(id));
                 Ok(id)
             }
             Some(&Item::Variable(id)) if variables[id.index()].space == space => {
@@ -139,7 +157,7 @@ impl Indexer<'_> {
             } else {
                 match constant.to_bits(ty) {
                     Some(bits) => bits,
-                    None if ty == Type::B128 => return unsupported(span, "a .b128 initialiser"),
+                    None if ty == Type::B128 => return unsupported(span, "this .b128 initialiser"),
                     None => return invalid(span, format!("this constant is not a {ty} value")),
                 }
             }
@@ -189,16 +207,22 @@ impl Indexer<'_> {
         let addend = self.lexer.offset()?;
         let relocation =
             Relocation { offset, variable: owner, addend, generic, first_byte, length };
-        self.references.push(Reference { name, owner, relocation });
+        let (part, nested) = (self.module.parts.len(), self.nested_variable(name.text));
+        self.references.push(Reference { name, part, nested, owner, relocation });
         Ok(0)
     }
 
     pub(super) fn resolve_references(&mut self) -> Result<()> {
         let module = &mut self.module;
-        for &Reference { name, owner, relocation } in &self.references {
-            let variable =
-                module.variable(name.text).filter(|&id| module[id].space != Space::Shared);
-            let function = module.function(name.text);
+        for &Reference { name, part, nested, owner, relocation } in &self.references {
+            // Linking chose another part's definition.
+            if module[owner].linkage == Linkage::Extern {
+                continue;
+            }
+            let part = &module.parts[part];
+            let variable = nested.or(part.variable(name.text));
+            let variable = variable.filter(|&id| module[id].space != Space::Shared);
+            let function = module.function_in(part, name.text);
             let initialiser = &mut module.variables[owner.index()].initialiser;
             if let Some(variable) = variable {
                 initialiser.relocations.push(Relocation { variable, ..relocation });

@@ -8,6 +8,7 @@ mod matrix;
 mod memory;
 mod op;
 mod operand;
+mod video;
 mod warp;
 
 use std::ops::Index;
@@ -17,6 +18,7 @@ pub use matrix::*;
 pub use memory::*;
 pub use op::*;
 pub use operand::*;
+pub use video::*;
 pub use warp::*;
 
 use crate::module::id;

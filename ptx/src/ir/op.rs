@@ -18,6 +18,7 @@ pub enum Op {
     /// `add.cc`, `addc`, `sub.cc`, `subc`, `mad.cc` and `madc`, which share one carry flag per
     /// thread. The flag does not survive a call.
     Carry { op: CarryOp, carry_in: bool, carry_out: bool, dst: Dest, a: Operand, b: Operand },
+    Video(Box<Video>),
 
     FloatUnary { op: FloatUnary, mode: FloatMode, dst: Dest, a: Operand },
     FloatBinary { op: FloatBinary, mode: FloatMode, dst: Dest, a: Operand, b: Operand },
@@ -56,7 +57,9 @@ pub enum Op {
     Load { access: Access, dst: Vec<Dest>, address: Address },
     /// `st`, likewise.
     Store { access: Access, address: Address, values: Vec<Operand> },
-    /// `atom`, or `red` if there is no `dst`. The type is `b.ty`.
+    /// `st.bulk`: zeroes `size` bytes, a multiple of 8.
+    ZeroFill { space: Space, address: Address, size: Operand },
+    /// `atom`, or `red` if there is no `dst`. The type is `b.ty`. A vector has one for each element.
     Atomic { op: AtomicOp, access: Access, dst: Option<Dest>, address: Address, b: Operand },
     /// `cvta`: from an address in `space` to a generic one.
     ToGeneric { space: Space, dst: Dest, a: Operand },

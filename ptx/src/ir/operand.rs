@@ -12,6 +12,16 @@ pub struct Operand {
     pub value: Value,
 }
 
+impl Operand {
+    pub fn register(reg: Reg, ty: Type) -> Self {
+        Self { ty, value: Value::Reg(reg) }
+    }
+
+    pub fn immediate(bits: u64, ty: Type) -> Self {
+        Self { ty, value: Value::Immediate(bits) }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
     Reg(Reg),
@@ -48,6 +58,13 @@ pub enum Symbol {
 pub struct Address {
     pub base: Base,
     pub offset: i64,
+}
+
+impl Address {
+    /// Where an element is, if this is the start of a vector of `ty`.
+    pub(crate) fn element(self, index: u32, ty: Type) -> Self {
+        Self { offset: self.offset.wrapping_add((index * ty.bytes()).into()), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

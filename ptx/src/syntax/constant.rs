@@ -43,6 +43,7 @@ impl Constant {
     pub fn to_bits(self, ty: Type) -> Option<u64> {
         match (self, ty) {
             (Integer { bits, .. }, Type::Pred) => Some((bits != 0).into()),
+            (Integer { bits, signed }, Type::B128) if !signed || bits >> 63 == 0 => Some(bits),
             (Integer { bits, .. }, _) if !ty.is_float() && ty != Type::B128 => {
                 Some(bits & (u64::MAX >> (64 - ty.bits())))
             }

@@ -4,6 +4,9 @@ use super::{Kind, Lexer, MAX_NESTING, Token};
 use crate::diagnostic::{Result, invalid, unsupported};
 use crate::{Param, Pointee, Space, Type};
 
+/// Each name of a range takes memory of ours, unless it is a register.
+const MAX_RANGE: u32 = 1 << 12;
+
 /// What stands between a state space and a name, such as `.align 16 .v4 .f32`.
 #[derive(Clone, Copy)]
 pub struct Element {
@@ -34,10 +37,17 @@ pub struct Declarator<'a> {
 impl Declarator<'_> {
     /// The size of a variable in memory that is far smaller than 4 GiB.
     pub fn small_size(&self) -> Result<u32> {
-        if self.range.is_some() {
-            return unsupported(self.name.span, "a numbered range of variables outside .reg");
-        }
         i32::try_from(self.size).map(i32::cast_unsigned).or_else(|_| self.too_large())
+    }
+
+    /// Each name that it stands for.
+    pub fn names(&self) -> Result<Vec<String>> {
+        let name = self.name.text;
+        match self.range {
+            None => Ok(vec![name.into()]),
+            Some(count @ ..=MAX_RANGE) => Ok((0..count).map(|n| format!("{name}{n}")).collect()),
+            Some(_) => unsupported(self.name.span, "so long a range outside .reg"),
+        }
     }
 
     fn too_large<T>(&self) -> Result<T> {
@@ -113,7 +123,7 @@ impl<'a> Lexer<'a> {
             }
         }
         let Some(ty) = ty else { return self.unexpected("a type") };
-        if lanes > 1 && (ty == Type::Pred || ty.bits() * lanes > 256) {
+        if lanes > 1 && (ty == Type::Pred || ty.bits() * lanes > 128) {
             return invalid(self.previous, format!("there is no vector of {lanes} {ty}"));
         }
         let align = align.unwrap_or(ty.bytes() * lanes);
@@ -129,12 +139,20 @@ impl<'a> Lexer<'a> {
         Ok(element)
     }
 
-    pub fn declarator(&mut self, element: &Element) -> Result<Declarator<'a>> {
-        let (name, size) = (self.name()?, element.size().into());
-        let mut declarator = Declarator { name, range: None, dimensions: Vec::new(), size };
+    /// `name` or `name<count>`.
+    pub fn name_or_range(&mut self) -> Result<Declarator<'a>> {
+        let (name, mut range) = (self.name()?, None);
         if self.eat("<") {
-            declarator.range = Some(self.count()?);
+            range = Some(self.count()?);
             self.expect(">")?;
+        }
+        Ok(Declarator { name, range, dimensions: Vec::new(), size: 0 })
+    }
+
+    pub fn declarator(&mut self, element: &Element) -> Result<Declarator<'a>> {
+        let size = element.size().into();
+        let mut declarator = Declarator { size, ..self.name_or_range()? };
+        if declarator.range.is_some() {
             return Ok(declarator);
         }
         let mut bound = size;
@@ -168,6 +186,9 @@ impl<'a> Lexer<'a> {
             let (span, size) = (declarator.name.span, declarator.small_size()?);
             if in_register && !declarator.dimensions.is_empty() {
                 return invalid(span, "a register cannot be an array");
+            }
+            if declarator.range.is_some() {
+                return invalid(span, "a parameter cannot be a range");
             }
             let Element { ty, align, pointee, .. } = element;
             let align = align.max(element.size());

@@ -11,3 +11,7 @@ pub use lexer::{Kind, Lexer, Token};
 /// How deep scopes, parentheses and array dimensions may nest. It keeps recursion within the small
 /// stacks of a host program's threads.
 pub const MAX_NESTING: usize = 64;
+
+pub fn without_byte_order_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)
+}

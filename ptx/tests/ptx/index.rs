@@ -54,12 +54,12 @@ fn skips_bodies_without_reading_them() {
 fn merges_declarations_with_definitions() {
     let module = module(
         ".extern .func missing() .noreturn; .func f(.param .b32 x); .func other(.param .b32 x);
-         .weak .func f(.param .b32 x) {} .alias other, f;
+         .visible .func f(.param .b32 x) {} .alias other, f;
          .extern .global .u32 v[]; .visible .global .u32 v[3];",
     );
     let f = module.function("f").unwrap();
     assert_eq!(module.function("other"), Some(f));
-    assert_eq!((module[f].kind, module[f].linkage), (FunctionKind::Device, Linkage::Weak));
+    assert_eq!((module[f].kind, module[f].linkage), (FunctionKind::Device, Linkage::Visible));
     let missing = &module[module.function("missing").unwrap()];
     assert!(missing.linkage == Linkage::Extern && missing.signature.noreturn);
     assert_eq!((module.variables().len(), variable(&module, "v").size), (1, 12));

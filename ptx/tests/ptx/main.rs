@@ -3,6 +3,7 @@
 mod body;
 mod diagnostics;
 mod index;
+mod link;
 mod robustness;
 mod statements;
 

@@ -10,6 +10,7 @@ use libloading::Library;
 type Handle = *mut c_void;
 
 const HOST_ALLOC_DEVICE_MAP: c_uint = 2;
+const JIT_INPUT_PTX: c_int = 1;
 const JIT_ERROR_LOG_BUFFER: c_int = 5;
 const JIT_ERROR_LOG_BUFFER_SIZE: c_int = 6;
 
@@ -70,8 +71,8 @@ impl Driver {
     }
 
     /// Runs a module's kernel on a copy of `buffer`, and copies the result back.
-    pub fn run(&self, ptx: &str, launch: &Launch, buffer: &mut [u8]) -> Result<()> {
-        let module = self.load(ptx)?;
+    pub fn run(&self, image: &impl AsRef<[u8]>, launch: &Launch, buffer: &mut [u8]) -> Result<()> {
+        let module = self.load(image.as_ref())?;
         let (mut address, mut host) = (0, null_mut());
         // SAFETY: the types are those of cuda.h. The module and the allocation are released once,
         // after their last use.
@@ -96,8 +97,31 @@ impl Driver {
         }
     }
 
-    fn load(&self, ptx: &str) -> Result<Handle> {
-        let (text, mut log, mut module) = (CString::new(ptx)?, [0_u8; 4096], null_mut());
+    /// Links PTX modules into an image for [`Self::run`].
+    pub fn link(&self, modules: &[String]) -> Result<Vec<u8>> {
+        let (mut link, mut image, mut size) = (null_mut(), null_mut(), 0);
+        // SAFETY: the types are those of cuda.h, each text comes with its length, and the image is
+        // copied before the link is destroyed.
+        unsafe {
+            call!(self, cuLinkCreate_v2(
+                0 => c_uint, null_mut() => Handle, null_mut() => Handle, &mut link => *mut Handle
+            ))?;
+            for module in modules {
+                let text = CString::new(module.as_str())?;
+                call!(self, cuLinkAddData_v2(
+                    link => Handle, JIT_INPUT_PTX => c_int,
+                    text.as_ptr() => *const c_char, module.len() + 1 => usize,
+                    null_mut() => Handle, 0 => c_uint, null_mut() => Handle, null_mut() => Handle
+                ))?;
+            }
+            call!(self, cuLinkComplete(link => Handle, &mut image => *mut Handle, &mut size => *mut usize))?;
+            let image = std::slice::from_raw_parts(image.cast::<u8>(), size).to_vec();
+            call!(self, cuLinkDestroy(link => Handle)).map(|()| image)
+        }
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Handle> {
+        let (text, mut log, mut module) = ([image, b"\0"].concat(), [0_u8; 4096], null_mut());
         let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE];
         let mut values = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
         // SAFETY: the types are those of cuda.h, both arrays have two entries, and the log is
@@ -105,7 +129,7 @@ impl Driver {
         let loaded = unsafe {
             call!(self, cuModuleLoadDataEx(
                 &mut module => *mut Handle,
-                text.as_ptr() => *const c_char,
+                text.as_ptr() => *const u8,
                 2 => c_uint,
                 options.as_mut_ptr() => *mut c_int,
                 values.as_mut_ptr() => *mut Handle

@@ -2,6 +2,7 @@
 //!
 //! This crate shares no code with the compiler or the software GPU.
 
+mod access;
 mod driver;
 mod instruction;
 mod kernel;
@@ -78,17 +79,20 @@ fn module_header(sm: u32) -> String {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let Cases { forms, kernels, matrices } = read_cases(&options)?;
+    let Cases { forms, kernels, matrices, accesses } = read_cases(&options)?;
+    let accesses = accesses.chunks(options.batch as usize);
+    let accesses = accesses.map(|accesses| access::Batch { accesses, seed: options.seed });
     let matrices = matrices.chunks(options.batch as usize);
     let matrices = matrices.map(|forms| matrix::Batch { forms, seed: options.seed });
     let batches = instruction::batches(&forms, &options);
     if let Some(folder) = &options.write {
         std::fs::create_dir_all(folder)?;
-        let kernels = kernels.iter().map(|case| (case.name.clone(), case.ptx()));
+        let kernels = kernels.iter().flat_map(kernel::Case::files);
         let batches =
             batches.iter().enumerate().map(|(n, batch)| (format!("batch{n}"), batch.ptx()));
         let matrices = matrices.enumerate().map(|(n, batch)| (format!("matrix{n}"), batch.ptx()));
-        for (name, ptx) in kernels.chain(batches).chain(matrices) {
+        let accesses = accesses.enumerate().map(|(n, batch)| (format!("access{n}"), batch.ptx()));
+        for (name, ptx) in kernels.chain(batches).chain(matrices).chain(accesses) {
             std::fs::write(folder.join(format!("{name}.ptx")), ptx)?;
         }
         return Ok(ExitCode::SUCCESS);
@@ -108,6 +112,10 @@ fn main() -> Result<ExitCode> {
         let name = format!("the batch of {}", batch.forms[0].opcode);
         watch(&name, limit, || batch.run(&driver, &mut report))?;
     }
+    for batch in accesses {
+        let name = format!("the batch of {}", batch.accesses[0].opcode);
+        watch(&name, limit, || batch.run(&driver, &mut report))?;
+    }
     Ok(report.finish())
 }
 
@@ -115,6 +123,7 @@ struct Cases {
     forms: Vec<instruction::Form>,
     kernels: Vec<kernel::Case>,
     matrices: Vec<matrix::Form>,
+    accesses: Vec<access::Access>,
 }
 
 fn read_cases(options: &Options) -> Result<Cases> {
@@ -123,6 +132,7 @@ fn read_cases(options: &Options) -> Result<Cases> {
     let mut paths = folder.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();
     let (mut forms, mut kernels, mut matrices) = (Vec::new(), Vec::new(), Vec::new());
+    let mut accesses = Vec::new();
     for path in paths {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
         if file.ends_with(".forms") {
@@ -136,6 +146,11 @@ fn read_cases(options: &Options) -> Result<Cases> {
             matrices.extend(
                 all.into_iter().filter(|form| options.selects(&file, &form.opcode, form.sm)),
             );
+        } else if file.ends_with(".accesses") {
+            let all = access::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
+            accesses.extend(
+                all.into_iter().filter(|form| options.selects(&file, &form.opcode, form.sm)),
+            );
         } else if file.ends_with(".kernels") {
             let all = kernel::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
             kernels
@@ -144,6 +159,9 @@ fn read_cases(options: &Options) -> Result<Cases> {
     }
     let flows = (0..options.flows).map(|number| kernel::random_flow(options.seed, number));
     kernels.extend(flows.filter(|case| options.selects("", &case.name, case.sm)));
-    ensure!(forms.len() + kernels.len() + matrices.len() > 0, "no case was selected");
-    Ok(Cases { forms, kernels, matrices })
+    ensure!(
+        forms.len() + kernels.len() + matrices.len() + accesses.len() > 0,
+        "no case was selected"
+    );
+    Ok(Cases { forms, kernels, matrices, accesses })
 }

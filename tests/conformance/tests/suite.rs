@@ -13,8 +13,6 @@ use zluda_devkit::sandbox::Sandbox;
 const RUNNER: &str = env!("CARGO_BIN_EXE_ptx-conformance");
 /// Only there to end a hang.
 const TIME_LIMIT: Duration = Duration::from_secs(1200);
-/// The cases that the compiler refuses, with `CUDA_ERROR_NOT_SUPPORTED`.
-const REFUSED: [&str; 1] = ["stack_allocation"];
 
 fn sandbox(target: &str) -> Result<Sandbox> {
     let folder = Path::new(RUNNER).parent().context("the runner is in no folder")?.into();
@@ -32,26 +30,19 @@ fn run(target: &str, arguments: &[&str]) -> Result<Finished> {
     runner.env("ZLUDA_SIM_CHECK", "1").finish_within(TIME_LIMIT)
 }
 
-fn every_case_passes_or_is_a_known_refusal(target: &str) -> Result<()> {
-    let finished = run(target, &[])?;
-    for name in REFUSED {
-        finished.expect_stdout(&format!("FAILED {name}: cuLaunchKernel returned 801"))?;
-    }
-    finished.expect_stdout(&format!(" passed, {} failed", REFUSED.len()))?;
-    Ok(())
+fn every_case_passes(target: &str) -> Result<()> {
+    run(target, &[])?.success().map(drop)
 }
 
 #[test]
 fn gfx1100_conforms() -> Result<()> {
-    every_case_passes_or_is_a_known_refusal("gfx1100")
+    every_case_passes("gfx1100")
 }
 
 #[test]
 #[ignore = "run by `cargo xtask accept ptx`"]
 fn the_other_families_conform() -> Result<()> {
-    ["gfx1030", "gfx1150", "gfx1201"]
-        .into_iter()
-        .try_for_each(every_case_passes_or_is_a_known_refusal)
+    ["gfx1030", "gfx1150", "gfx1201"].into_iter().try_for_each(every_case_passes)
 }
 
 /// RDNA 4 has a memory model of its own.
@@ -87,7 +78,11 @@ fn every_case_is_legal_ptx() -> Result<()> {
     for module in std::fs::read_dir(folder)? {
         let mut assemble = Command::new(&ptxas);
         assemble.args(["-arch=sm_100", "-O0", "-o"]).arg(sandbox.folder().join("out.cubin"));
-        assemble.arg(module?.path()).finish_within(TIME_LIMIT)?.success()?;
+        let module = module?.path();
+        if module.to_string_lossy().ends_with(".linked.ptx") {
+            assemble.arg("--compile-only");
+        }
+        assemble.arg(module).finish_within(TIME_LIMIT)?.success()?;
     }
     Ok(())
 }

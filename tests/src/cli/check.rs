@@ -29,7 +29,7 @@ fn kernels_without_ptx_are_named() -> Result<()> {
 }
 
 #[test]
-fn separate_compilation_is_a_problem_only_with_several_modules() -> Result<()> {
+fn separately_compiled_modules_are_checked_together() -> Result<()> {
     let sandbox = sandbox()?;
     let alone = squares(&["-rdc=true"])?;
     assert_eq!(check(&sandbox, 0, &alone)?["files"][0]["kernels"], 2);
@@ -37,10 +37,8 @@ fn separate_compilation_is_a_problem_only_with_several_modules() -> Result<()> {
 
     let nvcc = Toolkit::Cuda13.nvcc("linked").options(["-rdc=true"]);
     let linked = nvcc.source(source("squares.cu")).source(source("second_module.cu")).build()?;
-    let file = &check(&sandbox, 1, &linked)?["files"][0];
-    assert!(file["unusable_modules"][0].as_str().unwrap().contains("-rdc"), "{file}");
-    assert_eq!(file["kernels_without_ptx"], json!([]));
-    exits_with(1, &mut sandbox.command(linked))?.expect_stderr("-rdc").map(drop)
+    assert_eq!(check(&sandbox, 0, &linked)?["files"][0]["kernels"], 3);
+    run_squares(&mut sandbox.command(linked)).map(drop)
 }
 
 #[test]

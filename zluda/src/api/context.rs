@@ -156,8 +156,8 @@ fn set_limit(limit: CUlimit, value: usize) -> Result {
     let context = current::entered()?;
     match limit {
         CU_LIMIT_STACK_SIZE => context.set_stack_size(value)?,
-        CU_LIMIT_PRINTF_FIFO_SIZE => context.settings.lock().printf_buffer_size = value,
-        CU_LIMIT_MALLOC_HEAP_SIZE => context.settings.lock().heap_size = value,
+        CU_LIMIT_PRINTF_FIFO_SIZE => context.set_printf_buffer_size(value)?,
+        CU_LIMIT_MALLOC_HEAP_SIZE => context.set_heap_size(value)?,
         // The manual lets the driver ignore the first of these, and clamp the second.
         CU_LIMIT_MAX_L2_FETCH_GRANULARITY => {
             valid(value <= 128)?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cuda_sys::*;
 use parking_lot::Mutex;
 use zluda_common::{HandleTable, Out, entry};
+use zluda_jit::Input;
 
 use super::arguments::{array, set_if_wanted};
 use super::jit_options::JitOptions;
@@ -28,18 +29,17 @@ fn link(raw: CUlinkState) -> Result<Arc<Link>> {
 }
 
 impl Link {
-    fn add(&self, kind: CUjitInputType, bytes: &[u8]) -> Result {
-        match kind {
-            CU_JIT_INPUT_PTX | CU_JIT_INPUT_FATBINARY | CU_JIT_INPUT_CUBIN => {
-                valid(!bytes.is_empty())?
-            }
-            CU_JIT_INPUT_OBJECT | CU_JIT_INPUT_LIBRARY | CU_JIT_INPUT_NVVM => {
-                return Err(Error::unsupported("linking a host object, an archive or NVVM IR"));
-            }
+    fn add(&self, kind: CUjitInputType, name: Option<&CStr>, bytes: &[u8]) -> Result {
+        let kind = match kind {
+            CU_JIT_INPUT_PTX | CU_JIT_INPUT_FATBINARY | CU_JIT_INPUT_CUBIN => Input::Image,
+            CU_JIT_INPUT_OBJECT => Input::Object,
+            CU_JIT_INPUT_LIBRARY => Input::Library,
+            CU_JIT_INPUT_NVVM => return Err(Error::unsupported("linking NVVM IR")),
             _ => return Err(Error::InvalidValue),
-        }
-        let driver = Driver::get()?;
-        self.options.report(|| self.linker.lock().add(driver, bytes))
+        };
+        valid(!bytes.is_empty())?;
+        let name = name.map(CStr::to_string_lossy).filter(|name| !name.is_empty());
+        self.options.report(|| self.linker.lock().add(kind, name.as_deref(), bytes))
     }
 }
 
@@ -53,7 +53,7 @@ unsafe fn create(
     current::entered()?;
     // SAFETY: the program vouches for its options.
     let options = unsafe { JitOptions::new(count, options, values) }?;
-    let link = Link { options, linker: Mutex::default() };
+    let link = Link { options, linker: Mutex::new(Linker::new(Driver::get()?)) };
     out.write(LINKS.insert(|_| link).ok_or(Error::OutOfMemory)?.0.pointer())
 }
 
@@ -63,15 +63,16 @@ unsafe fn add_data(
     kind: CUjitInputType,
     data: *mut c_void,
     size: usize,
-    _name: *const c_char,
+    name: *const c_char,
     count: u32,
     options: *mut CUjit_option,
     values: *mut *mut c_void,
 ) -> Result {
-    // SAFETY: the program vouches for its data and options.
+    // SAFETY: the program vouches for its data, name and options.
     unsafe {
         JitOptions::new(count, options, values)?;
-        link(raw)?.add(kind, array(data.cast(), size)?)
+        let name = (!name.is_null()).then(|| CStr::from_ptr(name));
+        link(raw)?.add(kind, name, array(data.cast(), size)?)
     }
 }
 
@@ -86,7 +87,7 @@ unsafe fn add_file(
 ) -> Result {
     // SAFETY: the program vouches for its options.
     unsafe { JitOptions::new(count, options, values) }?;
-    link(raw)?.add(kind, &read_file(path)?)
+    link(raw)?.add(kind, Some(path), &read_file(path)?)
 }
 
 #[entry(cuLinkComplete)]

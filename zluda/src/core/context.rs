@@ -12,6 +12,7 @@ use super::device::Device;
 use super::driver::hip;
 use super::fault::FaultMonitor;
 use super::graph::capture;
+use super::heap::{KernelHeap, WideAtomicLocks};
 use super::local_storage::LocalStorage;
 use super::memory::{peer, pool};
 use super::print::Printer;
@@ -28,6 +29,8 @@ pub struct Context {
     pub storage: LocalStorage,
     pub faults: FaultMonitor,
     pub printer: Printer,
+    pub heap: KernelHeap,
+    pub wide_atomic_locks: WideAtomicLocks,
     pub settings: Mutex<Settings>,
     pub(super) streams: StreamReserve,
     /// How many of its streams are being captured.
@@ -113,6 +116,8 @@ impl Context {
             storage: LocalStorage::default(),
             faults: FaultMonitor::default(),
             printer: Printer::default(),
+            heap: KernelHeap::default(),
+            wide_atomic_locks: WideAtomicLocks::default(),
             settings: Mutex::default(),
             streams: StreamReserve::default(),
             id: unique_id().into(),
@@ -199,6 +204,7 @@ impl Context {
             library::release_all(self);
             module::release_all(self);
             memory::release_all(self);
+            self.heap.release();
             pool::trim_to_thresholds(self.device);
         }
         peer::release_all(self);
@@ -234,6 +240,26 @@ impl Context {
         // SAFETY: HIP checks the size.
         unsafe { hip().hipDeviceSetLimit(hipLimit_t::hipLimitStackSize, bytes) }?;
         self.settings.lock().stack_size = bytes;
+        Ok(())
+    }
+
+    /// CUDA forbids this once a kernel that prints has run. We allow it.
+    pub fn set_printf_buffer_size(&self, bytes: usize) -> Result {
+        if self.printer.is_smaller_than(bytes) {
+            self.synchronize()?;
+            self.printer.resize(bytes)?;
+        }
+        self.settings.lock().printf_buffer_size = bytes;
+        Ok(())
+    }
+
+    /// CUDA forbids this once a kernel that allocates has run. We allow it while the heap is empty.
+    pub fn set_heap_size(&self, bytes: usize) -> Result {
+        if self.heap.exists() && self.settings.lock().heap_size != bytes {
+            self.synchronize()?;
+            self.heap.resize(self.device, bytes)?;
+        }
+        self.settings.lock().heap_size = bytes;
         Ok(())
     }
 }

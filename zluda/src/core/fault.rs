@@ -46,5 +46,11 @@ fn report(fault: Fault) -> Error {
     match fault {
         Fault::Trap => Error::LaunchFailed,
         Fault::Assert => Error::Assert,
+        Fault::StackOverflow => Error::LaunchFailed.explained(
+            "a kernel's alloca did not fit on its stack; raise CU_LIMIT_STACK_SIZE (cudaLimitStackSize)",
+        ),
+        Fault::InvalidFree => {
+            Error::LaunchFailed.explained("a kernel called free on an address that malloc had not given")
+        }
     }
 }

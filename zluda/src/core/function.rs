@@ -145,7 +145,8 @@ impl Function {
     fn bind_addresses(&self, compiled: &CompiledKernel) -> Result<Vec<u8>> {
         let mut image = compiled.code_object.clone();
         let context = &self.module.context;
-        let print_buffers = || context.printer.buffers(context.device);
+        let limits = *context.settings.lock();
+        let print_buffers = || context.printer.buffers(context.device, limits.printf_buffer_size);
         for slot in &compiled.bindings {
             let address = match &slot.binding {
                 Binding::Variable(name) => self.module.variable(name)?.0,
@@ -153,6 +154,8 @@ impl Function {
                 Binding::PrintRing => print_buffers()?.ring.address(),
                 Binding::PrintCursor => print_buffers()?.cursor.address(),
                 Binding::Multiprocessors => context.device.properties.multiProcessorCount as u64,
+                Binding::Heap => context.heap.address(context.device, limits.heap_size)?,
+                Binding::WideAtomicLocks => context.wide_atomic_locks.address(context.device)?,
             };
             let place = image.get_mut(slot.file_offset..).and_then(|rest| rest.first_chunk_mut());
             *place.ok_or(Error::InvalidImage)? = address.to_le_bytes();

@@ -13,6 +13,7 @@ mod exit;
 pub mod fault;
 pub mod function;
 pub mod graph;
+pub mod heap;
 pub mod launch;
 pub mod library;
 pub mod library_call;

@@ -1,9 +1,12 @@
 //! Floating-point arithmetic of every width.
 
-use super::{Decoder, Form};
+use super::{Arg, Decoder, Form};
 use crate::Type::{self, *};
 use crate::diagnostic::Result;
-use crate::ir::{FloatBinary, FloatClass, FloatMode, FloatUnary, MinMax, Op, Precision, Rounding};
+use crate::ir::{
+    ConvertMode, FloatBinary, FloatClass, FloatMode, FloatUnary, MinMax, Op, Operand, Precision,
+    Rounding,
+};
 
 pub const ROUNDINGS: &[(&str, Rounding)] = &[
     (".rn", Rounding::Nearest),
@@ -105,6 +108,9 @@ impl Decoder<'_, '_> {
             _ => (Unary(Tanh), SINGLE_OR_HALF),
         };
         let ty = form.ty(types)?;
+        let can_mix =
+            ty == F32 && matches!(form.opcode, "add" | "sub" | "fma") && !form.has(".ftz");
+        let narrow = if can_mix { form.choice(&[(".f16", F16), (".bf16", BF16)]) } else { None };
         let mode = match shape {
             Binary(Add | Sub | Mul) => form.arithmetic_mode(ty, false)?,
             Fma => form.arithmetic_mode(ty, true)?,
@@ -122,27 +128,42 @@ impl Decoder<'_, '_> {
             }
             Binary(op) => {
                 let [d, a, b] = self.operands()?;
-                Op::FloatBinary { op, mode, dst: d.dest(ty)?, a: a.source(ty)?, b: b.source(ty)? }
+                let a = self.widened(a, narrow, ty)?;
+                Op::FloatBinary { op, mode, dst: d.dest(ty)?, a, b: b.source(ty)? }
             }
             Fma => {
                 let [d, a, b, c] = self.operands()?;
                 Op::Fma {
                     mode,
                     dst: d.dest(ty)?,
-                    a: a.source(ty)?,
-                    b: b.source(ty)?,
+                    a: self.widened(a, narrow, ty)?,
+                    b: self.widened(b, narrow, ty)?,
                     c: c.source(ty)?,
                 }
             }
         })
     }
 
+    /// A source of `ty`, which a mixed-precision instruction first converts from a `narrow` type.
+    fn widened(&mut self, argument: &Arg, narrow: Option<Type>, ty: Type) -> Result<Operand> {
+        let (mode, a) = (ConvertMode::default(), argument.source(narrow.unwrap_or(ty))?);
+        Ok(narrow.map_or(a, |_| self.compute(ty, |dst| Op::Convert { mode, dst, a, b: None })))
+    }
+
     fn three_way_min_max(&mut self) -> Result<Op> {
-        self.form.ty(&[F32])?;
-        for modifier in [".ftz", ".NaN", ".abs"] {
-            self.form.flag(modifier);
+        let ty = self.form.ty(&[F32])?;
+        let kind = MinMax { propagate_nan: self.form.flag(".NaN"), xorsign_abs: false };
+        let op = if self.form.opcode == "min" { FloatBinary::Min } else { FloatBinary::Max }(kind);
+        let mode = FloatMode { ftz: self.form.ftz(ty), ..FloatMode::default() };
+        let [d, a, b, c] = self.operands()?;
+        let mut sources = [a.source(ty)?, b.source(ty)?, c.source(ty)?];
+        if self.form.flag(".abs") {
+            let op = FloatUnary::Abs;
+            sources = sources.map(|a| self.compute(ty, |dst| Op::FloatUnary { op, mode, dst, a }));
         }
-        Ok(Op::Unsupported { what: format!("{} of three values", self.form.text) })
+        let [a, b, c] = sources;
+        let a = self.compute(ty, |dst| Op::FloatBinary { op, mode, dst, a, b });
+        Ok(Op::FloatBinary { op, mode, dst: d.dest(ty)?, a, b: c })
     }
 
     pub(super) fn test_float(&mut self) -> Result<Op> {

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{Result, invalid};
 use crate::syntax::{Kind, Lexer, Token};
-use crate::{Span, Type, Version};
+use crate::{Span, Target, Type, Version};
 
 /// The newest PTX that this crate knows in full. A later one may have words that it does not know.
 const NEWEST: Version = Version { major: 9, minor: 1 };
@@ -33,6 +33,32 @@ impl<'a> Form<'a> {
         let span = opcode.span.to(lexer.previous);
         let (text, is_from_the_future) = (lexer.source(span), version > NEWEST);
         Ok(Self { opcode: opcode.text, text, span, is_from_the_future, modifiers, count })
+    }
+
+    /// Adds the modifiers that early PTX implies.
+    pub fn apply_old_defaults(&mut self, version: Version, target: Target) {
+        #[rustfmt::skip]
+        const FLUSHING: &[&str] = &[
+            "add", "sub", "mul", "mad", "div", "abs", "neg", "min", "max", "rcp", "sqrt", "rsqrt",
+            "sin", "cos", "lg2", "ex2", "set", "setp", "slct", "cvt",
+        ];
+        let is_sm_1x = target.sm < 20;
+        if !is_sm_1x && version >= (Version { major: 3, minor: 2 }) {
+            return;
+        }
+        let is_single =
+            self.types().last() == Some(Type::F32) || (self.opcode == "cvt" && self.has(".f32"));
+        let is_rounded = [".rn", ".rz", ".rm", ".rp"].iter().any(|name| self.has(name));
+        let implied = [
+            (".rn", is_single && self.opcode == "mad" && !is_rounded),
+            (".ftz", is_single && is_sm_1x && FLUSHING.contains(&self.opcode)),
+        ];
+        for (name, applies) in implied {
+            if applies && self.count < MAX_MODIFIERS {
+                self.modifiers[self.count] = name;
+                self.count += 1;
+            }
+        }
     }
 
     pub fn remaining(&self) -> &[&'a str] {

@@ -1,9 +1,12 @@
 //! Integer arithmetic, logic and bit manipulation.
 
-use super::Decoder;
+use super::{Decoder, Width};
 use crate::Type::{self, *};
 use crate::diagnostic::Result;
-use crate::ir::{CarryOp, Half, IntBinary, IntTernary, IntUnary, Op, PermuteMode, Product};
+use crate::ir::{
+    BoolOp, CarryOp, Comparison, Half, IntBinary, IntTernary, IntUnary, Op, Operand, PermuteMode,
+    Product, Relation,
+};
 
 const INTEGERS: &[Type] = &[U16, U32, U64, S16, S32, S64];
 const WITH_PAIRS: &[Type] = &[U16, U32, U64, S16, S32, S64, U16x2, S16x2];
@@ -146,8 +149,23 @@ impl Decoder<'_, '_> {
 
     pub(super) fn lop3(&mut self) -> Result<Op> {
         let ty = self.form.ty(&[B32])?;
-        let table = self.last_operand()?.integer("a table from 0 to 255", |table| table < 256)?;
-        self.ternary(IntTernary::Lop3 { table: table as u8 }, [ty; 4])
+        let combine = match self.form.choice(&[(".and", BoolOp::And), (".or", BoolOp::Or)]) {
+            Some(op) => Some((op, self.last_operand()?.source(Pred)?)),
+            None => None,
+        };
+        let table = self.last_operand()?.integer("a table", |_| true)?;
+        let op = IntTernary::Lop3 { table: table as u8 };
+        if combine.is_none() {
+            return self.ternary(op, [ty; 4]);
+        }
+        let [d, a, b, c] = self.operands()?;
+        let (d, Some(p)) = d.split() else { return d.mismatch("`d|p`") };
+        let dst = self.dest_or_sink(d, ty, Width::Exact)?;
+        let (a, b, c) = (a.source(ty)?, b.source(ty)?, c.source(ty)?);
+        self.context.earlier.push(Op::IntTernary { op, dst, a, b, c });
+        let (a, b) = (Operand::register(dst.reg, ty), Operand::immediate(0, ty));
+        let comparison = Comparison { relation: Relation::Ne, ftz: false, a, b, combine };
+        Ok(Op::Setp { comparison, p: p.dest(Pred)?, q: None })
     }
 
     pub(super) fn bit_insert(&mut self) -> Result<Op> {

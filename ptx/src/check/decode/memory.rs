@@ -1,11 +1,11 @@
-//! Loads, stores, atomics, asynchronous copies and cache hints.
+//! Loads, stores, asynchronous copies and cache hints.
 
 use super::{Arg, ArgKind, Decoder, Width};
 use crate::Space;
 use crate::Type::{self, *};
 use crate::diagnostic::{Result, invalid};
 use crate::ir::{
-    Access, Address, AsyncFill, AtomicOp, Base, CacheOp, Dest, Op, Operand, Ordering, Scope, Value,
+    Access, Address, AsyncFill, Base, CacheOp, Dest, Op, Operand, Ordering, Scope, Value,
 };
 
 pub const SCOPES: &[(&str, Scope)] = &[
@@ -27,11 +27,13 @@ const L1_PRIORITIES: &[&str] = &[
 const L2_PRIORITIES: &[&str] =
     &[".L2::evict_normal", ".L2::evict_first", ".L2::evict_last", ".L2::evict_unchanged"];
 
-/// Ordered so that atomics take the first three, and stores all but the last two.
-const SPACES: &[(&str, Space)] = &[
+/// Ordered so that atomics take the first four, and stores all but the last two.
+pub const SPACES: &[(&str, Space)] = &[
     (".global", Space::Global),
     (".shared", Space::Shared),
     (".shared::cta", Space::Shared),
+    // A launch without clusters has one block in each.
+    (".shared::cluster", Space::Shared),
     (".local", Space::Local),
     (".param", Space::Param),
     (".param::func", Space::Param),
@@ -59,6 +61,7 @@ pub(super) fn address(argument: &Arg, named: Space) -> Result<(Address, Space)> 
         ArgKind::Variable { symbol, space, offset, indexed: true } => {
             (Base::Symbol(symbol), Some(space), offset)
         }
+        ArgKind::Element(address, space) => (Base::Reg(address), Some(space), 0),
         _ => return argument.mismatch("an address in brackets"),
     };
     let space = match (named, home) {
@@ -93,7 +96,7 @@ impl Decoder<'_, '_> {
     }
 
     /// Takes `.L2::cache_hint` and its operand.
-    fn cache_policy(&mut self) -> Result<()> {
+    pub(super) fn cache_policy(&mut self) -> Result<()> {
         if self.form.flag(".L2::cache_hint") {
             self.last_operand()?.source(B64)?;
         }
@@ -159,73 +162,33 @@ impl Decoder<'_, '_> {
     }
 
     pub(super) fn store(&mut self) -> Result<Op> {
-        let access = self.access(&SPACES[..6], (".release", Ordering::Release), STORE_CACHE_OPS)?;
+        let access = self.access(&SPACES[..7], (".release", Ordering::Release), STORE_CACHE_OPS)?;
         let (lanes, ty) = self.vector_type()?;
         let [a, b] = self.operands()?;
         let (address, space) = writable_address(a, access.space)?;
         let values = b.elements(lanes)?;
-        if lanes > 1 && values.iter().any(|value| matches!(value.kind, ArgKind::Sink)) {
-            return Ok(Op::Unsupported { what: format!("{} that skips elements", self.form.text) });
+        let access = Access { space, ..access };
+        let is_given = |value: &Arg| !matches!(value.kind, ArgKind::Sink);
+        if lanes * ty.bits() as usize == 256 && !values.iter().all(is_given) {
+            for (value, index) in values.iter().zip(0..).filter(|(value, _)| is_given(value)) {
+                let (address, value) = (address.element(index, ty), value.source(ty)?);
+                self.context.earlier.push(Op::Store { access, address, values: vec![value] });
+            }
+            return Ok(Op::Hint);
         }
         let values = values.iter().map(|value| value.source_of_width(ty, Width::AtLeast));
-        Ok(Op::Store {
-            access: Access { space, ..access },
-            address,
-            values: values.collect::<Result<_>>()?,
-        })
+        Ok(Op::Store { access, address, values: values.collect::<Result<_>>()? })
     }
 
-    pub(super) fn atomic(&mut self) -> Result<Op> {
-        const BITS: &[Type] = &[B32, B64];
-        const ORDERED: &[Type] = &[U32, U64, S32, S64];
-        // `red` takes neither the last operation nor the last two orderings, nor `.cas`.
-        let operations: &[(&str, (AtomicOp, &[Type]))] = &[
-            (".add", (AtomicOp::Add, &[U32, U64, S32, F32, F64, F16, F16x2, BF16, BF16x2])),
-            (".and", (AtomicOp::And, BITS)),
-            (".or", (AtomicOp::Or, BITS)),
-            (".xor", (AtomicOp::Xor, BITS)),
-            (".inc", (AtomicOp::Inc, &[U32])),
-            (".dec", (AtomicOp::Dec, &[U32])),
-            (".min", (AtomicOp::Min, ORDERED)),
-            (".max", (AtomicOp::Max, ORDERED)),
-            (".exch", (AtomicOp::Exchange, &[B32, B64, B128])),
-        ];
-        let orderings = [
-            (".relaxed", Ordering::Relaxed),
-            (".release", Ordering::Release),
-            (".acquire", Ordering::Acquire),
-            (".acq_rel", Ordering::AcquireRelease),
-        ];
-        let returns = self.form.opcode == "atom";
-        self.cache_policy()?;
-        let (op, ty) = if returns && self.form.flag(".cas") {
-            let ty = self.form.ty(&[B16, B32, B64, B128])?;
-            (AtomicOp::CompareAndSwap { new: self.last_operand()?.source(ty)? }, ty)
-        } else {
-            let (op, types) = self.form.one_of(&operations[..if returns { 9 } else { 8 }])?;
-            (op, self.form.ty(types)?)
-        };
-        if matches!(ty.element(), F16 | BF16) {
-            self.form.require(".noftz")?;
-        }
-        let ordering = self
-            .form
-            .choice(&orderings[..if returns { 4 } else { 2 }])
-            .unwrap_or(Ordering::Relaxed);
-        let scope = self.form.choice(SCOPES).unwrap_or(Scope::Gpu);
-        let named = self.form.choice(&SPACES[..3]).unwrap_or(Space::Generic);
-        let b = self.last_operand()?.source(ty)?;
-        let (address, space) = writable_address(self.last_operand()?, named)?;
-        if matches!(space, Space::Local | Space::Param) {
-            return self.form.invalid(&format!("cannot reach {space} memory"));
-        }
-        let dst = if returns {
-            Some(self.dest_or_sink(&self.operands::<1>()?[0], ty, Width::Exact)?)
-        } else {
-            self.operands::<0>().map(|_| None)?
-        };
-        let access = Access { space, ordering, scope, read_only: false, cache: None };
-        Ok(Op::Atomic { op, access, dst, address, b })
+    /// `st.bulk`
+    pub(super) fn zero_fill(&mut self) -> Result<Op> {
+        self.form.flag(".weak");
+        let named = self.form.choice(&SPACES[1..3]).unwrap_or(Space::Generic);
+        let [a, size, value] = self.operands()?;
+        value.integer("0", |value| value == 0)?;
+        let (address, space) = writable_address(a, named)?;
+        let is_narrow = matches!(size.kind, ArgKind::Reg(_, ty) if ty.bits() == 32);
+        Ok(Op::ZeroFill { space, address, size: size.source(if is_narrow { U32 } else { U64 })? })
     }
 
     pub(super) fn async_copy(&mut self) -> Result<Op> {
@@ -269,7 +232,7 @@ impl Decoder<'_, '_> {
     pub(super) fn cache_hint(&mut self) -> Result<Op> {
         let (spaces, levels): (&[_], &[_]) = match self.form.opcode {
             "prefetch" => {
-                (&[SPACES[0], SPACES[3]], &[".L1", ".L2", ".L2::evict_last", ".L2::evict_normal"])
+                (&[SPACES[0], SPACES[4]], &[".L1", ".L2", ".L2::evict_last", ".L2::evict_normal"])
             }
             "prefetchu" => (&[], &[".L1"]),
             "applypriority" => (&SPACES[..1], &[".L2::evict_normal"]),

@@ -1,7 +1,9 @@
 //! Turns an opcode, its modifiers and its operands into an [`Op`].
 
+mod atomic;
 mod compare;
 mod convert;
+mod fence;
 mod float;
 mod form;
 mod integer;
@@ -16,13 +18,15 @@ pub use form::Form;
 use super::operand::{Arg, ArgKind, Width};
 use super::scope::Scopes;
 use crate::diagnostic::Result;
-use crate::ir::{Dest, Op};
+use crate::ir::{Dest, Op, Operand};
 use crate::{Space, Type};
 
 pub struct Context<'s, 'a> {
     /// What `.param` means when the address is in a register.
     pub param_space: Space,
     pub scopes: &'s mut Scopes<'a>,
+    /// Where an instruction becomes several operations, all but the last.
+    pub earlier: &'s mut Vec<Op>,
 }
 
 struct Decoder<'s, 'a> {
@@ -38,7 +42,10 @@ pub fn decode<'a>(form: Form<'a>, arguments: &[Arg], context: Context<'_, 'a>) -
     let mut decoder = Decoder { form, arguments, context };
     match decoder.op().and_then(|op| decoder.form.finish().map(|()| op)) {
         // What is wrong by this crate's manual may be right by a later one.
-        Err(_) if decoder.form.is_from_the_future => Ok(decoder.unsupported()),
+        Err(_) if decoder.form.is_from_the_future => {
+            decoder.context.earlier.clear();
+            Ok(decoder.unsupported())
+        }
         result => result,
     }
 }
@@ -49,6 +56,7 @@ impl<'s> Decoder<'s, '_> {
         match opcode {
             "mov" => self.mov(),
             "ld" | "ldu" => self.load(),
+            "st" if self.form.flag(".bulk") => self.zero_fill(),
             "st" => self.store(),
             "add" | "sub" | "mul" | "mad" | "div" | "abs" | "neg" | "min" | "max"
                 if self.form.peek_type().is_some_and(Type::is_float) =>
@@ -76,6 +84,7 @@ impl<'s> Decoder<'s, '_> {
             "cvt" => self.convert(),
             "cvta" => self.convert_address(),
             "isspacep" => self.is_space(),
+            "mapa" | "getctarank" => self.cluster_address(),
             "atom" | "red" => self.atomic(),
             "cp" => self.async_copy(),
             "alloca" | "stacksave" | "stackrestore" => self.stack(),
@@ -121,6 +130,13 @@ impl<'s> Decoder<'s, '_> {
 
     fn unsupported(&self) -> Op {
         Op::Unsupported { what: self.form.text.into() }
+    }
+
+    /// Adds an operation that leaves a value of `ty` for a later one.
+    fn compute(&mut self, ty: Type, op: impl FnOnce(Dest) -> Op) -> Operand {
+        let reg = self.context.scopes.sink(ty);
+        self.context.earlier.push(op(Dest { ty, reg }));
+        Operand::register(reg, ty)
     }
 
     /// Takes all the operands that are left, which must be `N`.

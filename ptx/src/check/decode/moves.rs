@@ -4,7 +4,7 @@ use super::{Arg, ArgKind, Decoder, Width};
 use crate::Space;
 use crate::Type::{self, *};
 use crate::diagnostic::Result;
-use crate::ir::Op;
+use crate::ir::{Op, Operand};
 
 const MOVABLE: &[Type] = &[Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64];
 const WINDOWS: &[(&str, Space)] = &[
@@ -13,6 +13,7 @@ const WINDOWS: &[(&str, Space)] = &[
     (".local", Space::Local),
     (".shared", Space::Shared),
     (".shared::cta", Space::Shared),
+    (".shared::cluster", Space::Shared),
     (".param", Space::KernelParam),
     (".param::entry", Space::KernelParam),
 ];
@@ -60,7 +61,7 @@ impl Decoder<'_, '_> {
         let dst = d.dest(ty)?;
         Ok(match a.kind {
             _ if to_space => Op::FromGeneric { space, dst, a: a.source(ty)? },
-            ArgKind::Variable { space: home, .. } => {
+            ArgKind::Variable { space: home, .. } | ArgKind::Element(_, home) => {
                 if home != space && (home, space) != (Space::Param, Space::Local) {
                     return self.form.invalid(&format!("cannot take a {home} variable"));
                 }
@@ -73,10 +74,27 @@ impl Decoder<'_, '_> {
     pub(super) fn is_space(&mut self) -> Result<Op> {
         let space = self.form.one_of(WINDOWS)?;
         let [p, a] = self.operands()?;
-        if matches!(a.kind, ArgKind::Reg(_, ty) if ty.bits() == 32) {
-            return Ok(Op::Unsupported { what: "a 32-bit generic address".into() });
+        let is_narrow = matches!(a.kind, ArgKind::Reg(_, ty) if ty.bits() == 32);
+        Ok(Op::IsSpace {
+            space,
+            dst: p.dest(Pred)?,
+            a: a.source(if is_narrow { U32 } else { U64 })?,
+        })
+    }
+
+    /// `mapa` and `getctarank`. A launch without clusters has one block in each, whose rank is 0.
+    pub(super) fn cluster_address(&mut self) -> Result<Op> {
+        self.form.flag(".shared::cluster");
+        let (ty, maps) = (self.form.ty(&[U32, U64])?, self.form.opcode == "mapa");
+        if maps {
+            self.last_operand()?.source(U32)?;
         }
-        Ok(Op::IsSpace { space, dst: p.dest(Pred)?, a: a.source(U64)? })
+        let [d, a] = self.operands()?;
+        let a = a.any_source(ty, Width::Exact)?;
+        Ok(match maps {
+            true => Op::Move { dst: d.dest(ty)?, a },
+            false => Op::Move { dst: d.dest(U32)?, a: Operand::immediate(0, U32) },
+        })
     }
 
     pub(super) fn stack(&mut self) -> Result<Op> {

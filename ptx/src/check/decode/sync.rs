@@ -1,12 +1,10 @@
-//! Fences, barriers and operations among a warp's threads.
+//! Barriers and operations among a warp's threads.
 
-use super::memory::SCOPES;
 use super::{Arg, Decoder};
 use crate::Type::*;
 use crate::diagnostic::{Result, invalid};
 use crate::ir::{
-    BarrierOp, BarrierReduction, Op, Operand, Ordering, Reduction, Scope, ShuffleMode, Value,
-    VoteMode, WarpOp,
+    BarrierOp, BarrierReduction, Op, Operand, Reduction, ShuffleMode, Value, VoteMode, WarpOp,
 };
 
 /// A `.u32` operand for which `allowed` holds if it is a constant.
@@ -20,27 +18,6 @@ fn bounded(argument: &Arg, rule: &str, allowed: fn(u64) -> bool) -> Result<Opera
 }
 
 impl Decoder<'_, '_> {
-    pub(super) fn fence(&mut self) -> Result<Op> {
-        self.operands::<0>()?;
-        if self.form.opcode == "membar" {
-            let levels = [(".cta", Scope::Cta), (".gl", Scope::Gpu), (".sys", Scope::System)];
-            return Ok(Op::Fence {
-                ordering: Ordering::SequentiallyConsistent,
-                scope: self.form.one_of(&levels)?,
-            });
-        }
-        let ordering = self.form.choice(&[
-            (".sc", Ordering::SequentiallyConsistent),
-            (".acq_rel", Ordering::AcquireRelease),
-            (".acquire", Ordering::Acquire),
-            (".release", Ordering::Release),
-        ]);
-        Ok(Op::Fence {
-            ordering: ordering.unwrap_or(Ordering::AcquireRelease),
-            scope: self.form.one_of(SCOPES)?,
-        })
-    }
-
     pub(super) fn barrier(&mut self) -> Result<Op> {
         self.form.flag(".cta");
         let aligned = self.form.opcode == "bar" || self.form.flag(".aligned");

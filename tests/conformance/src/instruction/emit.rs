@@ -55,7 +55,7 @@ impl Step<'_> {
                     sources
                         .push(format!("{}in{index}", if role == Role::Negated { "!" } else { "" }));
                 }
-                _ => sources.push(format!("v{value}")),
+                _ => sources.push(self.form.spell(self.outputs.len() + index, *value)),
             }
         }
         for (index, (output, value)) in self.form.outputs.iter().zip(&self.outputs).enumerate() {
@@ -68,7 +68,7 @@ impl Step<'_> {
                     after += &format!("selp.b32 v{value}, 1, 0, out{index}; ");
                     destinations.push(format!("out{index}"));
                 }
-                _ => destinations.push(format!("v{value}")),
+                _ => destinations.push(self.form.spell(index, *value)),
             }
         }
         if let Some(Condition { predicate, fallback, branches }) = self.condition {
@@ -78,7 +78,7 @@ impl Step<'_> {
             before += if branches { "@!runs bra SKIP; " } else { "@runs " };
         }
         format!(
-            "{{ .reg .pred in<5>, out<2>, runs; .reg .b32 unused;\n{before}{opcode} {}, {}; {after}SKIP: }}\n",
+            "{{ .reg .pred in<6>, out<2>, runs; .reg .b32 unused;\n{before}{opcode} {}, {}; {after}SKIP: }}\n",
             destinations.join("|"),
             sources.join(", "),
         )

@@ -3,7 +3,7 @@
 mod batch;
 mod chain;
 mod emit;
-mod inputs;
+pub mod inputs;
 mod parse;
 mod trial;
 
@@ -27,7 +27,24 @@ pub struct Form {
     pub name: String,
     pub outputs: Vec<Operand>,
     pub inputs: Vec<Operand>,
+    /// For each output, then each input.
+    pub selections: Vec<Selection>,
     pub sm: u32,
+}
+
+/// What a video instruction may write around an operand: `-a.h1`.
+pub struct Selection {
+    pub negated: bool,
+    /// Such as `.h1`, or empty.
+    pub selector: String,
+}
+
+impl Form {
+    /// How operand `index` is written, counting the outputs first.
+    fn spell(&self, index: usize, register: usize) -> String {
+        let Selection { negated, selector } = &self.selections[index];
+        format!("{}v{register}{selector}", if *negated { "-" } else { "" })
+    }
 }
 
 #[derive(Clone, Copy)]

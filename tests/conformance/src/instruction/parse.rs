@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Form, Operand, Role};
+use super::{Form, Operand, Role, Selection};
 use crate::reference::Type;
 
 pub fn parse(text: &str) -> Result<Vec<Form>> {
@@ -52,13 +52,21 @@ fn expand_braces(text: &str) -> Vec<String> {
 fn form(line: &str, sm: u32) -> Result<Form> {
     let (left, inputs) = line.split_once("<-").context("expected `OPCODE OUTPUTS <- INPUTS`")?;
     let mut left = left.split_whitespace();
-    Ok(Form {
-        opcode: left.next().context("expected an opcode")?.to_owned(),
-        name: line.split_whitespace().collect::<Vec<_>>().join(" "),
-        outputs: left.map(operand).collect::<Result<_>>()?,
-        inputs: inputs.split_whitespace().map(operand).collect::<Result<_>>()?,
-        sm,
-    })
+    let opcode = left.next().context("expected an opcode")?.to_owned();
+    let (outputs, mut selections): (Vec<_>, Vec<_>) = left.map(selected).collect::<Result<_>>()?;
+    let (inputs, more): (_, Vec<_>) =
+        inputs.split_whitespace().map(selected).collect::<Result<_>>()?;
+    selections.extend(more);
+    let name = line.split_whitespace().collect::<Vec<_>>().join(" ");
+    Ok(Form { opcode, name, outputs, inputs, selections, sm })
+}
+
+/// `-TYPE.SELECTOR`, or any other operand.
+fn selected(word: &str) -> Result<(Operand, Selection)> {
+    let (negated, word) = word.strip_prefix('-').map_or((false, word), |rest| (true, rest));
+    let dot = word.find('.').filter(|_| !word.contains(':'));
+    let (word, selector) = word.split_at(dot.unwrap_or(word.len()));
+    Ok((operand(word)?, Selection { negated, selector: selector.into() }))
 }
 
 fn operand(word: &str) -> Result<Operand> {

@@ -33,6 +33,10 @@ pub struct Case {
     /// The declarations of the parameters after the first.
     params: String,
     module: String,
+    /// The modules that it is linked with, without their headers.
+    others: Vec<String>,
+    /// Replaces the usual `.version` and `.target`, and leaves out the prologue.
+    header: Option<String>,
     body: String,
     expected: BTreeMap<usize, u32>,
 }
@@ -72,6 +76,9 @@ impl Case {
         match key {
             "" => self.body += &format!("{value}\n"),
             "|" => self.module += &format!("{value}\n"),
+            "link" => self.others.push(String::new()),
+            "+" => *self.others.last_mut().context("expected `link`")? += &format!("{value}\n"),
+            "header" => self.header = Some(format!("{value}\n.address_size 64\n")),
             "also_on_host" => self.also_on_host = true,
             "sm" => self.sm = value.parse()?,
             "grid" => self.launch.grid = dimensions(value)?,
@@ -108,15 +115,34 @@ impl Case {
 
     pub fn ptx(&self) -> String {
         let Self { module, params, body, .. } = self;
-        let header = crate::module_header(self.sm);
+        let prologue = if self.header.is_some() { "" } else { PROLOGUE };
+        let header = self.header.clone().unwrap_or_else(|| crate::module_header(self.sm));
         format!(
-            "{header}{module}.visible .entry test(.param .u64 buffer{params}) {{\n{PROLOGUE}{body}ret;\n}}\n"
+            "{header}{module}.visible .entry test(.param .u64 buffer{params}) {{\n{prologue}{body}ret;\n}}\n"
         )
+    }
+
+    fn modules(&self) -> Vec<String> {
+        let others = self.others.iter().map(|text| crate::module_header(self.sm) + text);
+        [self.ptx()].into_iter().chain(others).collect()
+    }
+
+    /// Each module, with a name for its file.
+    pub fn files(&self) -> Vec<(String, String)> {
+        let name = |number| match self.others.len() {
+            0 => self.name.clone(),
+            _ => format!("{}.{number}.linked", self.name),
+        };
+        (0..).map(name).zip(self.modules()).collect()
     }
 
     pub fn run(&self, driver: &Driver) -> Result<()> {
         let mut buffer = vec![[0; 4]; WORDS];
-        driver.run(&self.ptx(), &self.launch, buffer.as_flattened_mut())?;
+        let image = match &self.modules()[..] {
+            [only] => only.clone().into_bytes(),
+            several => driver.link(several)?,
+        };
+        driver.run(&image, &self.launch, buffer.as_flattened_mut())?;
         let compare = |(index, word)| {
             let (got, expected) =
                 (u32::from_le_bytes(word), *self.expected.get(&index).unwrap_or(&0));

@@ -1,7 +1,7 @@
 //! Floating-point arithmetic.
 
 use super::exact::Real;
-use super::{Format, Instruction, Lane, Rounding, low_bits};
+use super::{Format, Instruction, Kind, Lane, Rounding, low_bits};
 
 /// A result before rounding.
 #[derive(Clone, Copy)]
@@ -22,6 +22,16 @@ impl Instruction<'_> {
     pub(super) fn input(&self, format: Format, bits: u64) -> f64 {
         let value = format.value(bits);
         if self.has("ftz") { flushed(format, value) } else { value }
+    }
+
+    /// The inputs of a mixed-precision instruction, of which all but the last are narrower.
+    pub(super) fn widened(&self, format: Format, mut inputs: Vec<u64>) -> Vec<u64> {
+        if let Some(Kind::Float(narrow)) = self.types.get(1).map(|ty| ty.kind) {
+            for bits in inputs.iter_mut().rev().skip(1) {
+                *bits = format.round_f64(narrow.value(*bits), Rounding::Zero);
+            }
+        }
+        inputs
     }
 
     pub(super) fn float(&self, format: Format, inputs: &[u64]) -> Option<Lane> {
@@ -49,6 +59,7 @@ impl Instruction<'_> {
             ("abs", &[a]) => Plain(a.abs()),
             ("neg", &[a]) => Plain(-a),
             ("min" | "max", &[a, b]) => Plain(self.min_max(a, b)),
+            ("min" | "max", &[a, b, c]) => Plain(self.min_max(self.min_max(a, b), c)),
             _ => return None,
         };
         Some(self.finish(format, result, self.has("ftz")))

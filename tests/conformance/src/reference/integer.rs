@@ -73,6 +73,13 @@ impl Instruction<'_> {
         (0..count).map(term).sum()
     }
 
+    /// `lop3` with a predicate.
+    pub(super) fn lookup_and_test(&self, inputs: &[u64]) -> Option<Vec<Expected>> {
+        let (d, q) = (self.bitwise(inputs)?, inputs[4] == 1);
+        let p = if self.has("and") { d != 0 && q } else { d != 0 || q };
+        Some(vec![Expected::bits(d), Expected::bits(p.into())])
+    }
+
     /// The result and the flag. The flag on entry is the last input.
     pub(super) fn carry(&self, inputs: &[u64]) -> Vec<Expected> {
         let width = self.types[0].lane_bits;

@@ -8,6 +8,7 @@ mod expected;
 mod float;
 mod integer;
 mod types;
+mod video;
 
 pub use exact::{Format, Real, Rounding};
 pub use expected::{Expected, Lane};
@@ -66,6 +67,8 @@ impl<'a> Instruction<'a> {
             "set" => self.set(&inputs)?,
             "testp" | "selp" | "slct" | "mov" => Expected::bits(self.select(&inputs)?),
             "cvt" => self.convert(&inputs)?,
+            _ if self.name.starts_with('v') => self.video(&inputs)?,
+            "lop3" if self.form.outputs.len() == 2 => return self.lookup_and_test(&inputs),
             "addc" | "subc" | "madc" => return Some(self.carry(&inputs)),
             _ if self.has("cc") => return Some(self.carry(&inputs)),
             _ => Expected::by_lane(ty.lanes, self.form.outputs[0].ty.lane_bits, |lane| {
@@ -73,7 +76,7 @@ impl<'a> Instruction<'a> {
                 let values: Vec<_> =
                     operands.map(|(&value, input)| input.ty.lane(value, lane)).collect();
                 match ty.kind {
-                    Kind::Float(format) => self.float(format, &values),
+                    Kind::Float(format) => self.float(format, &self.widened(format, values)),
                     _ => self.integer(&values),
                 }
             })?,

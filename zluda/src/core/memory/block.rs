@@ -33,6 +33,15 @@ impl Block {
         }
     }
 
+    pub fn zeroed(device: &Device, size: usize) -> Result<Self> {
+        let block = Self::device(device, size)?;
+        // SAFETY: the block has that size, and outlives the work.
+        device.run_privately(|stream| unsafe {
+            Ok(hip().hipMemsetD8Async(block.pointer(), 0, size, stream)?)
+        })?;
+        Ok(block)
+    }
+
     /// Host memory that every device sees at the same address, and keeps out of its caches.
     pub fn coherent_host(size: usize) -> Result<Self> {
         let flags = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent;

@@ -3,12 +3,12 @@
 mod format;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
 
 use parking_lot::Mutex;
 use zluda_jit::protocol::{Channel, PrintRing};
 
 use super::device::Device;
-use super::driver::hip;
 use super::memory::Block;
 use crate::error::Result;
 
@@ -25,23 +25,68 @@ pub struct Printer(OnceLock<Buffers>);
 pub struct Buffers {
     pub ring: Block,
     pub cursor: Block,
-    reader: Mutex<()>,
+    /// Locked by the thread that reads them.
+    records: Mutex<Records>,
+}
+
+struct Records {
+    block: Block,
+    capacity: usize,
+}
+
+/// Our records hold their format strings, and may be larger than NVIDIA's. So a small limit still
+/// gets this much.
+const LEAST_CAPACITY: usize = 8 << 20;
+
+fn capacity_for(limit: usize) -> usize {
+    limit.clamp(LEAST_CAPACITY, PrintRing::MAX_CAPACITY).next_power_of_two()
+}
+
+fn zeroed_host(size: usize) -> Result<Block> {
+    let block = Block::coherent_host(size)?;
+    // SAFETY: the block is host memory of that size, and no kernel knows it yet.
+    unsafe { block.pointer().cast::<u8>().write_bytes(0, size) };
+    Ok(block)
+}
+
+impl Records {
+    fn new(limit: usize) -> Result<Self> {
+        let capacity = capacity_for(limit);
+        Ok(Self { block: zeroed_host(capacity)?, capacity })
+    }
+
+    fn words(&self) -> &[AtomicU32] {
+        // SAFETY: the block has that size, is initialised, and lives as long as `self`.
+        unsafe { std::slice::from_raw_parts(self.block.pointer().cast(), self.capacity / 4) }
+    }
 }
 
 impl Printer {
-    pub fn buffers(&self, device: &Device) -> Result<&Buffers> {
+    pub fn buffers(&self, device: &Device, limit: usize) -> Result<&Buffers> {
         if let Some(buffers) = self.0.get() {
             return Ok(buffers);
         }
-        let ring = Block::coherent_host(size_of::<PrintRing>())?;
-        let cursor = Block::device(device, size_of::<u32>())?;
-        // SAFETY: the block is host memory of that size, and no kernel knows it yet.
-        unsafe { ring.pointer().write_bytes(0, size_of::<PrintRing>()) };
-        device.run_privately(|stream| {
-            // SAFETY: the block has that size, and outlives the work.
-            Ok(unsafe { hip().hipMemsetD8Async(cursor.pointer(), 0, size_of::<u32>(), stream) }?)
-        })?;
-        Ok(self.0.get_or_init(|| Buffers { ring, cursor, reader: Mutex::new(()) }))
+        let buffers = Buffers {
+            ring: zeroed_host(size_of::<PrintRing>())?,
+            cursor: Block::zeroed(device, size_of::<u32>())?,
+            records: Mutex::new(Records::new(limit)?),
+        };
+        buffers.ring().attach(buffers.records.lock().words());
+        Ok(self.0.get_or_init(|| buffers))
+    }
+
+    pub fn is_smaller_than(&self, limit: usize) -> bool {
+        self.0.get().is_some_and(|buffers| buffers.records.lock().capacity < capacity_for(limit))
+    }
+
+    /// No kernel may be running, and all that they printed must have been flushed.
+    pub fn resize(&self, limit: usize) -> Result {
+        if let Some(buffers) = self.0.get() {
+            let (larger, mut records) = (Records::new(limit)?, buffers.records.lock());
+            buffers.ring().attach(larger.words());
+            *records = larger;
+        }
+        Ok(())
     }
 
     /// Prints the messages that are complete.
@@ -52,11 +97,14 @@ impl Printer {
 }
 
 impl Buffers {
-    fn flush(&self) {
+    fn ring(&self) -> &PrintRing {
         // SAFETY: the block holds a ring, and lives as long as `self`.
-        let ring = unsafe { &*self.ring.pointer().cast::<PrintRing>() };
-        let _reader = self.reader.lock();
-        while let Some((channel, record)) = ring.take() {
+        unsafe { &*self.ring.pointer().cast() }
+    }
+
+    fn flush(&self) {
+        let (ring, records) = (self.ring(), self.records.lock());
+        while let Some((channel, record)) = ring.take(records.words()) {
             let text = format::render(&record);
             // SAFETY: the C library's streams are valid for the whole process.
             unsafe {
@@ -65,8 +113,11 @@ impl Buffers {
             }
         }
         if ring.take_overflow() {
-            let mebibytes = PrintRing::CAPACITY >> 20;
-            log::warn!("kernels printed more than {mebibytes} MiB at once, and some was lost");
+            log::warn!(
+                "kernels printed more than {} MiB at once, and some was lost; raise \
+                 CU_LIMIT_PRINTF_FIFO_SIZE (cudaLimitPrintfFifoSize)",
+                records.capacity >> 20
+            );
         }
     }
 }

@@ -1,0 +1,125 @@
+//! The parameters, registers and variables of a body.
+
+use super::Checker;
+use super::scope::Meaning;
+use crate::diagnostic::{Result, invalid};
+use crate::ir::{Dest, Instruction, Local, LocalId, Op, Operand, Reg, Slot};
+use crate::syntax::{Element, Kind, Token};
+use crate::{Param, Space};
+
+impl<'a> Checker<'a> {
+    /// A vector register arrives as one value, which is taken apart before the body starts.
+    pub(super) fn params(&mut self) -> Result<Vec<Slot>> {
+        let function = self.function;
+        let slot = |param: &Param| {
+            let (slot, elements) = self.slot(param)?;
+            if let (Slot::Reg(whole), [_, ..]) = (slot, &elements[..]) {
+                let parts = elements.into_iter().map(|reg| Dest { ty: param.ty, reg }).collect();
+                let op = Op::Unpack { parts, a: Operand::register(whole, param.whole_type()) };
+                self.blocks.push(Instruction { guard: None, op, span: param.span });
+            }
+            Ok(slot)
+        };
+        function.signature.params.iter().map(slot).collect()
+    }
+
+    /// Also gives the instructions that put vector registers together before each return.
+    pub(super) fn returns(&mut self) -> Result<(Vec<Slot>, Vec<Instruction>)> {
+        let (mut slots, mut packing) = (Vec::new(), Vec::new());
+        for param in &self.function.signature.returns {
+            let (slot, elements) = self.slot(param)?;
+            if let (Slot::Reg(reg), [_, ..]) = (slot, &elements[..]) {
+                let parts = elements.iter().map(|&reg| Operand::register(reg, param.ty)).collect();
+                let op = Op::Pack { dst: Dest { ty: param.whole_type(), reg }, parts };
+                packing.push(Instruction { guard: None, op, span: param.span });
+            }
+            slots.push(slot);
+        }
+        Ok((slots, packing))
+    }
+
+    /// Also gives the elements of a vector register.
+    fn slot(&mut self, param: &Param) -> Result<(Slot, Vec<Reg>)> {
+        let &Param { span, ty, size, align, .. } = param;
+        let name = Token { kind: Kind::Name, text: self.lexer.source(span), span };
+        if !param.in_register {
+            let local = Local { span, space: self.param_space(), size, align, is_extern: false };
+            let id = self.declare_local(name, None, local, ty.bytes())?;
+            return Ok((Slot::Local(id), Vec::new()));
+        }
+        let lanes = size / ty.bytes();
+        let declaration = self.scopes.declare(name, None, Meaning::Register { ty, lanes })?;
+        let elements: Vec<_> =
+            (0..lanes).map(|lane| self.scopes.register(declaration, lane, ty)).collect();
+        Ok(match elements[..] {
+            [only] => (Slot::Reg(only), Vec::new()),
+            _ => (Slot::Reg(self.scopes.sink(param.whole_type())), elements),
+        })
+    }
+
+    fn declare_local(
+        &mut self,
+        name: Token<'a>,
+        range: Option<u32>,
+        local: Local,
+        stride: u32,
+    ) -> Result<LocalId> {
+        let id = LocalId(self.locals.len() as u32);
+        self.locals.extend(std::iter::repeat_n(local, range.unwrap_or(1) as usize));
+        self.scopes.declare(name, range, Meaning::Local { id, stride })?;
+        Ok(id)
+    }
+
+    pub(super) fn directive(&mut self) -> Result<()> {
+        if self.lexer.skip_annotation()? {
+            return Ok(());
+        }
+        let is_extern = self.lexer.eat(".extern");
+        let directive = self.lexer.advance();
+        let space = match directive.text {
+            ".shared" => Some(Space::Shared),
+            ".reg" if !is_extern => None,
+            ".local" if !is_extern => Some(Space::Local),
+            ".param" if !is_extern => Some(Space::Param),
+            ".global" | ".const" if !is_extern => return self.indexed_declaration(),
+            ".func" => return self.indexed_declaration(),
+            text => return invalid(directive.span, format!("`{text}` cannot start a statement")),
+        };
+        let element =
+            if space.is_some() { self.lexer.stored_element()? } else { self.lexer.element()? };
+        for declarator in self.lexer.list(|lexer| lexer.declarator(&element))? {
+            let (name, Element { ty, lanes, align, .. }) = (declarator.name, element);
+            if let Some(space) = space {
+                // This bounds the range.
+                declarator.names()?;
+                let size = declarator.small_size()?;
+                let local = Local { span: name.span, space, size, align, is_extern };
+                self.declare_local(name, declarator.range, local, element.size())?;
+            } else if declarator.dimensions.is_empty() {
+                self.scopes.declare(name, declarator.range, Meaning::Register { ty, lanes })?;
+            } else {
+                return invalid(name.span, "a register cannot be an array");
+            }
+        }
+        self.lexer.expect(";")
+    }
+
+    /// Passes over a declaration that indexing has read, and brings its variables into scope.
+    fn indexed_declaration(&mut self) -> Result<()> {
+        while !self.lexer.eat(";") {
+            match self.module.nested.get(&self.lexer.token.span.start) {
+                Some(&first) => {
+                    let declarator = self.lexer.name_or_range()?;
+                    self.scopes.declare(
+                        declarator.name,
+                        declarator.range,
+                        Meaning::Nested(first),
+                    )?;
+                }
+                None if self.lexer.token.kind == Kind::End => return self.lexer.unexpected("`;`"),
+                None => drop(self.lexer.advance()),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! The text of a program that is linked from several modules.
+//!
+//! It is their own texts, each after a line `.linked_module "NAME"`. Nothing is rewritten: indexing
+//! gives each part its own names, and resolves those that the parts share. Programs store such
+//! texts, so the format is fixed.
+
+use crate::syntax::without_byte_order_mark;
+
+pub(crate) const DIRECTIVE: &str = ".linked_module";
+
+/// Joins modules, each given with what diagnostics are to call it. Any may be linked already.
+pub fn link<'a>(modules: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> {
+    let mut linked = Vec::new();
+    for (name, text) in modules {
+        let name = name.replace(|c: char| c == '"' || c.is_control(), "?");
+        linked.extend(format!("\n{DIRECTIVE} \"{name}\"\n").bytes());
+        linked.extend(without_byte_order_mark(text));
+    }
+    linked
+}
+
+/// The name of the part in which `text` ends, and where its own text starts.
+pub(crate) fn last_part(text: &[u8]) -> Option<(&[u8], usize)> {
+    let opening = format!("\n{DIRECTIVE} \"");
+    let name = memchr::memmem::rfind(text, opening.as_bytes())? + opening.len();
+    let length = memchr::memmem::find(&text[name..], b"\"\n")?;
+    Some((&text[name..][..length], name + length + 2))
+}
