@@ -2,10 +2,13 @@
 
 use super::Checker;
 use super::scope::Meaning;
-use crate::diagnostic::{Result, invalid};
+use crate::diagnostic::{Result, invalid, unsupported};
 use crate::ir::{Dest, Instruction, Local, LocalId, Op, Operand, Reg, Slot};
 use crate::syntax::{Element, Kind, Token};
 use crate::{Param, Space};
+
+/// A short text can declare vast ranges.
+const MAX_LOCALS: usize = 1 << 22;
 
 impl<'a> Checker<'a> {
     /// A vector register arrives as one value, which is taken apart before the body starts.
@@ -90,8 +93,9 @@ impl<'a> Checker<'a> {
         for declarator in self.lexer.list(|lexer| lexer.declarator(&element))? {
             let (name, Element { ty, lanes, align, .. }) = (declarator.name, element);
             if let Some(space) = space {
-                // This bounds the range.
-                declarator.names()?;
+                if self.locals.len() + declarator.range.unwrap_or(0) as usize > MAX_LOCALS {
+                    return unsupported(name.span, "a function with this many variables");
+                }
                 let size = declarator.small_size()?;
                 let local = Local { span: name.span, space, size, align, is_extern };
                 self.declare_local(name, declarator.range, local, element.size())?;

@@ -147,6 +147,7 @@ impl<'a> Checker<'a> {
         let meaning = if self.lexer.eat(".branchtargets") {
             let mut targets = Vec::new();
             for labels in self.lexer.list(Lexer::name_or_range)? {
+                self.count_targets(labels.range.unwrap_or(0) as usize)?;
                 let refer = |name| self.blocks.refer(scope, name, labels.name.span);
                 targets.extend(labels.names()?.into_iter().map(refer));
             }

@@ -90,7 +90,8 @@ fn multiply_add(form: &mut Form, [a, b, c]: [bool; 3]) -> Result<VideoOp> {
         (false, true, false) => MadVariant::NegateProduct,
         (false, false, true) => MadVariant::NegateAddend,
         _ => {
-            return form.invalid("can have only one of .po, a negated product and a negated addend");
+            return form
+                .invalid("can have only one of .po, a negated product and a negated addend");
         }
     };
     Ok(VideoOp::Mad { variant, shift: form.choice(&[(".shr7", 7), (".shr15", 15)]).unwrap_or(0) })

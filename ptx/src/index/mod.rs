@@ -24,7 +24,7 @@ struct Indexer<'a> {
     nested: Option<Vec<nested::Visible>>,
     /// Names in initialisers. They are resolved last, when every alias is known.
     references: Vec<variable::Reference<'a>>,
-    /// How many more bytes initialisers may take. A short text can describe a vast sparse array.
+    /// How many more bytes initialisers and ranges may take. A short text can describe a vast sparse array.
     initialiser_budget: usize,
 }
 

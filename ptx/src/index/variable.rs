@@ -53,6 +53,11 @@ impl Indexer<'_> {
         if space != Space::Global {
             declarator.small_size()?;
         }
+        let cost = declarator.range.unwrap_or(0) as usize * size_of::<Variable>();
+        let Some(budget) = self.initialiser_budget.checked_sub(cost) else {
+            return unsupported(declarator.name.span, "a module with this many variables");
+        };
+        self.initialiser_budget = budget;
         let declare = |name| {
             let variable = Variable {
                 name,

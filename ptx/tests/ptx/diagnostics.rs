@@ -63,6 +63,7 @@ fn faults_in_declarations() {
         (".global .u32 x = 1 / 0;", "`/` is not defined for these values"),
         (".global .u64 x = y;", "`y` is not a function or a global or const variable"),
         (".global .u8 x[1 << 40][1 << 40];", "`x` is too large"),
+        (".local .u32 x;", "a .local variable must be inside a function"),
         (".shared .u32 x = 1;", "a shared or extern variable cannot have an initialiser"),
     ] {
         expect(&format!("{HEADER}{text}"), Invalid, cause);
@@ -72,7 +73,7 @@ fn faults_in_declarations() {
 #[test]
 fn legal_declarations_that_are_refused() {
     for (text, what) in [
-        (".entry k() { .global .u32 x; }", "declaring a .global inside a function"),
+        (".entry k() { .global .u32 x<5000>; }", "so long a range outside .reg"),
         (".entry k() .reqnctapercluster 2 {}", "a kernel that needs clusters"),
         (".global .u8 x[2][1 << 40] = {{1}, {1}};", "an initialiser this large and sparse"),
     ] {
