@@ -6,7 +6,7 @@
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 
-use super::{Ir, intrinsic_name};
+use super::{Ir, call_intrinsic, intrinsic_name};
 
 /// # Safety
 /// `value` is live.
@@ -22,14 +22,13 @@ unsafe fn is_extreme(value: LLVMValueRef) -> bool {
 /// # Safety
 /// Both are live and belong to `ir`, and `builder` stands before `instruction`.
 pub unsafe fn protect(ir: &Ir, builder: LLVMBuilderRef, instruction: LLVMValueRef) {
-    const QUIET: &str = "llvm.canonicalize";
-    // SAFETY: live handles; the name comes with its length, and each list has one entry.
+    // SAFETY: live handles, and an extreme has two operands.
     unsafe {
         if !is_extreme(instruction) {
             return;
         }
         for index in 0..2 {
-            let mut operand = LLVMGetOperand(instruction, index);
+            let operand = LLVMGetOperand(instruction, index);
             // Arithmetic never gives a signalling NaN.
             if LLVMIsConstant(operand) != 0
                 || !LLVMIsABinaryOperator(operand).is_null()
@@ -37,10 +36,7 @@ pub unsafe fn protect(ir: &Ir, builder: LLVMBuilderRef, instruction: LLVMValueRe
             {
                 continue;
             }
-            let id = LLVMLookupIntrinsicID(QUIET.as_ptr().cast(), QUIET.len());
-            let quiet = LLVMGetIntrinsicDeclaration(ir.module, id, &mut LLVMTypeOf(operand), 1);
-            let ty = LLVMGlobalGetValueType(quiet);
-            let quieted = LLVMBuildCall2(builder, ty, quiet, &mut operand, 1, c"".as_ptr());
+            let quieted = call_intrinsic(ir, builder, "llvm.canonicalize", Some(operand));
             LLVMSetOperand(instruction, index, quieted);
         }
     }

@@ -2,11 +2,14 @@
 //! in `tests/conformance`, which shows whether a later LLVM still needs it.
 
 mod carries;
+mod division;
 mod extremes;
+mod flow;
 mod irreducible;
+mod joins;
 
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 use llvm_sys::transforms::pass_builder::*;
 
@@ -30,22 +33,22 @@ pub unsafe fn apply(ir: &Ir, machine: LLVMTargetMachineRef) {
     unsafe {
         let builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(ir.module));
         for function in chain(LLVMGetFirstFunction(ir.module), LLVMGetNextFunction) {
-            if irreducible::needs_passes(function) {
-                let options = LLVMCreatePassBuilderOptions();
-                let error = LLVMRunPassesOnFunction(
-                    function,
-                    irreducible::PASSES.as_ptr(),
-                    machine,
-                    options,
-                );
-                LLVMDisposePassBuilderOptions(options);
-                assert!(error.is_null(), "LLVM lacks one of {:?}", irreducible::PASSES);
+            if LLVMIsDeclaration(function) != 0 {
+                continue;
             }
+            let (_, successors) = flow::blocks(function);
+            if irreducible::is_irreducible(&successors) {
+                run_passes(function, irreducible::PASSES, machine);
+            } else if has_switch(function) {
+                run_passes(function, c"lower-switch", machine);
+            }
+            joins::pair_up(ir, builder, function);
             let mut block = LLVMGetFirstBasicBlock(function);
             while !block.is_null() {
                 for instruction in chain(LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
                     LLVMPositionBuilderBefore(builder, instruction);
                     carries::protect(builder, instruction);
+                    division::protect(ir, builder, instruction);
                     extremes::protect(ir, builder, instruction);
                 }
                 block = LLVMGetNextBasicBlock(block);
@@ -68,5 +71,52 @@ unsafe fn intrinsic_name<'a>(value: LLVMValueRef) -> &'a [u8] {
         let mut length = 0;
         let name = LLVMGetValueName2(LLVMGetCalledValue(value), &mut length);
         std::slice::from_raw_parts(name.cast(), length)
+    }
+}
+
+/// Calls an intrinsic that has no operand, or one of its result's type.
+///
+/// # Safety
+/// `builder` and `operand` are live and belong to `ir`.
+unsafe fn call_intrinsic(
+    ir: &Ir,
+    builder: LLVMBuilderRef,
+    name: &str,
+    mut operand: Option<LLVMValueRef>,
+) -> LLVMValueRef {
+    // SAFETY: live handles; the name and each list come with their lengths.
+    unsafe {
+        let (mut ty, count) = (operand.map(|it| LLVMTypeOf(it)), operand.iter().len());
+        let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
+        let callee =
+            LLVMGetIntrinsicDeclaration(ir.module, id, ty.as_mut_slice().as_mut_ptr(), count);
+        let (ty, operands) = (LLVMGlobalGetValueType(callee), operand.as_mut_slice().as_mut_ptr());
+        LLVMBuildCall2(builder, ty, callee, operands, count as u32, c"".as_ptr())
+    }
+}
+
+/// # Safety
+/// `function` is live.
+unsafe fn has_switch(function: LLVMValueRef) -> bool {
+    // SAFETY: live blocks, each with a terminator.
+    unsafe {
+        let is_switch = |block| !LLVMIsASwitchInst(LLVMGetBasicBlockTerminator(block)).is_null();
+        flow::blocks(function).0.into_iter().any(is_switch)
+    }
+}
+
+/// # Safety
+/// Both are live, and the caller holds no handle to an instruction.
+unsafe fn run_passes(
+    function: LLVMValueRef,
+    passes: &std::ffi::CStr,
+    machine: LLVMTargetMachineRef,
+) {
+    // SAFETY: the caller's promise, and a terminated string.
+    unsafe {
+        let options = LLVMCreatePassBuilderOptions();
+        let error = LLVMRunPassesOnFunction(function, passes.as_ptr(), machine, options);
+        LLVMDisposePassBuilderOptions(options);
+        assert!(error.is_null(), "LLVM lacks one of {passes:?}");
     }
 }
