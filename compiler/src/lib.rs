@@ -4,6 +4,7 @@
 //! and writes an object file, and `link` makes that loadable.
 
 mod denormals;
+mod divergence;
 mod link;
 mod llvm;
 mod lower;
@@ -95,7 +96,7 @@ impl Program {
         // float mode.
         for &kernel in kernels {
             let unit = Unit::gather(&self.module, kernel, &self.address_taken).map_err(failure)?;
-            lower::lower(&ir, &unit, options.target).map_err(failure)?;
+            lower::lower(&ir, &unit, options).map_err(failure)?;
         }
         lower::set_module_flags(&ir);
         Ok(ir)

@@ -12,7 +12,7 @@ fn open(text: &str) -> Program {
 }
 
 fn gfx1100() -> Options {
-    Options { target: "gfx1100".parse().unwrap() }
+    Options::from("gfx1100".parse::<Target>().unwrap())
 }
 
 fn assembly(text: &str, options: Options) -> String {
@@ -35,7 +35,7 @@ fn refusal(text: &str) -> Failure {
 #[test]
 fn every_target_gets_wave32_code_without_optional_inputs() {
     for target in Target::all() {
-        let assembly = assembly(FEATURES, Options { target });
+        let assembly = assembly(FEATURES, Options::from(target));
         assert!(assembly.contains(&format!("amdgcn-amd-amdhsa--{target}")), "{target}");
         assert!(assembly.contains(".wavefront_size: 32"), "{target}");
         assert!(assembly.contains("hidden_dynamic_lds_size"), "{target}");

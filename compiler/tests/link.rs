@@ -6,7 +6,7 @@ use std::path::Path;
 use goblin::elf::{Elf, SectionHeader};
 use zluda_compiler::Program;
 use zluda_devkit::host::llvm_command;
-use zluda_protocol::{Emit, Options, Source};
+use zluda_protocol::{Emit, Options, Source, Target};
 
 fn section<'a>(elf: &'a Elf, name: &str) -> &'a SectionHeader {
     let is_named = |section: &&SectionHeader| elf.shdr_strtab.get_at(section.sh_name) == Some(name);
@@ -34,7 +34,7 @@ fn lld_gives_the_same_bytes_at_the_same_addresses() {
         Source { name: "features.ptx".into(), text: include_bytes!("features.ptx").into() };
     let program = Program::open(source).unwrap();
     for target in ["gfx1030", "gfx1100", "gfx1201"] {
-        let options = Options { target: target.parse().unwrap() };
+        let options = Options::from(target.parse::<Target>().unwrap());
         let our_file = program.translate(options, Emit::CodeObject).unwrap();
         let ours = Elf::parse(&our_file).unwrap();
         let start = |name| format!("{name} {:#x} : {{ *({name}) }}", section(&ours, name).sh_addr);

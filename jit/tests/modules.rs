@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use tempfile::{TempDir, tempdir};
-use zluda_jit::protocol::Options;
+use zluda_jit::protocol::{Options, Target};
 use zluda_jit::{
     Config, ErrorKind, Image, Jit, LoadOptions, Module, Param, Result, Space, Storage,
 };
@@ -39,7 +39,7 @@ fn load(jit: &Jit, declarations: &str, check_bodies: bool) -> Result<Module> {
 }
 
 fn options() -> Options {
-    Options { target: "gfx1100".parse().unwrap() }
+    Options::from("gfx1100".parse::<Target>().unwrap())
 }
 
 #[test]

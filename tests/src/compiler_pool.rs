@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use zluda_devkit::cuda::Toolkit;
 use zluda_devkit::process::Run;
 use zluda_devkit::sandbox::{Compilations, Sandbox};
-use zluda_jit::protocol::Options;
+use zluda_jit::protocol::{Options, Target};
 use zluda_jit::{Config, ErrorKind, Image, Jit, LoadOptions, Module, Storage};
 
 use crate::harness::{TIME_LIMIT, build, sandbox, source};
@@ -40,7 +40,7 @@ fn load(jit: &Jit) -> Result<Module> {
 }
 
 fn options() -> Options {
-    Options { target: "gfx1100".parse().unwrap() }
+    Options::from("gfx1100".parse::<Target>().unwrap())
 }
 
 /// The live processes whose `/proc` file of this name mentions the sandbox, and that are compilers.
@@ -113,7 +113,7 @@ fn code_and_refusals_come_back_from_the_cache_without_a_compiler() -> Result<()>
     let module = load(&Jit::new(config))?;
     assert_eq!(results(&module), cold);
     assert_eq!(compilers(&sandbox, "cmdline"), [0; 0]);
-    let for_another_gpu = module.compile(0, Options { target: "gfx1201".parse()? });
+    let for_another_gpu = module.compile(0, Options::from("gfx1201".parse::<Target>()?));
     assert_ne!(for_another_gpu, cold[1]);
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use zluda_common::settings;
-use zluda_jit::protocol::{self, Options, Target};
+use zluda_jit::protocol::{self, Target};
 use zluda_jit::{Config, Image, Jit, LoadOptions, MAX_PTX_SIZE, Storage, decompress_zstd};
 
 use crate::install::Install;
@@ -61,7 +61,7 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
     if module.kernels().is_empty() {
         log::warn!("{name} has no kernel (.entry), so the output has no code");
     }
-    let compiled = module.translate(Options { target: arch }, emit)?;
+    let compiled = module.translate(zluda_jit::options_from_env(arch), emit)?;
     if is_dash(&output) {
         write_stdout(&compiled)?;
     } else {

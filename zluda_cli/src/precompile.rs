@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use zluda_jit::cache::size_on_disk;
-use zluda_jit::protocol::{Options, Target};
+use zluda_jit::protocol::Target;
 use zluda_jit::{Config, Error, ErrorKind, Jit, Origin, Storage, Stored};
 
 use crate::install::Install;
@@ -151,7 +151,7 @@ fn compile(
     let tasks = tasks.take_while(|_| jit.storage_trouble().is_none());
     let progress = Progress::new("compiling kernels", total);
     work::map(config.workers, progress, tasks, |(module, index, target)| {
-        module?.precompile(index, Options { target })
+        module?.precompile(index, zluda_jit::options_from_env(target))
     })
 }
 

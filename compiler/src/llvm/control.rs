@@ -308,6 +308,12 @@ impl<'ir> Function<'ir> {
     }
 }
 
+impl PartialEq for Block<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+}
+
 impl Block<'_> {
     /// Moves the builder to the end of this block.
     pub fn enter(self) {

@@ -11,9 +11,11 @@ use zluda_protocol::Fault;
 
 use super::Result;
 use super::frame::{Frame, reinterpret};
+use super::routine::Routine;
+use crate::divergence::Schedule;
 use crate::llvm::{self, AddressSpace, Ir, Value};
 
-fn passed_as<'a>(ir: &'a Ir, param: &Param) -> llvm::Type<'a> {
+pub fn passed_as<'a>(ir: &'a Ir, param: &Param) -> llvm::Type<'a> {
     match param.size {
         0 => ir.pointer(AddressSpace::Private),
         1 | 2 | 4 | 8 => ir.int(param.size * 8),
@@ -22,11 +24,13 @@ fn passed_as<'a>(ir: &'a Ir, param: &Param) -> llvm::Type<'a> {
     }
 }
 
-pub fn function_type<'a>(ir: &'a Ir, signature: &Signature) -> llvm::Type<'a> {
+pub fn function_type<'a>(ir: &'a Ir, signature: &Signature, schedule: Schedule) -> llvm::Type<'a> {
     let passed = |param| passed_as(ir, param);
     let fields: Vec<_> =
         [ir.int(1)].into_iter().chain(signature.returns.iter().map(passed)).collect();
-    ir.structure(&fields).function(&signature.params.iter().map(passed).collect::<Vec<_>>())
+    let watch = (schedule == Schedule::Watched).then(|| ir.pointer(AddressSpace::Private));
+    ir.structure(&fields)
+        .function(&Vec::from_iter(signature.params.iter().map(passed).chain(watch)))
 }
 
 impl<'a> Frame<'a> {
@@ -48,14 +52,26 @@ impl<'a> Frame<'a> {
     }
 
     fn return_with(&self, thread_ended: bool) {
-        if self.is_kernel() {
-            return self.ir.ret(None);
-        }
         let returns = &self.context.unit.module[self.id].signature.returns;
         let results = (self.body.returns.iter().zip(returns))
             .map(|(slot, param)| self.contents(*slot, passed_as(self.ir, param)));
-        let fields: Vec<_> = [self.ir.bool(thread_ended)].into_iter().chain(results).collect();
-        self.ir.ret(Some(self.ir.aggregate(&fields)));
+        match (self.scheduler, self.routine(self.id), self.common_end) {
+            (Some(scheduler), Some(routine), _) if !thread_ended => {
+                routine.leave(scheduler, &Vec::from_iter(results));
+            }
+            (Some(scheduler), ..) => scheduler.end_thread(),
+            (None, _, Some(end)) => self.ir.jump(end),
+            _ if self.is_kernel() => self.ir.ret(None),
+            _ => {
+                let fields =
+                    Vec::from_iter([self.ir.bool(thread_ended)].into_iter().chain(results));
+                self.ir.ret(Some(self.ir.aggregate(&fields)));
+            }
+        }
+    }
+
+    fn routine(&self, id: FunctionId) -> Option<&Routine<'a>> {
+        self.context.routines.get()?.get(&id)
     }
 
     /// Faults in the middle of a block. What follows in it never runs.
@@ -97,12 +113,18 @@ impl<'a> Frame<'a> {
             })
         };
         let arguments = call.arguments.iter().zip(&signature.params).map(argument);
-        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        let mut arguments = arguments.collect::<Result<Vec<_>>>()?;
+        if let Some((scheduler, routine)) = self.scheduler.zip(self.routine(callee)) {
+            let results = routine.call(scheduler, &arguments);
+            call.results.iter().zip(results).for_each(|(slot, value)| self.fill(*slot, value));
+            return Ok(());
+        }
         let Some(function) = self.context.functions.get(&callee) else {
             let result = self.call_runtime(name, signature, &arguments)?;
             call.results.iter().zip(result).for_each(|(slot, value)| self.fill(*slot, value));
             return Ok(());
         };
+        arguments.extend(self.watch.as_ref().map(|watch| watch.words));
         let returned = function.call(&arguments);
 
         let (ended, going_on) = (self.ir.new_block(), self.ir.new_block());

@@ -8,6 +8,7 @@ use ptx::ir::{self, Body, Dest, LocalId, Operand, Reg, Slot, Symbol, Terminator}
 use ptx::{Diagnostic, FunctionId, Space, Type};
 use zluda_protocol::{Binding, Fault};
 
+use super::warp::{Scheduler, Watch};
 use super::{Context, Result, Unsupported};
 use crate::llvm::{self, Block, Ir, Ordering, Scope, Value};
 
@@ -16,6 +17,11 @@ pub struct Frame<'a> {
     pub ir: &'a Ir,
     pub id: FunctionId,
     pub body: &'a Body,
+    /// Present if threads can pause in this function.
+    pub scheduler: Option<&'a Scheduler<'a>>,
+    pub watch: Option<Watch<'a>>,
+    /// Where a kernel's threads go to end, if the warp has something to do after them.
+    pub common_end: Option<Block<'a>>,
     registers: Vec<Value<'a>>,
     locals: Vec<Value<'a>>,
     carry: OnceCell<Value<'a>>,
@@ -41,33 +47,42 @@ pub fn reinterpret<'a>(value: Value<'a>, ty: llvm::Type<'a>, signed: bool) -> Va
 }
 
 impl<'a> Frame<'a> {
-    pub fn define(
-        context: &'a Context<'a>,
-        id: FunctionId,
-        body: &'a Body,
-    ) -> Result<(), Box<Diagnostic>> {
-        let (ir, function) = (context.ir, context.functions[&id]);
-        function.new_block().enter();
-        let register = |&ty| ir.local(llvm_type(ir, ty), 1);
-        let registers = body.registers.iter().map(register).collect();
-        let locals = Self::allocate_locals(context, id, body);
+    /// The builder must be in the first block of the LLVM function that will hold this one.
+    pub fn new(context: &'a Context<'a>, id: FunctionId) -> Self {
+        let (ir, body) = (context.ir, &context.unit.bodies[&id]);
         let allocates = body.instructions().any(|each| matches!(each.op, ir::Op::Alloca { .. }));
-        let (carry, stack_top) =
-            (OnceCell::new(), allocates.then(|| super::stack::new_top(ir, context.floats.target)));
-        let frame = Self { context, ir, id, body, registers, locals, carry, stack_top };
-        if !frame.is_kernel() {
-            frame.receive(&function.parameters());
+        Self {
+            context,
+            ir,
+            id,
+            body,
+            scheduler: None,
+            watch: None,
+            common_end: None,
+            registers: body.registers.iter().map(|&ty| ir.local(llvm_type(ir, ty), 1)).collect(),
+            locals: Self::allocate_locals(context, id, body),
+            carry: OnceCell::new(),
+            stack_top: allocates.then(|| super::stack::new_top(ir, context.floats.target)),
         }
+    }
 
-        let blocks: Vec<_> = body.blocks.iter().map(|_| function.new_block()).collect();
+    /// Goes on from where the builder stands.
+    pub fn define_blocks(&self) -> Result<(), Box<Diagnostic>> {
+        let Self { context, ir, body, .. } = *self;
+        let blocks: Vec<_> = body.blocks.iter().map(|_| ir.new_block()).collect();
         ir.jump(blocks[0]);
         let at = |span| move |Unsupported(cause)| context.unit.refusal(span, &cause);
-        for (block, start) in body.blocks.iter().zip(&blocks) {
-            start.enter();
-            for instruction in &block.instructions {
-                frame.instruction(instruction).map_err(at(instruction.span))?;
+        for (index, block) in body.blocks.iter().enumerate() {
+            blocks[index].enter();
+            if let Some(scheduler) = self.scheduler
+                && context.plan.pausing[&self.id].contains(&index)
+            {
+                scheduler.give_way();
             }
-            frame.terminator(&block.terminator, &blocks).map_err(at(block.terminator_span))?;
+            for instruction in &block.instructions {
+                self.instruction(instruction).map_err(at(instruction.span))?;
+            }
+            self.terminator(&block.terminator, &blocks).map_err(at(block.terminator_span))?;
         }
         Ok(())
     }

@@ -100,13 +100,19 @@ impl<'a> Frame<'a> {
             }
             // Each copy is complete when its instruction is.
             Op::AsyncCommit | Op::AsyncWait { .. } => {}
+            Op::BulkCopy(ref copy) => self.bulk_copy(**copy)?,
             Op::Alloca { dst, size, align } => self.allocate_on_stack(dst, read(size)?, align),
             Op::StackSave { dst } => self.save_stack(dst),
             Op::StackRestore { a } => self.restore_stack(read(a)?),
 
-            Op::Barrier { op, threads, .. } => self.barrier(op, threads)?,
+            Op::Barrier { op, aligned, id, threads } => self.barrier(op, aligned, id, threads)?,
+            Op::Mbarrier { op, address } => self.mbarrier(op, address)?,
+            Op::PendingArrivals { dst, state } => self.pending_arrivals(dst, state)?,
             Op::Warp { op, members } => self.warp(op, members)?,
-            Op::Matrix(ref op) => self.matrix(op)?,
+            Op::Matrix(ref op) => {
+                self.gather_warp();
+                self.matrix(op)?;
+            }
             Op::Call(ref call) => self.call(call)?,
             Op::Sleep { nanoseconds } => self.sleep(read(nanoseconds)?),
             Op::Breakpoint => self.fault_and_continue_unreachably(zluda_protocol::Fault::Trap),

@@ -8,12 +8,14 @@ mod compare;
 mod convert;
 mod float;
 mod frame;
+mod function;
 mod heap;
 mod instruction;
 mod integer;
 mod matrix;
 mod memory;
 mod print;
+mod routine;
 mod runtime;
 mod special;
 mod stack;
@@ -21,17 +23,20 @@ mod symbols;
 mod video;
 mod warp;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use ptx::ir::Special;
 use ptx::{Diagnostic, FunctionId, Tuning};
-use zluda_protocol::Target;
+use zluda_protocol::Options;
 
+use self::barrier::CountedBarriers;
 use self::float::Floats;
-use self::frame::Frame;
+use self::routine::Routine;
 use self::symbols::Symbols;
+use self::warp::Scheduler;
 use crate::denormals::Denormals;
+use crate::divergence::{Plan, Schedule};
 use crate::llvm::{Function, Ir, Type};
 use crate::unit::Unit;
 
@@ -75,7 +80,12 @@ struct Context<'a> {
     ir: &'a Ir,
     unit: &'a Unit<'a>,
     floats: Floats,
+    plan: Plan,
+    /// Those that are not among the `routines`.
     functions: BTreeMap<FunctionId, Function<'a>>,
+    scheduler: OnceCell<Scheduler<'a>>,
+    routines: OnceCell<BTreeMap<FunctionId, Routine<'a>>>,
+    counted_barriers: Option<CountedBarriers<'a>>,
     symbols: Symbols<'a>,
     helpers: RefCell<BTreeMap<&'static str, Function<'a>>>,
 }
@@ -102,33 +112,45 @@ impl<'a> Context<'a> {
     }
 }
 
-pub fn lower(ir: &Ir, unit: &Unit, target: Target) -> Result<(), Box<Diagnostic>> {
-    let floats = Floats { denormals: Denormals::of(unit), target };
-    let declare = |&id| (id, declare(ir, unit, id, floats.denormals));
-    let functions = unit.bodies.keys().map(declare).collect();
+pub fn lower(ir: &Ir, unit: &Unit, options: Options) -> Result<(), Box<Diagnostic>> {
+    let floats = Floats { denormals: Denormals::of(unit), target: options.target };
+    let plan = Plan::of(unit, options.threads);
+    let stands_alone = |&&id: &&FunctionId| id == unit.kernel || !plan.pausing.contains_key(&id);
+    let declare = |&id| (id, declare(ir, unit, id, floats.denormals, plan.schedule));
+    let functions = unit.bodies.keys().filter(stands_alone).map(declare).collect();
     let context = Context {
         ir,
         unit,
         floats,
+        plan,
         functions,
+        scheduler: OnceCell::new(),
+        routines: OnceCell::new(),
+        counted_barriers: CountedBarriers::of(ir, unit),
         symbols: Symbols::new(ir, unit),
         helpers: RefCell::default(),
     };
-    unit.bodies.iter().try_for_each(|(&id, body)| Frame::define(&context, id, body))
+    context.functions.keys().try_for_each(|&id| function::define(&context, id))
 }
 
 pub fn set_module_flags(ir: &Ir) {
     ir.set_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
 }
 
-fn declare<'a>(ir: &'a Ir, unit: &Unit, id: FunctionId, denormals: Denormals) -> Function<'a> {
+fn declare<'a>(
+    ir: &'a Ir,
+    unit: &Unit,
+    id: FunctionId,
+    denormals: Denormals,
+    schedule: Schedule,
+) -> Function<'a> {
     let ptx::Function { name, signature, .. } = &unit.module[id];
     let function = if id == unit.kernel {
         let align = signature.params.iter().map(|param| param.align).max().unwrap_or(1);
         ir.kernel(name, signature.param_bytes().into(), align)
     } else {
         // The prefix keeps LLVM from taking a function named `sqrtf` for the C library's.
-        ir.internal_function(&format!("ptx.{name}"), call::function_type(ir, signature))
+        ir.internal_function(&format!("ptx.{name}"), call::function_type(ir, signature, schedule))
     };
     describe(function, unit, denormals);
     function

@@ -6,7 +6,7 @@ use zluda_protocol::Binding;
 use super::Result;
 use super::frame::Frame;
 use super::warp::{self, WARP_SIZE};
-use crate::llvm::Value;
+use crate::llvm::{Ir, Value};
 
 // Offsets of hidden kernel arguments, in code object version 5.
 const BLOCK_COUNTS: i64 = 0;
@@ -31,16 +31,16 @@ impl<'a> Frame<'a> {
         let own_lane = || ir.u32(1) << warp::lane(ir);
         let ticks = || ir.intrinsic("llvm.readsteadycounter", &[], &[]);
         Ok(match special {
-            Special::Tid(axis) => self.index("workitem", axis),
-            Special::Ctaid(axis) | Special::ClusterId(axis) => self.index("workgroup", axis),
-            Special::Ntid(axis) => self.block_size(axis),
+            Special::Tid(axis) => index(ir, "workitem", axis),
+            Special::Ctaid(axis) | Special::ClusterId(axis) => index(ir, "workgroup", axis),
+            Special::Ntid(axis) => block_size(ir, axis),
             Special::Nctaid(axis) | Special::NClusterId(axis) => self.grid_size(axis),
             // A launch without clusters has one block in each.
             Special::IsExplicitCluster => ir.bool(false),
             Special::ClusterCtaid(_) | Special::ClusterCtaRank => ir.u32(0),
             Special::ClusterNctaid(_) | Special::ClusterNctaRank => ir.u32(1),
             Special::LaneId => warp::lane(ir),
-            Special::WarpId => self.thread_in_block() / WARP_SIZE,
+            Special::WarpId => thread_in_block(ir) / WARP_SIZE,
             Special::LaneMaskEq => own_lane(),
             Special::LaneMaskLt => own_lane() - 1,
             Special::LaneMaskLe => (own_lane() << 1) - 1,
@@ -75,7 +75,7 @@ impl<'a> Frame<'a> {
     fn dynamic_shared_size(&self) -> Value<'a> {
         // LLVM declares the hidden argument only for a kernel that uses the memory.
         self.ir.keep_alive(self.context.symbols.dynamic_shared());
-        self.hidden_argument(DYNAMIC_SHARED_SIZE, 32)
+        hidden_argument(self.ir, DYNAMIC_SHARED_SIZE, 32)
     }
 
     /// The dynamic part starts where the static part ends.
@@ -110,31 +110,35 @@ impl<'a> Frame<'a> {
     }
 
     fn grid_size(&self, axis: Axis) -> Value<'a> {
-        self.hidden_argument(BLOCK_COUNTS + 4 * axis as i64, 32)
+        hidden_argument(self.ir, BLOCK_COUNTS + 4 * axis as i64, 32)
     }
 
     fn block_in_grid(&self) -> Value<'a> {
-        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| self.index("workgroup", axis));
+        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| index(self.ir, "workgroup", axis));
         (z * self.grid_size(Axis::Y) + y) * self.grid_size(Axis::X) + x
     }
+}
 
-    fn index(&self, of: &str, axis: Axis) -> Value<'a> {
-        let axis = ["x", "y", "z"][axis as usize];
-        self.ir.intrinsic(&format!("llvm.amdgcn.{of}.id.{axis}"), &[], &[])
-    }
+fn index<'a>(ir: &'a Ir, of: &str, axis: Axis) -> Value<'a> {
+    let axis = ["x", "y", "z"][axis as usize];
+    ir.intrinsic(&format!("llvm.amdgcn.{of}.id.{axis}"), &[], &[])
+}
 
-    fn block_size(&self, axis: Axis) -> Value<'a> {
-        self.hidden_argument(GROUP_SIZES + 2 * axis as i64, 16).to_unsigned(32)
-    }
+fn block_size(ir: &Ir, axis: Axis) -> Value<'_> {
+    hidden_argument(ir, GROUP_SIZES + 2 * axis as i64, 16).to_unsigned(32)
+}
 
-    /// Both vendors fill a warp with consecutive threads in this order.
-    fn thread_in_block(&self) -> Value<'a> {
-        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| self.index("workitem", axis));
-        (z * self.block_size(Axis::Y) + y) * self.block_size(Axis::X) + x
-    }
+pub fn threads_in_block(ir: &Ir) -> Value<'_> {
+    block_size(ir, Axis::X) * block_size(ir, Axis::Y) * block_size(ir, Axis::Z)
+}
 
-    fn hidden_argument(&self, offset: i64, bits: u32) -> Value<'a> {
-        let arguments = self.ir.intrinsic("llvm.amdgcn.implicitarg.ptr", &[], &[]);
-        arguments.offset(offset).load(self.ir.int(bits), bits / 8).invariant().value()
-    }
+/// Both vendors fill a warp with consecutive threads in this order.
+pub fn thread_in_block(ir: &Ir) -> Value<'_> {
+    let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| index(ir, "workitem", axis));
+    (z * block_size(ir, Axis::Y) + y) * block_size(ir, Axis::X) + x
+}
+
+fn hidden_argument(ir: &Ir, offset: i64, bits: u32) -> Value<'_> {
+    let arguments = ir.intrinsic("llvm.amdgcn.implicitarg.ptr", &[], &[]);
+    arguments.offset(offset).load(ir.int(bits), bits / 8).invariant().value()
 }

@@ -1,6 +1,6 @@
 //! How the driver loads and launches a compiled kernel.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use serde::{Deserialize, Serialize};
 
@@ -74,21 +74,38 @@ pub enum Fault {
     StackOverflow = 3,
     /// `free` was given something other than an allocation.
     InvalidFree = 4,
+    /// Lockstep kept apart threads that were to meet. The record names the kernel.
+    ThreadsMissedEachOther = 5,
 }
 
 /// Zeroed, coherent host memory where a kernel reports a [`Fault`] before ending its wave. A real
 /// trap would make HIP abort the process.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 #[repr(C)]
 pub struct FaultRecord {
     fault: AtomicU32,
+    kernel: [AtomicU8; Self::NAME_BYTES],
 }
 
 impl FaultRecord {
+    pub const NAME_OFFSET: usize = std::mem::offset_of!(Self, kernel);
+    pub const NAME_BYTES: usize = 508;
+
     pub fn fault(&self) -> Option<Fault> {
         let code = self.fault.load(Ordering::Acquire);
-        [Fault::Trap, Fault::Assert, Fault::StackOverflow, Fault::InvalidFree]
-            .into_iter()
-            .find(|fault| *fault as u32 == code)
+        let faults = [
+            Fault::Trap,
+            Fault::Assert,
+            Fault::StackOverflow,
+            Fault::InvalidFree,
+            Fault::ThreadsMissedEachOther,
+        ];
+        faults.into_iter().find(|fault| *fault as u32 == code)
+    }
+
+    /// The start of the kernel's name, if the fault comes with one.
+    pub fn kernel(&self) -> String {
+        let bytes = self.kernel.iter().map(|byte| byte.load(Ordering::Relaxed));
+        bytes.take_while(|&byte| byte != 0).map(char::from).collect()
     }
 }

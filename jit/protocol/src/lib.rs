@@ -15,6 +15,8 @@ pub use frame::{receive, send};
 pub use kernel::{
     Binding, BindingSlot, CompiledKernel, Fault, FaultRecord, Heap, WIDE_ATOMIC_LOCKS,
 };
-pub use message::{Emit, Failure, FailureKind, Options, Refusal, Request, Response, Source};
+pub use message::{
+    Emit, Failure, FailureKind, Options, Refusal, Request, Response, Source, Threads,
+};
 pub use print::{Channel, PrintRing, Specifier};
 pub use target::{Target, UnknownTarget};

@@ -19,6 +19,23 @@ pub struct Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
     pub target: Target,
+    pub threads: Threads,
+}
+
+impl From<Target> for Options {
+    fn from(target: Target) -> Self {
+        Self { target, threads: Threads::default() }
+    }
+}
+
+/// Which kernels let the threads of a warp wait for each other in different branches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Threads {
+    /// Those whose code shows that they do.
+    #[default]
+    AsNeeded,
+    /// All that could.
+    Independent,
 }
 
 /// The stage at which [`Request::Translate`] stops.

@@ -1,6 +1,6 @@
 //! The modifiers of memory operations.
 
-use super::Operand;
+use super::{Address, Operand};
 use crate::Space;
 
 /// How memory is accessed. Eviction priorities, prefetch sizes and cache policies are checked and
@@ -88,4 +88,16 @@ pub enum AsyncFill {
     SourceSize(Operand),
     /// Nothing if this predicate is true, and otherwise all.
     IgnoreSource(Operand),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BulkCopy {
+    pub to: (Address, Space),
+    pub from: (Address, Space),
+    /// A multiple of 16.
+    pub bytes: Operand,
+    /// `.cp_mask`: which bytes of each 16 are written.
+    pub mask: Option<Operand>,
+    /// The object on which the bytes are then completed.
+    pub mbarrier: Option<Address>,
 }

@@ -8,6 +8,7 @@ mod matrix;
 mod memory;
 mod op;
 mod operand;
+mod results;
 mod video;
 mod warp;
 

@@ -75,6 +75,8 @@ pub enum Op {
     AsyncCommit,
     /// `cp.async.wait_group`, with the number of groups that may stay pending, or `wait_all`.
     AsyncWait { pending: Option<u32> },
+    /// `cp.async.bulk` without a tensor map.
+    BulkCopy(Box<BulkCopy>),
     /// Gives a local address.
     Alloca { dst: Dest, size: Operand, align: u32 },
     StackSave { dst: Dest },
@@ -83,6 +85,10 @@ pub enum Op {
     /// `bar` and `barrier`. Without `threads`, the whole block takes part. `aligned` promises that
     /// all threads of a warp execute this same instruction.
     Barrier { op: BarrierOp, aligned: bool, id: Operand, threads: Option<Operand> },
+    /// An operation on the object at a shared address, or at a generic one in shared memory.
+    Mbarrier { op: MbarrierOp, address: Address },
+    /// `mbarrier.pending_count`
+    PendingArrivals { dst: Dest, state: Operand },
     /// An operation among a warp's threads. `members` is the member mask; the old `shfl` and `vote`
     /// have none, and neither has `activemask`.
     Warp { op: WarpOp, members: Option<Operand> },

@@ -17,6 +17,45 @@ pub enum BarrierReduction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MbarrierOp {
+    Init {
+        count: Operand,
+    },
+    Invalidate,
+    /// `arrive`, or `arrive_drop`. It first expects `bytes` more, if there are any.
+    Arrive {
+        state: Dest,
+        count: Operand,
+        bytes: Option<Operand>,
+        drops: bool,
+    },
+    /// `cp.async.mbarrier.arrive`. With `.noinc`, the expected arrivals have `counted` it.
+    ArriveAfterCopies {
+        counted: bool,
+    },
+    /// `expect_tx`
+    Expect {
+        bytes: Operand,
+    },
+    /// `complete_tx`
+    Complete {
+        bytes: Operand,
+    },
+    /// `test_wait` and `try_wait`: whether `phase` is over.
+    Test {
+        dst: Dest,
+        phase: Phase,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// The one in which an arrival gave this state.
+    State(Operand),
+    Parity(Operand),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WarpOp {
     /// `bar.warp.sync`
     Sync,

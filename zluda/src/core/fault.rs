@@ -26,7 +26,7 @@ impl FaultMonitor {
     pub fn check(&self) -> Result {
         // SAFETY: the block holds a record, and lives as long as `self`.
         let record = self.0.get().map(|block| unsafe { &*block.pointer().cast::<FaultRecord>() });
-        record.and_then(FaultRecord::fault).map_or(Ok(()), |fault| Err(report(fault)))
+        record.and_then(|record| Some(report(record.fault()?, record))).map_or(Ok(()), Err)
     }
 
     /// The context's kernels must have finished.
@@ -37,11 +37,11 @@ impl FaultMonitor {
 
 fn reset(block: &Block) {
     // SAFETY: the block is host memory of the record's size, and no kernel is using it.
-    unsafe { block.pointer().cast::<FaultRecord>().write_volatile(FaultRecord::default()) };
+    unsafe { block.pointer().cast::<FaultRecord>().write_bytes(0, 1) };
 }
 
 #[cold]
-fn report(fault: Fault) -> Error {
+fn report(fault: Fault, record: &FaultRecord) -> Error {
     log::debug!("a kernel has stopped with {fault:?}");
     match fault {
         Fault::Trap => Error::LaunchFailed,
@@ -52,5 +52,10 @@ fn report(fault: Fault) -> Error {
         Fault::InvalidFree => {
             Error::LaunchFailed.explained("a kernel called free on an address that malloc had not given")
         }
+        Fault::ThreadsMissedEachOther => Error::LaunchFailed.explained(format_args!(
+            "the results of the kernel {} are wrong: threads of one warp waited for each other in \
+             different branches. Run the program with ZLUDA_INDEPENDENT_THREADS=1",
+            record.kernel()
+        )),
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use hip_sys::{hipFunction_attribute, hipFunction_t, ihipModule_t, ihipModuleSymbol_t};
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
-use zluda_jit::protocol::{Binding, CompiledKernel, Options};
+use zluda_jit::protocol::{Binding, CompiledKernel};
 
 use super::device::Device;
 use super::driver::hip;
@@ -124,7 +124,7 @@ impl Function {
         if let Some(loaded) = self.loaded.get() {
             return Ok(loaded);
         }
-        let options = Options { target: self.device().target };
+        let options = zluda_jit::options_from_env(self.device().target);
         let compiled = self.module.program.code.compile(self.index, options)?;
         self.device().bind()?;
         let image = self.bind_addresses(&compiled)?;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use zluda_jit::protocol::{Options, Refusal, Target};
+use zluda_jit::protocol::{Refusal, Target};
 use zluda_jit::{Config, ErrorKind, Jit, Storage};
 
 use crate::Outcome;
@@ -52,7 +52,7 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
 
     let code: Vec<_> = files.iter().flat_map(ScannedFile::code).collect();
     let progress = Progress::new("checking modules", code.len());
-    let options = Options { target: arguments.arch };
+    let options = zluda_jit::options_from_env(arguments.arch);
     let examined = work::map(workers, progress, code.into_iter(), |code| {
         let module = code.module(&jit);
         let refusals = module.as_ref().map_or(Ok(Vec::new()), |module| module.refusals(options));

@@ -191,18 +191,30 @@ impl Decoder<'_, '_> {
         Ok(Op::ZeroFill { space, address, size: size.source(if is_narrow { U32 } else { U64 })? })
     }
 
-    pub(super) fn async_copy(&mut self) -> Result<Op> {
-        self.form.require(".async")?;
+    /// `commit_group` or `wait_group`.
+    pub(super) fn async_group(&mut self) -> Result<Op> {
         if self.form.flag(".commit_group") {
             return self.operands::<0>().map(|_| Op::AsyncCommit);
         }
+        self.form.require(".wait_group")?;
+        let pending =
+            self.operands::<1>()?[0].integer("a number of groups", |count| count >> 32 == 0)?;
+        Ok(Op::AsyncWait { pending: Some(pending as u32) })
+    }
+
+    pub(super) fn async_copy(&mut self) -> Result<Op> {
+        self.form.require(".async")?;
+        if self.form.flag(".bulk") {
+            return self.bulk_copy();
+        }
+        if self.form.flag(".mbarrier") {
+            return self.arrival_after_copies();
+        }
+        if self.form.has(".commit_group") || self.form.has(".wait_group") {
+            return self.async_group();
+        }
         if self.form.flag(".wait_all") {
             return self.operands::<0>().map(|_| Op::AsyncWait { pending: None });
-        }
-        if self.form.flag(".wait_group") {
-            let pending =
-                self.operands::<1>()?[0].integer("a number of groups", |count| count >> 32 == 0)?;
-            return Ok(Op::AsyncWait { pending: Some(pending as u32) });
         }
         let (wanted, sizes) = self.form.one_of::<(_, &[u64])>(&[
             (".ca", ("4, 8 or 16", &[4, 8, 16])),

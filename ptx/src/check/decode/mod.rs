@@ -8,6 +8,7 @@ mod float;
 mod form;
 mod integer;
 mod matrix;
+mod mbarrier;
 mod memory;
 mod moves;
 mod opaque;
@@ -87,6 +88,7 @@ impl<'s> Decoder<'s, '_> {
             "mapa" | "getctarank" => self.cluster_address(),
             "atom" | "red" => self.atomic(),
             "cp" => self.async_copy(),
+            "mbarrier" => self.mbarrier(),
             "alloca" | "stacksave" | "stackrestore" => self.stack(),
             "prefetch" | "prefetchu" | "applypriority" | "discard" => self.cache_hint(),
             "createpolicy" => self.create_policy(),
@@ -142,6 +144,15 @@ impl<'s> Decoder<'s, '_> {
     /// Takes all the operands that are left, which must be `N`.
     fn operands<const N: usize>(&self) -> Result<&'s [Arg; N]> {
         self.arguments.try_into().or_else(|_| self.form.invalid("has the wrong number of operands"))
+    }
+
+    /// Takes the first operand.
+    fn first_operand(&mut self) -> Result<&'s Arg> {
+        let Some((first, rest)) = self.arguments.split_first() else {
+            return self.form.invalid("has the wrong number of operands");
+        };
+        self.arguments = rest;
+        Ok(first)
     }
 
     /// Takes the last operand.

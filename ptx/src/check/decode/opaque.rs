@@ -6,7 +6,7 @@ use super::Form;
 const OPCODES: &[&str] = &[
     "wgmma", "tcgen05",
     "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
-    "mbarrier", "multimem", "tensormap", "clusterlaunchcontrol",
+    "multimem", "tensormap", "clusterlaunchcontrol",
 ];
 
 #[rustfmt::skip]
@@ -21,7 +21,7 @@ impl Form<'_> {
         let markers: &[&str] = match self.opcode {
             "mov" | "ld" | "setp" | "add" | "mul" | "mad" | "and" | "shl" | "shr" => return false,
             "st" | "red" => &[".async"],
-            "cp" => &[".bulk", ".mbarrier"],
+            "cp" => &[".tensor", ".reduce", ".multicast::cluster"],
             "barrier" => &[".cluster"],
             "prefetch" => &[".tensormap"],
             "redux" => &[".f32"],

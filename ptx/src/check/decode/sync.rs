@@ -54,11 +54,7 @@ impl Decoder<'_, '_> {
         ])?;
         self.form.ty(&[ty])?;
         let predicate = self.last_operand()?.source(Pred)?;
-        let Some((d, rest)) = self.arguments.split_first() else {
-            return self.form.invalid("has the wrong number of operands");
-        };
-        self.arguments = rest;
-        Ok(BarrierOp::Reduce { op, dst: d.dest(ty)?, predicate })
+        Ok(BarrierOp::Reduce { op, dst: self.first_operand()?.dest(ty)?, predicate })
     }
 
     pub(super) fn warp(&mut self) -> Result<Op> {

@@ -1,0 +1,98 @@
+//! Operations among the threads of a warp. A warp is one wave32.
+//!
+//! [`crate::divergence`] decides how the members of an operation come together. In lockstep they
+//! need no gathering: those that reach it are the ones that take part.
+
+mod exchange;
+mod scheduler;
+mod watch;
+
+use ptx::ir::{Operand, WarpOp};
+
+use self::exchange::Exchange;
+use super::frame::Frame;
+use super::{Result, bits};
+use crate::llvm::{Ir, Value};
+
+pub use scheduler::{Meeting, Point, Scheduler};
+pub use watch::Watch;
+
+pub const WARP_SIZE: u32 = 32;
+
+pub fn lane(ir: &Ir) -> Value<'_> {
+    ir.intrinsic("llvm.amdgcn.mbcnt.lo", &[], &[ir.u32(u32::MAX), ir.u32(0)])
+}
+
+/// A bit for each active lane in which `predicate` holds.
+pub fn ballot(predicate: Value<'_>) -> Value<'_> {
+    let ir = predicate.ir();
+    ir.intrinsic("llvm.amdgcn.ballot", &[ir.int(WARP_SIZE)], &[predicate])
+}
+
+pub fn active_lanes(ir: &Ir) -> Value<'_> {
+    ballot(ir.bool(true))
+}
+
+/// The 32-bit `value` that lane `source` holds. Each lane may name another source.
+fn gather<'a>(value: Value<'a>, source: Value<'a>) -> Value<'a> {
+    value.ir().intrinsic("llvm.amdgcn.ds.bpermute", &[], &[source << 2, value.to_bits()])
+}
+
+/// Whether this is the first of the active lanes.
+pub fn is_leader(ir: &Ir) -> Value<'_> {
+    bits::trailing_zeros(active_lanes(ir)).equals(lane(ir))
+}
+
+/// Folds every active lane's `value` into `initial`. All lanes go round together, so none of them
+/// leaves the loop while another still needs its value.
+fn fold_lanes<'a>(
+    value: Value<'a>,
+    initial: Value<'a>,
+    step: impl FnOnce(Value<'a>, Value<'a>, Value<'a>) -> Value<'a>,
+) -> Value<'a> {
+    let ir = value.ir();
+    let [_, folded] = ir.repeat([active_lanes(ir), initial], |[pending, so_far]| {
+        let theirs = value.apply("llvm.amdgcn.readlane", &[bits::trailing_zeros(pending)]);
+        let (their_bit, rest) = (pending & -pending, pending & (pending - 1));
+        ([rest, step(so_far, their_bit, theirs)], rest.differs(0))
+    });
+    folded
+}
+
+impl<'a> Frame<'a> {
+    pub fn warp(&self, op: WarpOp, members: Option<Operand>) -> Result {
+        let (exchange, operands) = Exchange::with_operands(op);
+        let operands = self.read_all(&operands)?;
+        let results = match members {
+            Some(members) => self.meet(Meeting::Exchange(exchange), &operands, self.read(members)?),
+            None => exchange.perform(&operands, self.ir.u32(u32::MAX)),
+        };
+        for (dst, value) in op.results().into_iter().zip(results) {
+            dst.into_iter().for_each(|dst| self.write(dst, value));
+        }
+        Ok(())
+    }
+
+    /// Waits for the threads that are `named`, and then does what they meet for.
+    pub fn meet(
+        &self,
+        meeting: Meeting,
+        operands: &[Value<'a>],
+        named: Value<'a>,
+    ) -> [Value<'a>; 2] {
+        if let Some(scheduler) = self.scheduler {
+            return scheduler.meet(meeting, operands, named);
+        }
+        match (&self.watch, meeting) {
+            (Some(watch), Meeting::Barrier { aligned: true, .. }) => watch.start_afresh(),
+            (Some(watch), Meeting::Barrier { .. } | Meeting::Exchange(_)) => watch.count_in(named),
+            _ => {}
+        }
+        meeting.perform(self.context, operands, named)
+    }
+
+    /// Waits for the whole warp to come to this very place.
+    pub fn gather_warp(&self) {
+        self.scheduler.into_iter().for_each(Scheduler::gather);
+    }
+}
