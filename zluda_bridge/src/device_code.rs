@@ -1,35 +1,41 @@
-//! Whether a ROCm library was built for a GPU. HIP ends the process at the first launch otherwise.
+//! Whether a ROCm library was built for the machine's GPUs. HIP ends the process at the first launch otherwise.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use hip_sys::hipError_t;
 
-use crate::{Context, Result, hip};
+use crate::{Error, Result, hip};
 
 /// How clang's record of a bundle of code objects starts: a magic number and a version. The
 /// bundle's address follows.
 const BUNDLE_RECORD: u64 = 0x1_4849_5046;
 
-impl Context {
-    /// Whether the loaded library that contains `address` has code for this context's GPU. HIP
-    /// judges, by loading a part of it. If its code is not stored as usual, the answer is yes.
-    pub fn can_run_library(&self, address: *const c_void) -> Result<bool> {
-        let Some(bundle) = first_bundle(address) else { return Ok(true) };
-        let (hip, mut module) = (hip()?, null_mut());
-        self.bind()?;
-        // SAFETY: the bundle lives as long as its library, and nothing else knows the module.
-        let loaded = unsafe {
-            let loaded = hip.hipModuleLoadData(&mut module, bundle);
-            let _ = hip.hipGetLastError();
-            loaded.and_then(|()| hip.hipModuleUnload(module))
-        };
-        match loaded {
-            Err(hip_sys::Error::Failed { status: hipError_t::hipErrorOutOfMemory, .. }) => {
-                Err(crate::Error::OutOfMemory)
-            }
-            loaded => Ok(loaded.is_ok()),
+/// Whether the loaded library that contains `address` can launch its kernels. HIP 6.4 lets it only
+/// if it has code for every GPU that HIP sees, used or not. HIP judges, by loading a part of it. If
+/// its code is not stored as usual, the answer is yes.
+pub fn has_code_for_every_gpu(address: *const c_void) -> Result<bool> {
+    let Some(bundle) = first_bundle(address) else { return Ok(true) };
+    let (hip, mut module, mut count, mut current) = (hip()?, null_mut(), 0, 0);
+    // SAFETY: the bundle lives as long as its library, and nothing else knows the modules.
+    let loaded = unsafe {
+        hip.hipGetDeviceCount(&mut count)
+            .and(hip.hipGetDevice(&mut current))
+            .map_err(|_| Error::Failed)?;
+        let loaded = (0..count).try_for_each(|device| {
+            hip.hipSetDevice(device)?;
+            hip.hipModuleLoadData(&mut module, bundle)?;
+            hip.hipModuleUnload(module)
+        });
+        hip.hipSetDevice(current).map_err(|_| Error::Failed)?;
+        let _ = hip.hipGetLastError();
+        loaded
+    };
+    match loaded {
+        Err(hip_sys::Error::Failed { status: hipError_t::hipErrorOutOfMemory, .. }) => {
+            Err(Error::OutOfMemory)
         }
+        loaded => Ok(loaded.is_ok()),
     }
 }
 

@@ -18,6 +18,7 @@ pub mod table;
 use cuda_sys::*;
 
 pub use context::{Context, Kernel, Stream};
+pub use device_code::has_code_for_every_gpu;
 pub use driver::{hip, open_rocm};
 pub use memory::DeviceMemory;
 

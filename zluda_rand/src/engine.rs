@@ -11,8 +11,9 @@ use zluda_common::rocm::ROCRAND;
 use crate::distribution::Distribution;
 use crate::error::Result;
 use crate::kind::Kind;
+use crate::own::sobol::Sobol;
+use crate::own::xorwow::Xorwow;
 use crate::pseudo::Pseudo;
-use crate::sobol::Sobol;
 
 pub fn rocrand() -> Result<&'static Rocrand> {
     static LIBRARY: OnceLock<Rocrand> = OnceLock::new();
@@ -53,12 +54,14 @@ pub struct Engine {
 enum Source {
     Pseudo(Pseudo),
     Sobol(Sobol),
+    Xorwow(Xorwow),
 }
 
 impl Engine {
     /// A host generator has no context.
     pub fn new(settings: Settings, context: Option<Context>) -> Self {
         let source = match settings.kind {
+            Kind::Xorwow => Source::Xorwow(Xorwow::new(context)),
             Kind::Pseudo(algorithm) => Source::Pseudo(Pseudo::new(algorithm, context)),
             Kind::Sobol(variant) => Source::Sobol(Sobol::new(variant, context)),
         };
@@ -72,8 +75,10 @@ impl Engine {
 
     pub fn restart(&mut self, settings: Settings) {
         (self.settings, self.drawn) = (settings, 0);
-        if let Source::Pseudo(pseudo) = &mut self.source {
-            pseudo.restart();
+        match &mut self.source {
+            Source::Pseudo(pseudo) => pseudo.restart(),
+            Source::Xorwow(xorwow) => xorwow.restart(),
+            Source::Sobol(_) => {}
         }
     }
 
@@ -88,6 +93,11 @@ impl Engine {
             Source::Pseudo(pseudo) => {
                 // SAFETY: the caller's promise.
                 unsafe { pseudo.run(&self.settings, stream, request) }?;
+                request.map_or(0, |request| request.bytes() / 4)
+            }
+            Source::Xorwow(xorwow) => {
+                // SAFETY: the caller's promise.
+                unsafe { xorwow.run(&self.settings, stream, request) }?;
                 request.map_or(0, |request| request.bytes() / 4)
             }
             Source::Sobol(sobol) => {

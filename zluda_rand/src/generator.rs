@@ -29,7 +29,9 @@ struct State {
 
 impl Generator {
     pub fn new(kind: Kind, context: Option<Context>) -> Result<Self> {
-        rocrand()?;
+        if kind != Kind::Xorwow {
+            rocrand()?;
+        }
         let settings = Settings { kind, seed: 0, offset: 0, ordering: None, dimensions: 1 };
         let engine = Arc::new(Mutex::new(Engine::new(settings, context)));
         let state = Mutex::new(State { stream: Stream::default(), engine });
@@ -104,6 +106,7 @@ impl Generator {
         let work = move |stream| unsafe { engine.lock().run(stream, request) };
         match self.context {
             Some(context) => context.submit(stream, work),
+            None if self.kind == Kind::Xorwow => work(null_mut()),
             // rocRAND's host generators call HIP too.
             None => Context::current().map_err(Error::from).and_then(|_| work(null_mut())),
         }

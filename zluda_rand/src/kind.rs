@@ -7,13 +7,14 @@ use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
+    Xorwow,
+    /// One of the other pseudorandom generators.
     Pseudo(Algorithm),
     Sobol(Variant),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Algorithm {
-    Xorwow,
     Mrg32k3a,
     Mtgp32,
     Mt19937,
@@ -32,7 +33,6 @@ use Algorithm::*;
 impl Algorithm {
     pub fn rocrand(self) -> rocrand_rng_type {
         match self {
-            Xorwow => ROCRAND_RNG_PSEUDO_XORWOW,
             Mrg32k3a => ROCRAND_RNG_PSEUDO_MRG32K3A,
             Mtgp32 => ROCRAND_RNG_PSEUDO_MTGP32,
             Mt19937 => ROCRAND_RNG_PSEUDO_MT19937,
@@ -45,7 +45,7 @@ impl Kind {
     pub fn from_c(kind: curandRngType_t) -> Result<Self> {
         let sobol = |wide, scrambled| Self::Sobol(Variant { wide, scrambled });
         Ok(match kind {
-            CURAND_RNG_PSEUDO_DEFAULT | CURAND_RNG_PSEUDO_XORWOW => Self::Pseudo(Xorwow),
+            CURAND_RNG_PSEUDO_DEFAULT | CURAND_RNG_PSEUDO_XORWOW => Self::Xorwow,
             CURAND_RNG_PSEUDO_MRG32K3A => Self::Pseudo(Mrg32k3a),
             CURAND_RNG_PSEUDO_MTGP32 => Self::Pseudo(Mtgp32),
             CURAND_RNG_PSEUDO_MT19937 => Self::Pseudo(Mt19937),
@@ -72,19 +72,19 @@ impl Kind {
 
     /// The manual demands an even count of all pseudorandom generators, but cuRAND only of these.
     pub fn makes_normals_in_pairs(self) -> bool {
-        matches!(self, Self::Pseudo(Xorwow | Mrg32k3a))
+        matches!(self, Self::Xorwow | Self::Pseudo(Mrg32k3a))
     }
 
     pub fn ordering(self, ordering: curandOrdering_t, on_host: bool) -> Result<rocrand_ordering> {
-        Ok(match (ordering, self) {
-            (CURAND_ORDERING_QUASI_DEFAULT, Self::Sobol(_)) => ROCRAND_ORDERING_QUASI_DEFAULT,
-            (CURAND_ORDERING_PSEUDO_DEFAULT, Self::Pseudo(_)) => ROCRAND_ORDERING_PSEUDO_DEFAULT,
-            (CURAND_ORDERING_PSEUDO_LEGACY, Self::Pseudo(_)) => ROCRAND_ORDERING_PSEUDO_LEGACY,
-            (CURAND_ORDERING_PSEUDO_SEEDED, Self::Pseudo(Xorwow)) => ROCRAND_ORDERING_PSEUDO_SEEDED,
-            (CURAND_ORDERING_PSEUDO_BEST, Self::Pseudo(it)) if !(it == Mt19937 && on_host) => {
-                ROCRAND_ORDERING_PSEUDO_BEST
-            }
-            (CURAND_ORDERING_PSEUDO_DYNAMIC, Self::Pseudo(it)) if !(it == Mt19937 || on_host) => {
+        let is_mt19937 = self == Self::Pseudo(Mt19937);
+        Ok(match ordering {
+            CURAND_ORDERING_QUASI_DEFAULT if self.is_quasi() => ROCRAND_ORDERING_QUASI_DEFAULT,
+            _ if self.is_quasi() => return Err(Error::OutOfRange),
+            CURAND_ORDERING_PSEUDO_DEFAULT => ROCRAND_ORDERING_PSEUDO_DEFAULT,
+            CURAND_ORDERING_PSEUDO_LEGACY => ROCRAND_ORDERING_PSEUDO_LEGACY,
+            CURAND_ORDERING_PSEUDO_SEEDED if self == Self::Xorwow => ROCRAND_ORDERING_PSEUDO_SEEDED,
+            CURAND_ORDERING_PSEUDO_BEST if !(is_mt19937 && on_host) => ROCRAND_ORDERING_PSEUDO_BEST,
+            CURAND_ORDERING_PSEUDO_DYNAMIC if !(is_mt19937 || on_host) => {
                 ROCRAND_ORDERING_PSEUDO_DYNAMIC
             }
             _ => return Err(Error::OutOfRange),

@@ -1,8 +1,8 @@
 //! libcurand: cuRAND's host API over rocRAND.
 //!
-//! `api` holds the C entry points. A `generator` keeps the program's settings and enforces cuRAND's
-//! rules; an `engine` is its place in a sequence, which graphs may share with it. The `pseudo`random
-//! sequences are rocRAND's, and the `sobol` sequences are ours, from rocRAND's tables.
+//! `api` holds the C entry points. A `generator` enforces cuRAND's rules; an `engine` is its place in
+//! a sequence, which graphs may share with it. XORWOW and Sobol sequences are our `own`, and the
+//! other `pseudo`random ones are rocRAND's.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
@@ -13,9 +13,9 @@ mod engine;
 mod error;
 mod generator;
 mod kind;
+mod own;
 mod poisson;
 mod pseudo;
-mod sobol;
 mod tables;
 
 mod exports {

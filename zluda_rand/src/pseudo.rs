@@ -1,17 +1,17 @@
 //! Pseudorandom sequences, from rocRAND's generators.
 
-use std::collections::BTreeMap;
-use std::ptr::{null, null_mut, slice_from_raw_parts};
+use std::ptr::{null_mut, slice_from_raw_parts};
+use std::sync::OnceLock;
 
 use hip_sys::hipStream_t;
-use parking_lot::Mutex;
 use rocm_math_sys::rocrand::*;
-use zluda_bridge::{Context, hip};
+use zluda_bridge::{Context, has_code_for_every_gpu, hip};
 
 use crate::distribution::Distribution;
 use crate::engine::{Request, Settings, rocrand, upload};
 use crate::error::{Error, Result};
 use crate::kind::Algorithm;
+use crate::tables;
 
 pub struct Pseudo {
     algorithm: Algorithm,
@@ -81,22 +81,18 @@ impl Pseudo {
 }
 
 /// A build of rocRAND has code for some GPUs only.
-fn rocrand_runs_on(gpu: &Context) -> Result<bool> {
-    static KNOWN: Mutex<BTreeMap<i32, bool>> = Mutex::new(BTreeMap::new());
-    let mut known = KNOWN.lock();
-    if let Some(runs) = known.get(&gpu.ordinal) {
-        return Ok(*runs);
+fn rocrand_can_launch() -> Result<bool> {
+    static KNOWN: OnceLock<bool> = OnceLock::new();
+    if let Some(known) = KNOWN.get() {
+        return Ok(*known);
     }
-    let mut inside = null();
-    // SAFETY: the pointer is valid.
-    unsafe { rocrand()?.rocrand_get_scramble_constants32(&mut inside) }?;
-    let runs = gpu.can_run_library(inside.cast())?;
-    if !runs {
-        let processor = gpu.processor;
-        log::warn!("this rocRAND has no code for {processor}, so the CPU makes the random numbers");
+    let can = has_code_for_every_gpu(tables::constants_32()?.as_ptr().cast())?;
+    if !can {
+        log::warn!(
+            "rocRAND lacks code for a GPU here, so the CPU makes the random numbers: see `zluda doctor`"
+        );
     }
-    known.insert(gpu.ordinal, runs);
-    Ok(runs)
+    Ok(*KNOWN.get_or_init(|| can))
 }
 
 struct Raw {
@@ -110,10 +106,7 @@ unsafe impl Send for Raw {}
 
 impl Raw {
     fn new(algorithm: Algorithm, wanted: Option<Context>) -> Result<Self> {
-        let gpu = match wanted {
-            Some(gpu) if rocrand_runs_on(&gpu)? => wanted,
-            _ => None,
-        };
+        let gpu = if wanted.is_some() && rocrand_can_launch()? { wanted } else { None };
         let kind = algorithm.rocrand();
         let (rocrand, mut generator) = (rocrand()?, null_mut());
         // SAFETY: the pointer is valid.

@@ -1,6 +1,6 @@
-//! From a point's bits to a value of a distribution. `kernel.ptx` does the same on the GPU.
-//!
-//! Each point gives one value, through the inverse of the cumulative distribution function.
+//! From a point's bits to a value of a distribution. `shape.ptx` does the same on the GPU.
+
+use std::f64::consts::TAU;
 
 use crate::distribution::Distribution::{self, *};
 use crate::poisson;
@@ -48,12 +48,15 @@ const QUANTILE: [[f64; 8]; 6] = [
 
 /// For a Poisson distribution, its first outcome and then the cumulative probabilities from there.
 /// Otherwise what the kernel needs for a normal one: [`QUANTILE`], then the series of
-/// `atanh(x) / x` in `x * x` and of `exp(x)`, with 16 terms each.
+/// `atanh(x) / x` in `x * x` and of `exp(x)`, with 16 terms each, and those of `sin(x) / x` and `cos(x)` in
+/// `x * x`, with 10.
 pub fn table(lambda: Option<f64>) -> Vec<f64> {
     let Some(lambda) = lambda else {
         let atanh = (0..16).rev().map(|n| 1.0 / f64::from(2 * n + 1));
-        let exp = (0..16).rev().map(|n| 1.0 / (1..=n).map(f64::from).product::<f64>());
-        return QUANTILE.into_iter().flatten().chain(atanh).chain(exp).collect();
+        let term = |n: i32| 1.0 / (1..=n).map(f64::from).product::<f64>();
+        let wave = |odd| (0..10).rev().map(move |n| (-1.0_f64).powi(n) * term(2 * n + odd));
+        let series = atanh.chain((0..16).rev().map(term)).chain(wave(1)).chain(wave(0));
+        return QUANTILE.into_iter().flatten().chain(series).collect();
     };
     let (first, weights) = poisson::weights(lambda);
     let total: f64 = weights.iter().sum();
@@ -90,28 +93,56 @@ impl Shape {
         !matches!(self.rule, Rule::Bits | Rule::Uniform)
     }
 
-    /// The value's bits.
-    pub fn apply(&self, point: u64, table: &[f64]) -> u64 {
-        let step = 0.5_f64.powi(64 - self.dropped_bits as i32);
+    pub fn is_normal(&self) -> bool {
+        matches!(self.rule, Rule::Normal | Rule::LogNormal)
+    }
+
+    /// The bits of two normal values, by Box and Muller's transform.
+    pub fn pair(&self, first: u64, second: u64) -> [u64; 2] {
+        let uniform = |point| Self { shift: 0.5, ..*self }.uniform(point);
+        let (first, second) = match self.width {
+            4 => (f64::from(uniform(first) as f32), uniform(second)),
+            _ => (uniform(first), uniform(second)),
+        };
+        let (radius, (sine, cosine)) = ((-2.0 * first.ln()).sqrt(), (TAU * second).sin_cos());
+        [sine, cosine].map(|side| self.bits(self.normal(radius * side)))
+    }
+
+    fn step(&self) -> f64 {
+        0.5_f64.powi(64 - self.dropped_bits as i32)
+    }
+
+    fn uniform(&self, point: u64) -> f64 {
         let steps = point >> self.dropped_bits;
-        let uniform = (steps as f64 + self.shift) * step;
-        let value = match self.rule {
-            Rule::Bits => return steps,
-            Rule::Uniform if self.width == 4 => (f64::from(steps as f32) + self.shift) * step,
-            Rule::Uniform => uniform,
+        let is_single = self.width == 4 && self.rule != Rule::Poisson;
+        (if is_single { f64::from(steps as f32) } else { steps as f64 } + self.shift) * self.step()
+    }
+
+    fn normal(&self, standard: f64) -> f64 {
+        let normal = self.shift + self.scale * standard;
+        if self.rule == Rule::LogNormal { normal.exp() } else { normal }
+    }
+
+    fn bits(&self, value: f64) -> u64 {
+        if self.width == 4 { (value as f32).to_bits().into() } else { value.to_bits() }
+    }
+
+    /// The bits of one value, through the inverse of the cumulative distribution function.
+    pub fn apply(&self, point: u64, table: &[f64]) -> u64 {
+        match self.rule {
+            Rule::Bits => point >> self.dropped_bits,
+            Rule::Uniform => self.bits(self.uniform(point)),
             Rule::Normal | Rule::LogNormal => {
                 // The upper half mirrors the lower, where small probabilities are exact.
                 let (lower, sign) = if point >> 63 == 0 { (point, -1.0) } else { (!point, 1.0) };
-                let tail = ((lower >> self.dropped_bits) as f64 + 0.5) * step;
-                let normal = self.shift + self.scale * sign * upper_quantile(tail);
-                if self.rule == Rule::LogNormal { normal.exp() } else { normal }
+                let tail = ((lower >> self.dropped_bits) as f64 + 0.5) * self.step();
+                self.bits(self.normal(sign * upper_quantile(tail)))
             }
             Rule::Poisson => {
-                let below = table[1..table.len() - 1].partition_point(|sum| *sum < uniform);
-                return table[0] as u64 + below as u64;
+                let (sums, uniform) = (&table[1..table.len() - 1], self.uniform(point));
+                table[0] as u64 + sums.partition_point(|sum| *sum < uniform) as u64
             }
-        };
-        if self.width == 4 { (value as f32).to_bits().into() } else { value.to_bits() }
+        }
     }
 }
 
