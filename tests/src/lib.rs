@@ -18,5 +18,6 @@ mod images;
 mod mumax3;
 mod nvml;
 mod printf;
+mod rand;
 mod sim;
 mod sonames;

@@ -42,7 +42,7 @@ impl Toolkit {
         let packages = match self {
             Self::Cuda13 => PACKAGES_13,
             Self::Cuda12_9 => PACKAGES_12,
-            Self::Cuda11_8 => return whole_math_libraries(WHEELS_11),
+            Self::Cuda11_8 => return wheel_libraries(WHEELS_11),
         };
         let name = format!("cuda-math-{}", cache::key(packages));
         Ok(cache::folder(&name, |root| conda::unpack(packages, root))?.join("targets/x86_64-linux"))
@@ -50,7 +50,7 @@ impl Toolkit {
 }
 
 /// NVIDIA's own libraries from these wheels, laid out as [`Toolkit::math`] is.
-pub fn whole_math_libraries(wheels: &[&str]) -> Result<PathBuf> {
+pub fn wheel_libraries(wheels: &[&str]) -> Result<PathBuf> {
     cache::folder(&format!("cuda-math-{}", cache::key(wheels)), |root| {
         pypi::unpack(wheels, root)?;
         let stubs = root.join("lib/stubs");

@@ -8,6 +8,7 @@ mod nvml;
 mod ollama;
 mod packaging;
 mod ptx;
+mod rand;
 mod samples;
 pub mod sim;
 mod sonames;
@@ -21,6 +22,7 @@ crate::suite::suites! {
     ollama,
     packaging,
     ptx,
+    rand,
     samples,
     sim,
     sonames,
