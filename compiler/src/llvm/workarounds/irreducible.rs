@@ -3,24 +3,60 @@
 //! The back end's pass that gives such a loop one entry goes wrong, and the kernel may hang, when
 //! both ways out of a branch are entries. So that pass runs early, with those edges split.
 
-use super::flow;
+use std::collections::HashMap;
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMValueRef;
 
 /// Written as for `opt -passes`.
 pub const PASSES: &std::ffi::CStr = c"lower-switch,break-crit-edges,fix-irreducible";
 
+/// # Safety
+/// `function` is live.
+pub unsafe fn needs_passes(function: LLVMValueRef) -> bool {
+    // SAFETY: live handles. The list has room for every block, and each block has a terminator.
+    let successors: Vec<Vec<_>> = unsafe {
+        let mut blocks = vec![std::ptr::null_mut(); LLVMCountBasicBlocks(function) as usize];
+        LLVMGetBasicBlocks(function, blocks.as_mut_ptr());
+        let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
+        let targets = |&block| {
+            let end = LLVMGetBasicBlockTerminator(block);
+            (0..LLVMGetNumSuccessors(end)).map(|n| numbers[&LLVMGetSuccessor(end, n)]).collect()
+        };
+        blocks.iter().map(targets).collect()
+    };
+    is_irreducible(&successors)
+}
+
 /// Whether a search from block 0 finds an edge back to a block that is not the only way to it.
-pub fn is_irreducible(successors: &[Vec<usize>]) -> bool {
-    let edges = flow::search(successors);
-    let back_edges = edges.iter().enumerate().flat_map(|(header, edges)| {
-        edges.iter().filter(|edge| edge.goes_back).map(move |edge| (edge.from, header))
-    });
+fn is_irreducible(successors: &[Vec<usize>]) -> bool {
+    let count = successors.len();
+    let mut predecessors = vec![Vec::new(); count];
+    let (mut seen, mut open) = (vec![false; count], vec![false; count]);
+    let mut back_edges = Vec::new();
+    let mut path = Vec::from_iter(successors.first().map(|targets| (0, targets.iter())));
+    while let Some((block, targets)) = path.last_mut() {
+        let block = *block;
+        (seen[block], open[block]) = (true, true);
+        let Some(&target) = targets.next() else {
+            open[block] = false;
+            path.pop();
+            continue;
+        };
+        predecessors[target].push(block);
+        if open[target] {
+            back_edges.push((block, target));
+        } else if !seen[target] {
+            path.push((target, successors[target].iter()));
+        }
+    }
     // For each block, the last back edge whose walk came by.
-    let mut walked = vec![None; edges.len()];
-    back_edges.enumerate().any(|(edge, (latch, header))| {
+    let mut walked = vec![None; count];
+    back_edges.iter().enumerate().any(|(edge, &(latch, header))| {
         let mut pending = vec![latch];
         while let Some(block) = pending.pop() {
             if block != header && walked[block].replace(edge) != Some(edge) {
-                pending.extend(edges[block].iter().map(|edge| edge.from));
+                pending.extend(&predecessors[block]);
             }
         }
         walked[0] == Some(edge)

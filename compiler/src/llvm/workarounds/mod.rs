@@ -4,7 +4,6 @@
 mod carries;
 mod division;
 mod extremes;
-mod flow;
 mod irreducible;
 mod joins;
 
@@ -29,20 +28,17 @@ pub unsafe fn apply(ir: &Ir, machine: LLVMTargetMachineRef) {
         // SAFETY: each value is live, and of the kind that `next` takes.
         std::iter::successors(live(first), move |&value| live(unsafe { next(value) }))
     };
-    // SAFETY: live handles. During the walk, instructions are only added, before the one visited.
+    // SAFETY: live handles. During the walk, things are only added, where it does not go.
     unsafe {
         let builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(ir.module));
         for function in chain(LLVMGetFirstFunction(ir.module), LLVMGetNextFunction) {
             if LLVMIsDeclaration(function) != 0 {
                 continue;
             }
-            let (_, successors) = flow::blocks(function);
-            if irreducible::is_irreducible(&successors) {
+            if irreducible::needs_passes(function) {
                 run_passes(function, irreducible::PASSES, machine);
-            } else if has_switch(function) {
-                run_passes(function, c"lower-switch", machine);
             }
-            joins::pair_up(ir, builder, function);
+            run_passes(function, joins::PASSES, machine);
             let mut block = LLVMGetFirstBasicBlock(function);
             while !block.is_null() {
                 for instruction in chain(LLVMGetFirstInstruction(block), LLVMGetNextInstruction) {
@@ -51,7 +47,9 @@ pub unsafe fn apply(ir: &Ir, machine: LLVMTargetMachineRef) {
                     division::protect(ir, builder, instruction);
                     extremes::protect(ir, builder, instruction);
                 }
-                block = LLVMGetNextBasicBlock(block);
+                let next = LLVMGetNextBasicBlock(block);
+                joins::protect(ir, builder, block);
+                block = next;
             }
         }
         LLVMDisposeBuilder(builder);
@@ -92,16 +90,6 @@ unsafe fn call_intrinsic(
             LLVMGetIntrinsicDeclaration(ir.module, id, ty.as_mut_slice().as_mut_ptr(), count);
         let (ty, operands) = (LLVMGlobalGetValueType(callee), operand.as_mut_slice().as_mut_ptr());
         LLVMBuildCall2(builder, ty, callee, operands, count as u32, c"".as_ptr())
-    }
-}
-
-/// # Safety
-/// `function` is live.
-unsafe fn has_switch(function: LLVMValueRef) -> bool {
-    // SAFETY: live blocks, each with a terminator.
-    unsafe {
-        let is_switch = |block| !LLVMIsASwitchInst(LLVMGetBasicBlockTerminator(block)).is_null();
-        flow::blocks(function).0.into_iter().any(is_switch)
     }
 }
 
