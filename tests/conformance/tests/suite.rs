@@ -45,6 +45,18 @@ fn the_other_families_conform() -> Result<()> {
     ["gfx1030", "gfx1150", "gfx1201"].into_iter().try_for_each(every_case_passes)
 }
 
+#[test]
+#[ignore = "run by `cargo xtask accept ptx`"]
+fn ten_thousand_generated_kernels_conform() -> Result<()> {
+    for number in ["1030", "1100", "1150", "1201"] {
+        let sandbox = sandbox(&format!("gfx{number}"))?;
+        let mut runner = sandbox.command(RUNNER);
+        runner.args(["--cases", ".", "--chains=0", "--flows=2500", "--seed", number]);
+        runner.finish_within(3 * TIME_LIMIT)?.success()?.expect_stdout("2500 passed")?;
+    }
+    Ok(())
+}
+
 /// RDNA 4 has a memory model of its own.
 #[test]
 fn atomics_conform_on_gfx1201() -> Result<()> {

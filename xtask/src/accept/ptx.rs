@@ -55,12 +55,20 @@ const NUMBA: [&str; 20] = [
 ];
 const NUMBA_TESTS: [&str; 5] = ["atomics", "intrinsics", "math", "sync", "warp_ops"];
 
+const GENERATED_KERNELS_TEST: &str = "ten_thousand_generated_kernels_conform";
+
+fn conformance_tests(sandbox: &Sandbox, selection: &[&str]) -> Result<()> {
+    let mut test = cargo("test");
+    test.env(OVERRIDE_VARIABLE, &sandbox.build.folder);
+    test.args(["--release", "--package", "ptx-conformance", "--", "--include-ignored"]);
+    test.args(selection).run()
+}
+
 pub fn run(context: &mut Context) -> Result<()> {
     context.case("conformance", |sandbox| {
-        let mut test = cargo("test");
-        test.env(OVERRIDE_VARIABLE, &sandbox.build.folder);
-        test.args(["--release", "--package", "ptx-conformance", "--", "--include-ignored"]).run()
+        conformance_tests(sandbox, &["--skip", GENERATED_KERNELS_TEST])
     });
+    context.case("generated", |sandbox| conformance_tests(sandbox, &[GENERATED_KERNELS_TEST]));
     context.case("mumax3", |_| check(&mumax3::modules_folder()?, 64));
     context.case("samples", |_| check(&cache::folder("samples-ptx", compile_samples)?, 645));
     context.case("blender", |sandbox| {
