@@ -66,6 +66,12 @@ impl Layout {
         axes.iter().try_fold(1, next).is_some()
     }
 
+    /// Whether a row consists of pairs of neighbours, but can start in the middle of another's pair.
+    pub fn splits_pairs(&self) -> bool {
+        let Axis { length, stride } = self.axes[0];
+        length % 2 == 0 && stride == 1 && self.long_axes().skip(1).any(|axis| axis.stride % 2 == 1)
+    }
+
     /// Whether every transform of the batch has the same elements, which rocFFT cannot be told.
     pub fn repeats(&self) -> bool {
         self.long_axes().any(|axis| axis.stride == 0)

@@ -154,8 +154,12 @@ impl Transform {
         if in_place && domain == Domain::ComplexToComplex && input == output && input.is_gapless() {
             return direct([input, output]);
         }
-        let stages_input =
-            input.repeats() || domain == Domain::ComplexToReal && !input.is_gapless();
+        let stages_input = match domain {
+            Domain::ComplexToComplex => input.repeats(),
+            // rocFFT reads rows of even length as complex numbers, and halves an odd stride too.
+            Domain::RealToComplex => input.repeats() || input.splits_pairs(),
+            Domain::ComplexToReal => !input.is_gapless(),
+        };
         let stages_output = !output.is_gapless() || in_place && !stages_input;
         let side = |given: Layout, packed: Layout, stages: bool| match stages {
             true => Side { given, staged: Some(packed) },

@@ -80,6 +80,18 @@ fn a_few_shapes_in_random_layouts() {
 }
 
 #[test]
+fn real_rows_of_even_length_may_start_at_odd_places() {
+    scenario().in_context(|| unsafe {
+        for (row, distance) in [(5, 16), (4, 13)] {
+            let input = Embedding { lengths: vec![3, row], stride: 1, distance };
+            let advanced = Some([input, Embedding::packed(vec![3, 3])]);
+            let case = Case { advanced, ..Case::basic(R2c, Double, &[3, 4], 2) };
+            case.passes(case.plan(), Run { in_place: false, inverse: false });
+        }
+    });
+}
+
+#[test]
 #[ignore = "compiles many plans"]
 fn random_shapes_in_random_layouts() {
     const LENGTHS: [usize; 14] = [1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 16, 19, 30, 31];
