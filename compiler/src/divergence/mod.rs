@@ -10,6 +10,8 @@ mod meetings;
 mod role;
 mod spins;
 mod spread;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

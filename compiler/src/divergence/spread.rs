@@ -82,17 +82,9 @@ impl Spreads {
             spread = LikelyUniform;
         }
         self.branches[branch] = spread;
-        for stretch in &stretches {
-            let leave_in_different_rounds = function.graph.is_in(branch, stretch);
-            for block in function.graph.blocks_in(stretch).filter(|&block| matters[block]) {
-                for instruction in function.instructions(block) {
-                    instruction.op.for_each_result(|reg| {
-                        if leave_in_different_rounds || function.definitions[reg.index()].len() > 1
-                        {
-                            self.raise(reg, spread);
-                        }
-                    });
-                }
+        for block in function.blocks_in(&stretches).filter(|&block| matters[block]) {
+            for instruction in function.instructions(block) {
+                instruction.op.for_each_result(|reg| _ = self.raise(reg, spread));
             }
         }
         Ok(())
