@@ -64,6 +64,29 @@ fn compiling_is_repeatable() {
 }
 
 #[test]
+fn a_file_as_people_save_it_gives_the_same_code() {
+    let compile = |text: &[u8]| {
+        let program = Program::open(Source { name: "test.ptx".into(), text: text.into() });
+        program.unwrap().compile("features", gfx1100()).unwrap()
+    };
+    let debugging = FEATURES.replace(";\n    ", ";\n    .loc 1 2 3\n    ")
+        + ".file 1 \"C:\\größe.cu\"\n.section .debug_info\n{\n.b32 .debug_abbrev\n.b8 1\n}\n";
+    assert!(debugging.matches(".loc").count() > 20);
+    let untidy = [
+        FEATURES.replace('\n', "\r\n"),
+        format!("\u{feff}{FEATURES}"),
+        FEATURES.replace('\n', " // größe { ≤ 日本\n"),
+        FEATURES.trim_end().to_owned(),
+        format!("\u{feff}/* é */{}", debugging.trim_end().replace('\n', "\r\n")),
+    ];
+    let clean = compile(FEATURES.as_bytes());
+    for text in untidy {
+        assert!(compile(text.as_bytes()) == clean, "{text}");
+    }
+    assert!(compile(&[b"// Latin-1: gr\xf6\xdfe\n", FEATURES.as_bytes()].concat()) == clean);
+}
+
+#[test]
 fn only_operations_without_a_rounding_mode_fuse() {
     let fuses = |rounding: &str| {
         let code = format!("mul{rounding}.f32 %f0, %f0, %f1; add{rounding}.f32 %f0, %f0, %f2;");

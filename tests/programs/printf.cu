@@ -21,6 +21,13 @@ __global__ void many(int round) {
 
 __global__ void failing() { assert(threadIdx.x != 5 || blockIdx.x != 1); }
 
+__global__ void long_lines() {
+    __shared__ char line[8192];
+    for (int n = threadIdx.x; n < 8192; n += blockDim.x) line[n] = n < 8191 ? 'x' : 0;
+    __syncthreads();
+    printf("%s\n", line);
+}
+
 int main(int argc, char **argv) {
     if (strcmp(argv[1], "same") == 0) {
         printf("device\n");
@@ -31,6 +38,11 @@ int main(int argc, char **argv) {
     } else if (strcmp(argv[1], "many") == 0) {
         for (int round = 0; round < 2; round++) many<<<3, 70>>>(round);
         return cudaDeviceReset();
+    } else if (strcmp(argv[1], "long") == 0) {
+        many<<<1, 1>>>(0);
+        cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 10 << 20);
+        long_lines<<<9, 128>>>();
+        return cudaDeviceSynchronize();
     } else {
         failing<<<2, 8>>>();
         printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));

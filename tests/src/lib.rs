@@ -15,6 +15,8 @@ mod failures;
 mod fft;
 mod harness;
 mod images;
+mod kernel_memory;
+mod linking;
 mod mumax3;
 mod nvml;
 mod printf;

@@ -38,6 +38,14 @@ fn every_thread_prints_whole_lines() -> Result<()> {
 }
 
 #[test]
+fn a_larger_limit_holds_more_than_the_default_buffer() -> Result<()> {
+    let finished = run("long")?;
+    let lines = ("x".repeat(8191) + "\n").repeat(9 * 128);
+    assert!(finished.stdout == format!("round 0 block 0 thread 0\n{lines}"), "{}", finished.stderr);
+    Ok(())
+}
+
+#[test]
 fn a_failed_assertion_is_reported() -> Result<()> {
     let finished = run("assert")?;
     assert_eq!(finished.stdout, "cudaErrorAssert\n");

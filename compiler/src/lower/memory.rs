@@ -4,7 +4,7 @@
 //! matching one: 32 bits for shared and local memory, and the flat address itself for the rest.
 
 use ptx::ir::{self, Access, Address, AsyncFill, Base, CacheOp, Dest, Operand};
-use ptx::{Linkage, Space, Type};
+use ptx::{Linkage, Space, Type, Variable, VariableId};
 
 use super::Result;
 use super::frame::{Frame, llvm_type};
@@ -69,12 +69,40 @@ impl Strength {
 
 impl<'a> Frame<'a> {
     pub fn pointer(&self, space: Space, address: Address) -> Result<Value<'a>> {
-        let space = address_space(space);
+        let (named, space) = (space, address_space(space));
         Ok(match address.base {
-            Base::Reg(reg) => self.register(reg).to_pointer(space).offset(address.offset),
+            Base::Reg(reg) => {
+                let base = self.register(reg);
+                let is_short = base.width() < 64;
+                let base = if is_short { self.lengthen(named, base)? } else { base };
+                base.to_pointer(space).offset(address.offset)
+            }
             Base::Symbol(symbol) => self.symbol(symbol)?.offset(address.offset),
             Base::Absolute => self.ir.int(64).constant(address.offset as u64).to_pointer(space),
         })
+    }
+
+    /// NVIDIA's constant and parameter addresses fit in 32 bits, so code may keep only those. The
+    /// rest come from a place that is near. An address in any other space stays as it is.
+    fn lengthen(&self, space: Space, address: Value<'a>) -> Result<Value<'a>> {
+        let near = match space {
+            Space::KernelParam => self.end_of_kernel_params(),
+            Space::Const if let Some((id, _)) = self.constants().next() => {
+                self.context.symbols.variable(id)?.to_address(64)
+            }
+            _ => return Ok(address),
+        };
+        Ok(near + (address.to_unsigned(32) - near.to_unsigned(32)).resize(64, true))
+    }
+
+    fn constants(&self) -> impl Iterator<Item = (VariableId, &'a Variable)> {
+        let variables = self.context.unit.module.variables();
+        variables.filter(|(_, each)| each.space == Space::Const && each.linkage != Linkage::Extern)
+    }
+
+    /// The hidden arguments follow the parameters, at the next multiple of 8.
+    fn end_of_kernel_params(&self) -> Value<'a> {
+        self.ir.intrinsic("llvm.amdgcn.implicitarg.ptr", &[], &[]).to_address(64)
     }
 
     pub fn load(&self, access: Access, dst: &[Dest], address: Address) -> Result {
@@ -142,7 +170,14 @@ impl<'a> Frame<'a> {
 
     /// `cvta`
     pub fn widen_address(&self, space: Space, dst: Dest, a: Operand) -> Result {
-        let pointer = self.read(a)?.to_pointer(address_space(space));
+        let mut address = self.read(a)?;
+        // A register may hold a short address that has been extended with zeros.
+        if matches!((space, a.value), (Space::Const, ir::Value::Reg(_))) {
+            let is_short = (address.to_unsigned(64) >> 32).equals(0);
+            let lengthened = self.lengthen(space, address)?.to_unsigned(address.width());
+            address = address.or_when(is_short, lengthened);
+        }
+        let pointer = address.to_pointer(address_space(space));
         self.write(dst, pointer.to_space(AddressSpace::Flat).to_address(dst.ty.bits()));
         Ok(())
     }
@@ -173,20 +208,16 @@ impl<'a> Frame<'a> {
 
     /// Constants are ordinary global memory here, so their window is the variables themselves.
     fn is_constant(&self, address: Value<'a>) -> Result<Value<'a>> {
-        let mut constants = (self.context.unit.module.variables())
-            .filter(|(_, each)| each.space == Space::Const && each.linkage != Linkage::Extern);
-        constants.try_fold(self.ir.bool(false), |found, (id, variable)| {
+        self.constants().try_fold(self.ir.bool(false), |found, (id, variable)| {
             let start = self.context.symbols.variable(id)?.to_address(64);
             Ok(found | (address - start).below(variable.size))
         })
     }
 
-    /// The hidden arguments follow the parameters, at the next multiple of 8.
     fn is_kernel_param(&self, address: Value<'a>) -> Value<'a> {
         let unit = self.context.unit;
         let size = unit.module[unit.kernel].signature.param_bytes();
-        let hidden = self.ir.intrinsic("llvm.amdgcn.implicitarg.ptr", &[], &[]).to_address(64);
-        (address - (hidden - size.next_multiple_of(8))).below(size)
+        (address - (self.end_of_kernel_params() - size.next_multiple_of(8))).below(size)
     }
 
     /// `cp.async`, done at once.

@@ -91,10 +91,7 @@ impl Access {
         let (to_row, from_row) =
             (format!(".global.b64 [row+{offset}"), format!(".global.b64 word, [row+{offset}"));
         let through = |space: &str, name: &str| {
-            let (to, from) = (
-                format!(".volatile.{space}.b64 [{name}"),
-                format!(".volatile.{space}.b64 word, [{name}"),
-            );
+            let (to, from) = (format!("{space}.b64 [{name}"), format!("{space}.b64 word, [{name}"));
             (copy(&to, &from_row), format!("[{name}]"), copy(&to_row, &from))
         };
         let (before, address, after) = if self.is_fixed() {
@@ -106,9 +103,9 @@ impl Access {
             let declaration = ".param .align 16 .b8 argument[16]; ".to_owned();
             (declaration + &copy(".param.b64 [argument", &from_row), "[argument]".into(), call)
         } else if self.has("shared") {
-            through("shared", "own_shared")
+            through(".volatile.shared", "own_shared")
         } else if self.has("local") {
-            through("local", "own_local")
+            through(".local", "own_local")
         } else {
             (String::new(), format!("[row+{offset}]"), String::new())
         };
@@ -227,15 +224,17 @@ impl Batch<'_> {
              .func keep_argument(.reg .b64 to, .param .align 16 .b8 argument[16]) {{\n\
              .reg .b64 w<2>; ld.param.v2.b64 {{w0, w1}}, [argument]; st.global.v2.b64 [to], {{w0, w1}};\n}}\n\
              .visible .entry test(.param .u64 buffer, .param .align 16 .b8 fixed[16]) {{\n\
-             .shared .align 16 .b8 tile[{THREADS} * 16]; .local .align 16 .b8 own_local[16];\n\
-             .reg .b32 thread, own_shared; .reg .b64 row, word, policy;\n\
+             .shared .align 16 .b8 tile[{}]; .local .align 16 .b8 frame[32];\n\
+             .reg .b32 thread, own_shared, own_local; .reg .b64 row, word, policy;\n\
              mov.u32 thread, %tid.x; mov.u32 own_shared, tile; mad.lo.u32 own_shared, thread, 16, own_shared;\n\
+             and.b32 own_local, thread, 16; mov.u32 own_local, frame[own_local];\n\
              ld.param.u64 row, [buffer]; mad.wide.u32 row, thread, 4 * {FIELD}, row;\n\
              createpolicy.fractional.L2::evict_last.b64 policy;\n\
              {body}ret;\n}}\n",
             crate::module_header(sm),
             FIXED as u64,
             FIXED >> 64,
+            THREADS * 16,
         )
     }
 

@@ -1,14 +1,16 @@
 //! Runs the cases on this build with the software GPU, and has NVIDIA's assembler confirm them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use zluda_devkit::build::{Build, Gpu};
 use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::host;
 use zluda_devkit::process::{Finished, Run};
 use zluda_devkit::sandbox::Sandbox;
+use zluda_protocol::Target;
 
 const RUNNER: &str = env!("CARGO_BIN_EXE_ptx-conformance");
 /// Only there to end a hang.
@@ -28,6 +30,20 @@ fn run(target: &str, arguments: &[&str]) -> Result<Finished> {
     let mut runner = sandbox.command(RUNNER);
     runner.arg("--driver").arg(sandbox.build.file("libcuda.so.1")?).args(arguments);
     runner.env("ZLUDA_SIM_CHECK", "1").finish_within(TIME_LIMIT)
+}
+
+/// Every case once, with a few chains and flows.
+fn write_modules(sandbox: &Sandbox) -> Result<Vec<PathBuf>> {
+    let folder = sandbox.folder().join("modules");
+    Command::new(RUNNER)
+        .args(["--rounds", "0", "--chains=50", "--flows=5", "--write"])
+        .arg(&folder)
+        .read()?;
+    std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
+}
+
+fn is_linked(module: &Path) -> bool {
+    module.to_string_lossy().ends_with(".linked.ptx")
 }
 
 fn every_case_passes(target: &str) -> Result<()> {
@@ -57,10 +73,60 @@ fn ten_thousand_generated_kernels_conform() -> Result<()> {
     Ok(())
 }
 
+#[test]
+#[ignore = "run by `cargo xtask accept ptx`"]
+fn every_case_compiles_for_the_targets_that_are_not_simulated() -> Result<()> {
+    let sandbox = sandbox("gfx1100")?;
+    let mut modules = write_modules(&sandbox)?;
+    // Alone, one lacks what the others define.
+    modules.retain(|module| !is_linked(module));
+    let is_simulated = |target: &Target| [1030, 1100, 1150, 1201].contains(&target.number());
+    for target in Target::all().filter(|target| !is_simulated(target)) {
+        for module in &modules {
+            let mut compile = sandbox.command(sandbox.build.file("zluda")?);
+            compile.arg("compile").arg(module).args([
+                "--arch",
+                &target.to_string(),
+                "-o",
+                "out.co",
+            ]);
+            compile.finish_within(TIME_LIMIT)?.success()?;
+        }
+    }
+    Ok(())
+}
+
 /// RDNA 4 has a memory model of its own.
 #[test]
 fn atomics_conform_on_gfx1201() -> Result<()> {
     run("gfx1201", &["atomics.kernels"])?.success().map(drop)
+}
+
+#[test]
+fn ptx_from_clang_runs() -> Result<()> {
+    let sandbox = sandbox("gfx1100")?;
+    let mut cases = String::new();
+    for options in [["-O0", "-g"], ["-O2", "-g0"]] {
+        let mut clang = host::llvm_command("clang")?;
+        clang.args(["--target=nvptx64-nvidia-cuda", "-march=sm_80", "--cuda-feature=+ptx80"]);
+        clang.args(options).args([
+            "-S",
+            "-o-",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/cases/clang.c"),
+        ]);
+        let ptx = clang.read()?;
+        let (_, declarations) = ptx.split_once(".address_size 64").context("expected a header")?;
+        cases += &format!(
+            "== clang{}\nblock 12\nexpect 0..12 = (i & 1 ? i * i : 2 * i) + 2 * i + 48 + i % 10\n \
+             cvta.global.u64 %rd1, %slot; call compute, (%rd1, %t);\n| {}\n",
+            options[0],
+            declarations.replace('\n', "\n| ")
+        );
+    }
+    sandbox.write("a.kernels", cases)?;
+    let mut runner = sandbox.command(RUNNER);
+    runner.args(["--cases", ".", "--flows=0"]).env("ZLUDA_SIM_CHECK", "1");
+    runner.finish_within(TIME_LIMIT)?.expect_stdout("2 passed, 0 failed").map(drop)
 }
 
 #[test]
@@ -82,16 +148,10 @@ fn wrong_results_are_noticed() -> Result<()> {
 #[test]
 fn every_case_is_legal_ptx() -> Result<()> {
     let (sandbox, ptxas) = (sandbox("gfx1100")?, Toolkit::Cuda13.prefix()?.join("bin/ptxas"));
-    let folder = sandbox.folder().join("modules");
-    Command::new(RUNNER)
-        .args(["--rounds", "0", "--chains=50", "--flows=5", "--write"])
-        .arg(&folder)
-        .read()?;
-    for module in std::fs::read_dir(folder)? {
+    for module in write_modules(&sandbox)? {
         let mut assemble = Command::new(&ptxas);
         assemble.args(["-arch=sm_100", "-O0", "-o"]).arg(sandbox.folder().join("out.cubin"));
-        let module = module?.path();
-        if module.to_string_lossy().ends_with(".linked.ptx") {
+        if is_linked(&module) {
             assemble.arg("--compile-only");
         }
         assemble.arg(module).finish_within(TIME_LIMIT)?.success()?;

@@ -55,7 +55,8 @@ impl Decoder<'_, '_> {
             U32 | S32 => true,
             U16 | S16 => matches!(ty, F16 | BF16),
             F32 => SELECTABLE.contains(&ty),
-            F16 | BF16 => !ty.is_packed(),
+            F16 => !ty.is_packed() && ty != BF16,
+            BF16 => !ty.is_packed(),
             _ => ty == result,
         };
         if !allowed {

@@ -124,13 +124,22 @@ impl Decoder<'_, '_> {
         if is_scoped && !matches!(space, Space::Generic | Space::Global | Space::Shared) {
             return form.invalid(&format!("cannot order accesses to {space} memory"));
         }
-        if (ordering, scope) == (Ordering::Relaxed, Scope::System) && form.flag(".mmio") {
+        let may_be_global = matches!(space, Space::Generic | Space::Global);
+        let is_mmio = (ordering, scope) == (Ordering::Relaxed, Scope::System)
+            && may_be_global
+            && form.flag(".mmio");
+        if is_mmio {
             ordering = Ordering::Volatile;
         }
         let cache = if ordering == Ordering::Weak { form.choice(cache_ops) } else { None };
-        form.any(L1_PRIORITIES);
-        form.any(L2_PRIORITIES);
-        self.cache_policy()?;
+        if may_be_global && !is_mmio && form.opcode == "ld" {
+            form.any(PREFETCH_SIZES);
+        }
+        if may_be_global && ordering != Ordering::Volatile {
+            form.any(L1_PRIORITIES);
+            form.any(L2_PRIORITIES);
+            self.cache_policy()?;
+        }
         Ok(Access { space, ordering, scope, read_only: false, cache })
     }
 
@@ -145,15 +154,25 @@ impl Decoder<'_, '_> {
 
     pub(super) fn load(&mut self) -> Result<Op> {
         let names_func = self.form.has(".param::func");
-        let is_uniform = self.form.opcode == "ldu";
-        let spaces = if is_uniform { &SPACES[..1] } else { SPACES };
-        let mut access = self.access(spaces, (".acquire", Ordering::Acquire), LOAD_CACHE_OPS)?;
+        let may_skip_coherence = !self.form.has(".weak") && self.form.has(".nc");
+        let mut access = if self.form.opcode == "ldu" {
+            let space = self.form.choice(&SPACES[..1]).unwrap_or(Space::Generic);
+            let (ordering, scope) = (Ordering::Weak, Scope::System);
+            Access { space, ordering, scope, read_only: true, cache: None }
+        } else {
+            let cache_ops = &LOAD_CACHE_OPS[..if may_skip_coherence { 3 } else { 5 }];
+            self.access(SPACES, (".acquire", Ordering::Acquire), cache_ops)?
+        };
         if access.space == Space::Param && !names_func {
             access.space = self.context.param_space;
         }
-        let can_skip_coherence = (access.space, access.ordering) == (Space::Global, Ordering::Weak);
-        access.read_only = is_uniform || (can_skip_coherence && self.form.flag(".nc"));
-        self.form.any(PREFETCH_SIZES);
+        if may_skip_coherence && (access.space, access.ordering) == (Space::Global, Ordering::Weak)
+        {
+            access.read_only = self.form.flag(".nc");
+        }
+        if (access.space, access.ordering) == (Space::Const, Ordering::Volatile) {
+            return self.form.invalid("cannot order accesses to .const memory");
+        }
         let (lanes, ty) = self.vector_type()?;
         let [d, a] = self.operands()?;
         let dst = self.dests(d.elements(lanes)?, ty, Width::AtLeast)?;

@@ -6,6 +6,7 @@ use crate::Type::{self, *};
 use crate::diagnostic::Result;
 use crate::ir::{Op, Operand};
 
+/// There is no vector of the first.
 const MOVABLE: &[Type] = &[Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64];
 const WINDOWS: &[(&str, Space)] = &[
     (".global", Space::Global),
@@ -32,7 +33,7 @@ fn part_type(whole: Type, vector: &Arg, count: usize) -> Result<Type> {
 impl Decoder<'_, '_> {
     pub(super) fn mov(&mut self) -> Result<Op> {
         let lanes = self.form.choice(&[(".v2", 2), (".v4", 4)]);
-        let ty = self.form.ty(MOVABLE)?;
+        let ty = self.form.ty(&MOVABLE[usize::from(lanes.is_some())..])?;
         let [d, a] = self.operands()?;
         let sources = |parts: &[Arg], ty| -> Result<Vec<_>> {
             parts.iter().map(|part| part.any_source(ty, Width::Exact)).collect()

@@ -1,6 +1,7 @@
 //! The instructions of the manual that the IR cannot express.
 
 use super::Form;
+use crate::Type;
 
 #[rustfmt::skip]
 const OPCODES: &[&str] = &[
@@ -31,7 +32,13 @@ impl Form<'_> {
             "ldmatrix" | "stmatrix" => &[".m16n16", ".m8n16", ".m16n8"],
             "cvt" => CONVERSIONS,
             "fence" => &[".tensormap::generic"],
+            // Apart from `.oob`, the manual lacks these, though ptxas takes them.
+            "fma" if matches!(self.peek_type(), Some(Type::BF16 | Type::BF16x2)) => {
+                &[".oob", ".rz", ".rm", ".rp"]
+            }
             "fma" => &[".oob"],
+            "rcp" => return self.has(".f64") && self.has(".ftz") && !self.has(".approx"),
+            "addc" | "subc" | "madc" => &[".u16", ".s16", ".sat"],
             opcode => return OPCODES.contains(&opcode),
         };
         self.remaining().iter().any(|modifier| markers.contains(modifier))
