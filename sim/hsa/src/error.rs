@@ -57,6 +57,9 @@ errors! {
     INVALID_POOL = HSA_STATUS_ERROR_INVALID_MEMORY_POOL, "the memory pool is not valid";
     APERTURE_VIOLATION = HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION, "a kernel left its aperture";
     ILLEGAL_INSTRUCTION = HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION, "an instruction is not valid";
+    IMAGE_FORMAT = HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED, "no image has that format";
+    IMAGE_SIZE = HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED, "no image has that size";
+    IMAGE_PITCH = HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED, "the image cannot have that pitch";
 }
 
 /// Fails with `error` unless `condition` holds.

@@ -25,6 +25,7 @@ mod engine;
 mod error;
 mod fault;
 mod handlers;
+mod image;
 mod kernel;
 mod loader;
 mod memory;

@@ -9,6 +9,8 @@ pub struct Settings {
     /// Turns the checking mode on, and seeds the order in which waves run.
     pub check_seed: Option<u64>,
     pub counters_path: Option<PathBuf>,
+    /// With images, HIP compiles more kernels of its own as it starts.
+    pub images: bool,
 }
 
 impl Settings {
@@ -19,6 +21,7 @@ impl Settings {
             gpus: parse_gpus(&text("ZLUDA_SIM"))?,
             check_seed: parse_seed(&text("ZLUDA_SIM_CHECK"))?,
             counters_path: counters_path.map(PathBuf::from),
+            images: text("HSA_DISABLE_IMAGE") != "1",
         })
     }
 }

@@ -36,7 +36,7 @@ counters! {
     valu_transcendental,
     wmma,
     lds,
-    /// Global, flat and buffer instructions.
+    /// Global, flat, buffer and image instructions.
     vmem,
     scratch,
     branch,

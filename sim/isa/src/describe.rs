@@ -44,6 +44,12 @@ pub fn describe(processor: Processor, bytes: &[u8]) -> Option<Description> {
         Fields::DataShare(access) => vec![("offset", access.offset.into())],
         Fields::Flat(access) => vec![("offset", access.offset.into())],
         Fields::Buffer(access) => vec![("offset", access.offset.into())],
+        Fields::Image(access) => vec![
+            ("dmask", access.channels.into()),
+            ("dim", access.dimension.into()),
+            ("unorm", access.unnormalised.into()),
+            ("a16", access.narrow_address.into()),
+        ],
     };
     fields.retain(|&(_, value)| value != 0);
     Some(Description {

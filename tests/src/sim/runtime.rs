@@ -24,6 +24,11 @@ fn hip_works(gpu: &'static str) -> Result<()> {
     Ok(())
 }
 
+fn images_work(gpu: &'static str) -> Result<()> {
+    let cases = ["filters", "volumes_and_layers", "linear_memory", "surfaces"];
+    Machine::with(gpu)?.pass("images", &cases).map(drop)
+}
+
 macro_rules! on_each_gpu {
     ($($gpu:ident)*) => {$(
         mod $gpu {
@@ -35,6 +40,11 @@ macro_rules! on_each_gpu {
             #[test]
             fn hip_works() -> anyhow::Result<()> {
                 super::hip_works(stringify!($gpu))
+            }
+
+            #[test]
+            fn images_work() -> anyhow::Result<()> {
+                super::images_work(stringify!($gpu))
             }
         }
     )*};

@@ -1,6 +1,6 @@
 //! Queries about agents and their instruction sets.
 
-use super::{Answer, Out, UserData, Visitor, unsupported, visit};
+use super::{Answer, Out, UserData, Visitor, image, unsupported, visit};
 use crate::agent::{Agent, Gpu, host_cores};
 use crate::error::{Error, Result};
 use crate::model::*;
@@ -19,7 +19,8 @@ extern "C" fn hsa_agent_get_info(agent: hsa_agent_t, attribute: u32, answer: Ans
     let specific = match agent {
         Agent::Cpu => cpu_info(attribute, &answer),
         Agent::Gpu(gpu) => gpu_info(gpu, hsa_agent_info_t(attribute), &answer)
-            .or_else(|| amd_gpu_info(gpu, hsa_amd_agent_info_s(attribute), &answer)),
+            .or_else(|| amd_gpu_info(gpu, hsa_amd_agent_info_s(attribute), &answer))
+            .or_else(|| image::agent_info(attribute, &answer)),
     };
     specific.unwrap_or_else(|| match hsa_agent_info_t(attribute) {
         HSA_AGENT_INFO_MACHINE_MODEL => answer.is(HSA_MACHINE_MODEL_LARGE),
@@ -62,6 +63,11 @@ fn gpu_info(gpu: Gpu, attribute: hsa_agent_info_t, answer: &Answer) -> Option<Re
         HSA_AGENT_INFO_QUEUE_MAX_SIZE => answer.is(queue::MAX_SIZE),
         HSA_AGENT_INFO_QUEUE_TYPE => answer.is(HSA_QUEUE_TYPE_MULTI),
         HSA_AGENT_INFO_CACHE_SIZE => answer.is([32 << 10, gpu.model.l2_size, 0, 0]),
+        HSA_AGENT_INFO_EXTENSIONS => {
+            let mut bits = [0u8; 128];
+            bits[0] = u8::from(image::is_enabled()) << HSA_EXTENSION_IMAGES.0;
+            answer.is(bits)
+        }
         HSA_AGENT_INFO_ISA => answer.is(isa_of(gpu)),
         _ => return None,
     })
@@ -119,14 +125,14 @@ pub fn has_cooperative_queues(gpu: Gpu) -> bool {
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_agent_extension_supported(
-    _extension: u16,
+    extension: u16,
     agent: hsa_agent_t,
     _major: u16,
     _minor: u16,
     supported: Out<bool>,
 ) -> Result<()> {
-    Agent::from_handle(agent)?;
-    supported.write(false)
+    let has_images = Agent::from_handle(agent)?.gpu().is_some() && image::is_enabled();
+    supported.write(has_images && u32::from(extension) == HSA_EXTENSION_IMAGES.0)
 }
 
 /// A hint: the host's caches keep everything coherent.

@@ -4,6 +4,7 @@
 mod agent;
 mod copy;
 mod executable;
+mod image;
 mod memory;
 mod queue;
 mod signal;

@@ -47,13 +47,6 @@ unsupported! {
     hsa_amd_svm_attributes_set
     hsa_amd_svm_prefetch_async
     hsa_amd_vmem_retain_alloc_handle
-    hsa_ext_image_create
-    hsa_ext_image_create_with_layout
-    hsa_ext_image_data_get_info
-    hsa_ext_image_destroy
     hsa_ext_image_export
     hsa_ext_image_import
-    hsa_ext_sampler_create
-    hsa_ext_sampler_create_v2
-    hsa_ext_sampler_destroy
 }

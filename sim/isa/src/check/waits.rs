@@ -16,12 +16,15 @@ pub enum Counter {
     Lds,
     /// Scalar loads and messages, in any order.
     Scalar,
+    /// RDNA 4's samples and gathers, in order. Before it, they count as loads.
+    Sample,
 }
 
-const COUNTERS: [(Counter, &str); 3] = [
+const COUNTERS: [(Counter, &str); 4] = [
     (Counter::Load, "a vector memory load"),
     (Counter::Lds, "an LDS access"),
     (Counter::Scalar, "a scalar load"),
+    (Counter::Sample, "an image sample"),
 ];
 
 /// Hardware stalls a wave that has this many operations of one kind in flight.
@@ -80,11 +83,11 @@ pub struct Effects {
     /// Which counters it enters, as a bit for each.
     pub counters: u8,
     /// For each counter, how many operations may stay in flight.
-    pub waits: [Option<u8>; 3],
+    pub waits: [Option<u8>; 4],
 }
 
 pub struct Waits {
-    queues: [VecDeque<Registers>; 3],
+    queues: [VecDeque<Registers>; 4],
     /// For each cell, a byte for each counter: the loads in flight to it.
     pending: [u32; Registers::CELLS],
 }

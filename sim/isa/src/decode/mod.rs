@@ -1,9 +1,11 @@
 //! Splits machine code into fields. All that depends on a generation's bit layout is here.
 
+mod image;
 mod memory;
 mod opcodes;
 mod vector;
 
+pub use image::Image;
 pub use memory::{Buffer, DataShare, Flat, ScalarLoad, Segment};
 pub use opcodes::Opcode;
 pub use vector::{Dpp, Sdwa, Vector};
@@ -51,6 +53,7 @@ pub enum Fields {
     DataShare(DataShare),
     Flat(Flat),
     Buffer(Buffer),
+    Image(Image),
 }
 
 #[derive(Debug)]
@@ -171,7 +174,10 @@ impl Reader<'_> {
             (0b110110, _) => self.data_share(first),
             (0b111011, Rdna4) => self.long_flat(first),
             (0b110001, Rdna4) => self.long_buffer(first),
+            (0b110100, Rdna4) => self.long_image(first, false),
+            (0b111001, Rdna4) => self.long_image(first, true),
             (_, Rdna4) => None,
+            (0b111100, _) => self.image(first),
             (0b110111, _) => self.flat(first),
             (0b111000, _) => self.buffer(first),
             _ => None,

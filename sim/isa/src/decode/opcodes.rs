@@ -20,11 +20,14 @@ pub enum Encoding {
     Ds,
     Global,
     Buffer,
+    Image,
+    /// Before RDNA 4, these are among `Image`.
+    Sample,
 }
 
-const ENCODINGS: [&str; 14] = [
+const ENCODINGS: [&str; 16] = [
     "sop2", "sopk", "sop1", "sopc", "sopp", "smem", "vop2", "vop1", "vopc", "vop3", "vop3p", "ds",
-    "global", "buffer",
+    "global", "buffer", "image", "sample",
 ];
 
 #[derive(Debug)]

@@ -130,17 +130,17 @@ fn require_flat_scratch(wave: &Wave, context: &Context) -> Step {
 
 /// A buffer resource descriptor.
 #[derive(Clone, Copy)]
-struct Resource {
-    base: u64,
-    stride: u32,
-    swizzled: bool,
+pub struct Resource {
+    pub base: u64,
+    pub stride: u32,
+    pub swizzled: bool,
     records: u32,
-    flags: u32,
+    pub flags: u32,
 }
 
 impl Resource {
     #[inline(always)]
-    fn read(wave: &Wave, slot: u8) -> Self {
+    pub fn read(wave: &Wave, slot: u8) -> Self {
         let address = wave.get_pair(slot);
         Self {
             base: address & ((1 << 48) - 1),
@@ -151,11 +151,11 @@ impl Resource {
         }
     }
 
-    fn adds_lane(self) -> bool {
+    pub fn adds_lane(self) -> bool {
         self.flags >> 23 & 1 != 0
     }
 
-    fn is_bound(self) -> bool {
+    pub fn is_bound(self) -> bool {
         (self.flags >> 12 & 0x7f != 0 || self.adds_lane()) && self.flags >> 30 == 0
     }
 
@@ -163,7 +163,7 @@ impl Resource {
         self.flags >> 28 & 3
     }
 
-    fn holds(self, index: u32, end: u64, scalar_offset: u32) -> bool {
+    pub fn holds(self, index: u32, end: u64, scalar_offset: u32) -> bool {
         self.is_bound()
             && match self.bounds_rule() {
                 0 => index < self.records && end <= self.stride.into(),

@@ -7,6 +7,7 @@ mod avx2;
 pub mod context;
 pub mod cross_lane;
 pub mod direct;
+pub mod image;
 pub mod matrix;
 pub mod simd;
 pub mod system;
@@ -59,6 +60,7 @@ pub enum Detail {
     Transfer(transfer::Transfer),
     Shuffle(Box<cross_lane::Shuffle>),
     Matrix(matrix::Matrix),
+    Image(Box<image::ImageAccess>),
     Effects(Box<Effects>),
 }
 

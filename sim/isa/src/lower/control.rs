@@ -157,7 +157,7 @@ impl Builder {
         let count = |shift: u16| Some((bits >> shift & 63) as u8);
         let rdna2_loads = Some((bits & 15 | bits >> 14 << 4) as u8);
         // In the order of `Counter`. Before RDNA 4, one count covers LDS and scalar loads.
-        self.effects.waits = match (name, self.generation) {
+        let [loads, lds, scalars] = match (name, self.generation) {
             ("waitcnt", Generation::Rdna2) => [rdna2_loads, count(8), count(8)],
             ("waitcnt", Generation::Rdna4) | ("wait_idle", _) => [Some(0); 3],
             ("waitcnt", _) => [count(10), count(4), count(4)],
@@ -168,6 +168,12 @@ impl Builder {
             ("wait_kmcnt", _) => [None, None, count(0)],
             _ => [None; 3],
         };
+        let samples = match (name, self.generation) {
+            ("wait_samplecnt", _) => count(0),
+            ("waitcnt" | "wait_idle", Generation::Rdna4) => Some(0),
+            _ => None,
+        };
+        self.effects.waits = [loads, lds, scalars, samples];
         Some(())
     }
 

@@ -205,7 +205,7 @@ impl Builder {
         self.apply("lshl_add_u32", &[lanes, 2.into(), base])
     }
 
-    fn optional_vgpr(&mut self, register: Option<u8>, as_type: Type) -> Lowered<Value> {
+    pub(super) fn optional_vgpr(&mut self, register: Option<u8>, as_type: Type) -> Lowered<Value> {
         self.value(register.map_or(Operand::Integer(0), Operand::Vgpr), as_type)
     }
 
@@ -267,6 +267,9 @@ impl Builder {
     pub(super) fn buffer(&mut self, name: &str, fields: &Buffer) -> Lowered {
         if matches!(name, "gl0_inv" | "gl1_inv") {
             return self.order_memory();
+        }
+        if let Some((verb, channels)) = name.split_once("_format_") {
+            return self.formatted_buffer(verb, channels, fields);
         }
         let form = Form { returns: fields.returns, ..Form::parse(name)? };
         // The first four SGPRs are where RDNA 2's calling convention keeps the scratch resource.

@@ -6,6 +6,7 @@
 
 mod control;
 mod cross_lane;
+mod image;
 mod memory;
 mod operands;
 mod packed;
@@ -141,6 +142,7 @@ impl Builder {
             Fields::DataShare(fields) => self.data_share(name, fields),
             Fields::Flat(fields) => self.flat(name, fields),
             Fields::Buffer(fields) => self.buffer(name, fields),
+            Fields::Image(fields) => self.image(name, fields),
         }?;
         let touched = self.effects.uses.iter().chain([&self.effects.loads]);
         self.vgprs = touched.map(|registers| registers.vgprs_needed()).fold(self.vgprs, u16::max);
@@ -156,7 +158,7 @@ impl Builder {
             is_new
         });
         self.checked[effects.loads.cells()].fill(false);
-        if effects.uses.is_empty() && effects.counters == 0 && effects.waits == [None; 3] {
+        if effects.uses.is_empty() && effects.counters == 0 && effects.waits == [None; 4] {
             return;
         }
         let mut op = Op { detail: Detail::Effects(effects.into()), ..Op::new(check::check_waits) };

@@ -132,7 +132,7 @@ fn fmas<T: Float + Argument + Outcome>() -> VectorOp {
 }
 
 /// A direction's cube face, its two coordinates there, and twice its major axis.
-fn cube(x: f32, y: f32, z: f32) -> [f32; 4] {
+pub fn cube(x: f32, y: f32, z: f32) -> [f32; 4] {
     if z.abs() >= x.abs() && z.abs() >= y.abs() {
         if z < 0.0 { [5.0, -x, -y, 2.0 * z] } else { [4.0, x, -y, 2.0 * z] }
     } else if y.abs() >= x.abs() {

@@ -51,7 +51,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// The registers that one operand names, as `Description` would.
 fn named_registers(word: &str) -> Vec<String> {
-    let word = word.trim_start_matches('-');
+    let word = word.trim_start_matches(['-', '[']);
     let (file, base, numbers) = match word {
         "vcc_lo" | "vcc_hi" | "vcc" => ('s', 106, word),
         "exec_lo" | "exec_hi" | "exec" => ('s', 126, word),
@@ -167,6 +167,15 @@ fn compare_fields(ours: &Description, text: &str) -> Result<(), String> {
         let last = operands.last().and_then(|operand| number(operand.split(' ').next()?));
         if name.contains("load_") && !name.contains("wait") {
             pairs.push(("offset", field("offset"), modifier(text, "offset").or(last).unwrap_or(0)));
+        }
+    } else if name.starts_with("image_") {
+        let dimension = words(text).find_map(|word| word.strip_prefix("dim:SQ_RSRC_IMG_"));
+        let dimensions = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY"];
+        let dimension = dimensions.iter().position(|&known| Some(known) == dimension);
+        pairs.push(("dim", field("dim"), dimension.map_or(-1, |index| index as i64)));
+        pairs.push(("dmask", field("dmask"), modifier(text, "dmask").unwrap_or(0)));
+        for flag in ["unorm", "a16"] {
+            pairs.push((flag, field(flag), words(text).any(|word| word == flag).into()));
         }
     } else if !name.contains("swizzle") {
         let part = |name| modifier(text, name).unwrap_or(0);

@@ -52,10 +52,19 @@ fn probes(generation: Generation) -> Vec<Probe> {
     if rdna4 {
         add("global", 0..128, 14, &[[0xee00_0000, 0], [0xee00_0000, 1 << 20], [0xee00_007c, 0]]);
         add("buffer", 0..128, 14, &[[0xc400_0000, 1 << 23], [0xc400_0000, 9 << 20]]);
+        let masks = [0xd040_0001, 0xd0c0_0001, 0xd3c0_0001];
+        add("image", 0..256, 14, &masks.map(|word| [word, 0]));
+        add("sample", 0..256, 14, &[[0xe440_0001, 0]]);
     } else {
         let global = if rdna2 { [0xdc00_8000, 0xdc01_8000] } else { [0xdc02_0000, 0xdc02_4000] };
         add("global", 0..128, 18, &global.map(|word| [word, 0]));
         add("buffer", 0..128, 18, &[[0xe000_0000, 0], [0xe000_4000, 0]]);
+        let plane = if rdna2 { 0xf000_0008 } else { 0xf000_0004 };
+        add("image", 0..128, 18, &[[plane | 0x100, 0], [plane | 0x300, 0]]);
+        if rdna2 {
+            // The opcode's top bit is the word's lowest.
+            add("image", 128..256, 18, &[[plane | 0x101, 0]]);
+        }
     }
     probes
 }
@@ -104,7 +113,9 @@ fn opcode_table_is_fresh() {
 /// Parts of the mnemonics that are refused: graphics, debugging, and what no compiler of ours emits.
 #[rustfmt::skip]
 const NOT_SIMULATED: &[&str] = &[
-    "format",
+    "d16_format",
+    "d16_hi_format",
+    "format_d16",
     "interp",
     "bvh",
     "gws",
@@ -130,8 +141,12 @@ const NOT_SIMULATED: &[&str] = &[
     "barrier_join",
     "barrier_leave",
     "barrier_state",
-"image_", "export", "illegal", "param_load", "direct_load",
+"export", "illegal", "param_load", "direct_load",
 ];
+
+/// The image instructions that are simulated, each also with `_o` and `_g16`.
+const IMAGES: &[&str] =
+    &["load", "load_mip", "store", "store_mip", "sample_lz", "sample_l", "sample_d", "gather4_lz"];
 
 /// Valid instructions with their encodings. Flipping a few bits of each opcode's probe reaches
 /// every field, and the assembler drops or tidies what only the disassembler accepts.
@@ -203,6 +218,14 @@ const RARE_FORMS: &str = "
     s_barrier_signal -1
     s_barrier_signal_isfirst -1
     s_barrier_wait -1
+    image_sample_d_o v[1:3], v[4:13], s[8:15], s[4:7] dmask:0xd dim:SQ_RSRC_IMG_3D
+    image_sample_d v1, [v9, v8, v7, v6, v5, v4], s[8:15], s[4:7] dmask:0x2 dim:SQ_RSRC_IMG_2D
+    image_sample_d v1, [v9, v8, v7, v6, v[2:3]], s[8:15], s[4:7] dmask:0x2 dim:SQ_RSRC_IMG_2D
+    image_sample_d v1, [v9, v8, v7, v[2:4]], s[8:15], s[4:7] dmask:0x2 dim:SQ_RSRC_IMG_2D
+    image_sample_d_g16 v1, [v9, v7, v5], s[8:15], s[4:7] dmask:0x2 dim:SQ_RSRC_IMG_2D a16
+    image_sample_l v[1:2], [v9, v7, v5, v3], s[8:15], s[4:7] dmask:0x3 dim:SQ_RSRC_IMG_CUBE
+    image_gather4_lz v[0:3], [v9, v7, v5], s[8:15], s[4:7] dmask:0x4 dim:SQ_RSRC_IMG_2D_ARRAY unorm
+    image_store_mip v[0:3], [v9, v7, v5], s[8:15] dmask:0xf dim:SQ_RSRC_IMG_1D_ARRAY
 ";
 
 #[test]
@@ -215,6 +238,10 @@ fn every_compute_opcode_is_simulated_and_agrees_with_llvm() {
         missing.retain(|name| {
             !name.contains("::")
                 && name != "exp"
+                && !name.starts_with("tbuffer")
+                && name.strip_prefix("image_").is_none_or(|rest| {
+                    IMAGES.contains(&rest.trim_end_matches("_g16").trim_end_matches("_o"))
+                })
                 && !NOT_SIMULATED.iter().any(|part| name.contains(part))
         });
         for (text, bytes) in &samples {
