@@ -1,7 +1,8 @@
 //! What the driver must know about a module before any kernel is compiled.
 
-use ptx::{Diagnostic, DiagnosticKind, Linkage};
+use ptx::{Diagnostic, DiagnosticKind, Linkage, Opaque};
 use serde::{Deserialize, Serialize};
+use zluda_protocol::{ImageKind, ImageRecord};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -47,6 +48,9 @@ pub struct Variable {
 pub enum Space {
     Global,
     Const,
+    /// A texture or surface reference, which holds an [`ImageRecord`].
+    Texture,
+    Surface,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +141,8 @@ fn kernel(function: &ptx::Function) -> Kernel {
 fn allocated_space(variable: &ptx::Variable) -> Option<Space> {
     match variable.space {
         _ if variable.linkage == Linkage::Extern => None,
+        _ if variable.opaque == Some(Opaque::Texture) => Some(Space::Texture),
+        _ if variable.opaque == Some(Opaque::Surface) => Some(Space::Surface),
         ptx::Space::Global => Some(Space::Global),
         ptx::Space::Const => Some(Space::Const),
         _ => None,
@@ -157,16 +163,28 @@ fn variables(module: &ptx::Module) -> Result<Vec<Variable>> {
             );
             module.diagnostic(DiagnosticKind::Unsupported, None, holder.span, cause)
         })?;
+        // The address of a reference is its handle.
+        let addend = addend.wrapping_add_unsigned(match allocated[variable].1 {
+            Space::Texture => ImageKind::Texture.tag(),
+            Space::Surface => ImageKind::Surface.tag(),
+            Space::Global | Space::Const => 0,
+        });
         Ok(Relocation { offset, variable, addend, first_byte, length })
     };
     let variable = |&(id, space): &(ptx::VariableId, Space)| {
         let variable = &module[id];
         let relocations = variable.initialiser.relocations.iter();
+        let (size, align) = match space {
+            Space::Texture | Space::Surface => {
+                (size_of::<ImageRecord>(), align_of::<ImageRecord>())
+            }
+            Space::Global | Space::Const => (variable.size as usize, variable.align as usize),
+        };
         Ok(Variable {
             name: variable.name.clone(),
             space,
-            size: variable.size as usize,
-            align: variable.align as usize,
+            size,
+            align,
             managed: variable.managed,
             initial: variable.initialiser.bytes.clone(),
             relocations: relocations

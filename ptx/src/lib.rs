@@ -20,4 +20,4 @@ pub use module::{
     Function, FunctionId, FunctionKind, Initialiser, Linkage, Module, Param, Pointee, Relocation,
     Signature, Target, Tuning, Variable, VariableId, Version,
 };
-pub use types::{Space, Type};
+pub use types::{Opaque, Space, Type};

@@ -316,7 +316,7 @@ pub struct Variable {
     pub linkage: Linkage,
     pub managed: bool,
     /// A `.texref`, `.samplerref` or `.surfref`. It has 8 bytes.
-    pub opaque: bool,
+    pub opaque: Option<crate::Opaque>,
     /// The size of one element of an array, in bytes.
     pub stride: u32,
     /// In bytes; 0 for `name[]` without an initialiser.

@@ -99,6 +99,23 @@ impl fmt::Display for Type {
     }
 }
 
+/// The type of a variable that only texture and surface instructions can read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opaque {
+    Texture,
+    Sampler,
+    Surface,
+}
+
+impl Opaque {
+    pub(crate) const NAMES: [(&str, Self); 3] =
+        [(".texref", Self::Texture), (".samplerref", Self::Sampler), (".surfref", Self::Surface)];
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::NAMES.into_iter().find(|known| known.0 == name).map(|known| known.1)
+    }
+}
+
 /// Where memory is. Displays as in PTX: `.global`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {

@@ -113,6 +113,7 @@ impl<'a> Frame<'a> {
                 self.gather_warp();
                 self.matrix(op)?;
             }
+            Op::Image { handle, ref op } => self.image(handle, op)?,
             Op::Call(ref call) => self.call(call)?,
             Op::Sleep { nanoseconds } => self.sleep(read(nanoseconds)?),
             Op::Breakpoint => self.fault_and_continue_unreachably(zluda_protocol::Fault::Trap),

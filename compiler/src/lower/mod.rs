@@ -10,6 +10,7 @@ mod float;
 mod frame;
 mod function;
 mod heap;
+mod image;
 mod instruction;
 mod integer;
 mod matrix;

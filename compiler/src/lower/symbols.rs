@@ -8,7 +8,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
 use ptx::{Linkage, Space, VariableId};
-use zluda_protocol::Binding;
+use zluda_protocol::{Binding, ImageKind};
 
 use super::{Result, Unsupported, unsupported};
 use crate::llvm::{AddressSpace, Ir, Value};
@@ -70,7 +70,6 @@ impl<'a> Symbols<'a> {
         let name = &variable.name;
         let bound = |space| self.bound_in(&Binding::Variable(name.clone()), space);
         match (variable.space, variable.linkage) {
-            _ if variable.opaque => unsupported(format!("the texture or surface \"{name}\"")),
             (Space::Shared, Linkage::Extern) => Ok(self.dynamic_shared()),
             (Space::Shared, _) => Ok(*self.shared.borrow_mut().entry(id).or_insert_with(|| {
                 self.ir.static_shared(&format!("ptx.{name}"), variable.size, variable.align)
@@ -78,7 +77,11 @@ impl<'a> Symbols<'a> {
             (_, Linkage::Extern) => Err(Unsupported(format!(
                 "\"{name}\" is declared, but this module does not define it"
             ))),
-            (Space::Global, _) => Ok(bound(AddressSpace::Global)),
+            (Space::Global, _) => {
+                // The address of a texture or surface reference is its handle.
+                let tag = variable.opaque.and_then(super::image::kind).map_or(0, ImageKind::tag);
+                Ok(bound(AddressSpace::Global).offset(tag as i64))
+            }
             (Space::Const, _) => Ok(bound(AddressSpace::Constant)),
             (space, _) => unsupported(format!("the {space} variable \"{name}\" at module scope")),
         }

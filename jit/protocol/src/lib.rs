@@ -5,6 +5,7 @@
 
 mod detach;
 mod frame;
+mod image;
 mod kernel;
 mod message;
 mod print;
@@ -12,6 +13,7 @@ mod target;
 
 pub use detach::{DETACH_ARGUMENT, detach};
 pub use frame::{receive, send};
+pub use image::{ImageKind, ImageRecord};
 pub use kernel::{
     Binding, BindingSlot, CompiledKernel, Fault, FaultRecord, Heap, WIDE_ATOMIC_LOCKS,
 };

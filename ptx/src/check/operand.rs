@@ -9,7 +9,7 @@ use crate::ir::{
     Special, Symbol, Value,
 };
 use crate::syntax::{Constant, Kind, Token};
-use crate::{FunctionId, Space, Span, Type};
+use crate::{FunctionId, Opaque, Space, Span, Type};
 
 /// An operand as written, before its instruction gives it a type.
 pub struct Arg {
@@ -42,6 +42,8 @@ pub enum ArgKind {
         offset: i64,
     },
     Vector(Vec<Arg>),
+    /// `[image, coordinates]`, which may have a sampler between the two.
+    Image(Vec<Arg>),
     /// `p|q`
     Pair(Box<[Arg; 2]>),
     /// Legal, but beyond the IR.
@@ -80,6 +82,7 @@ impl Arg {
             ArgKind::Variable { .. } | ArgKind::Element(..) => "a variable in memory",
             ArgKind::Memory { .. } => "an address in brackets",
             ArgKind::Vector(elements) => &format!("a vector of {}", elements.len()),
+            ArgKind::Image(_) => "a list in brackets",
             ArgKind::Pair(_) => "a pair",
             ArgKind::Unsupported(what) => what,
         };
@@ -165,7 +168,9 @@ impl Arg {
     pub fn unsupported(&self) -> Option<&str> {
         match &self.kind {
             ArgKind::Unsupported(what) => Some(what),
-            ArgKind::Vector(elements) => elements.iter().find_map(Self::unsupported),
+            ArgKind::Vector(elements) | ArgKind::Image(elements) => {
+                elements.iter().find_map(Self::unsupported)
+            }
             _ => None,
         }
     }
@@ -216,18 +221,23 @@ impl<'a> Checker<'a> {
         let start = self.lexer.token.span;
         let kind = if self.lexer.eat("[") {
             self.memory()?
-        } else if self.lexer.eat("{") {
-            let elements = self.argument_list(Self::scalar)?;
-            self.lexer.expect("}")?;
-            ArgKind::Vector(elements)
         } else {
-            let first = self.scalar()?;
+            let first = self.scalar_or_vector()?;
             if !self.lexer.eat("|") {
                 return Ok(first);
             }
             ArgKind::Pair(Box::new([first, self.scalar()?]))
         };
         Ok(Arg { kind, span: start.to(self.lexer.previous) })
+    }
+
+    fn scalar_or_vector(&mut self) -> Result<Arg> {
+        let start = self.lexer.token.span;
+        if !self.lexer.eat("{") {
+            return self.scalar();
+        }
+        let kind = ArgKind::Vector(self.argument_list(Self::scalar)?);
+        self.lexer.expect("}").map(|()| Arg { kind, span: start.to(self.lexer.previous) })
     }
 
     /// An operand without brackets or braces.
@@ -300,11 +310,8 @@ impl<'a> Checker<'a> {
         }
         if let Some(id) = self.variable_named(name.text) {
             let variable = &self.module[id];
-            if variable.opaque {
-                return Ok(ArgKind::Unsupported(format!(
-                    "the texture or surface reference {}",
-                    name.text
-                )));
+            if variable.opaque == Some(Opaque::Sampler) {
+                return Ok(ArgKind::Unsupported(format!("the separate sampler {}", name.text)));
             }
             return self.variable(Symbol::Module(id), variable.space, variable.stride);
         }
@@ -396,9 +403,10 @@ impl<'a> Checker<'a> {
         }))
     }
 
-    /// The rest of `[base+offset]`.
+    /// The rest of `[base+offset]` or `[image, coordinates]`.
     fn memory(&mut self) -> Result<ArgKind> {
-        let kind = if self.lexer.token.kind == Kind::Name {
+        let span = self.lexer.token.span;
+        let mut kind = if self.lexer.token.kind == Kind::Name {
             let name = self.lexer.advance();
             match self.named(name)? {
                 ArgKind::Reg(reg, ty) if !ty.is_float() && (8..=64).contains(&ty.bits()) => {
@@ -424,6 +432,11 @@ impl<'a> Checker<'a> {
                 offset: self.lexer.integer()? as i64,
             }
         };
+        if self.lexer.eat(",") {
+            let mut parts = self.argument_list(Self::scalar_or_vector)?;
+            parts.insert(0, Arg { kind, span });
+            kind = ArgKind::Image(parts);
+        }
         self.lexer.expect("]")?;
         // This only says that the variable was declared `.unified`.
         self.lexer.eat(".unified");

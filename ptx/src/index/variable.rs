@@ -109,7 +109,7 @@ impl Indexer<'_> {
         element: &Element,
         mut shape: Vec<u64>,
     ) -> Result<()> {
-        if element.opaque {
+        if element.opaque.is_some() {
             return unsupported(self.lexer.previous, "an initialiser of a texture or sampler");
         }
         if element.lanes > 1 {

@@ -4,6 +4,7 @@
 //! or written as. Nothing here can be ill-typed, and every name is resolved.
 
 mod arithmetic;
+mod image;
 mod matrix;
 mod memory;
 mod op;
@@ -15,6 +16,7 @@ mod warp;
 use std::ops::Index;
 
 pub use arithmetic::*;
+pub use image::*;
 pub use matrix::*;
 pub use memory::*;
 pub use op::*;

@@ -95,6 +95,9 @@ pub enum Op {
     /// An operation on matrices, by all 32 threads of a warp.
     Matrix(Box<MatrixOp>),
 
+    /// A texture or surface instruction. `handle` is a `.u64`, or the address of a reference.
+    Image { handle: Operand, op: Box<ImageOp> },
+
     Call(Box<Call>),
     /// `nanosleep`
     Sleep { nanoseconds: Operand },

@@ -39,6 +39,7 @@ impl Op {
             Self::Warp { op, .. } => op.results().into_iter().flatten().for_each(|dst| all(&[dst])),
             Self::Video(video) => all(&[video.dst]),
             Self::Matrix(op) => all(op.results()),
+            Self::Image { op, .. } => op.results().into_iter().for_each(all),
             Self::Call(call) => {
                 for result in &call.results {
                     if let Slot::Reg(reg) = result {
@@ -79,6 +80,17 @@ impl WarpOp {
             Self::Shuffle { dst, in_range: predicate, .. }
             | Self::MatchAll { dst, all_equal: predicate, .. } => [Some(dst), predicate],
             Self::Elect { lane, elected } => [Some(lane), Some(elected)],
+        }
+    }
+}
+
+impl ImageOp {
+    fn results(&self) -> [&[Dest]; 2] {
+        match self {
+            Self::Sample { dst, resident, .. } => [dst, resident.as_slice()],
+            Self::Load { dst, .. } => [dst, &[]],
+            Self::Query { dst, .. } | Self::Is { dst, .. } => [std::slice::from_ref(dst), &[]],
+            Self::Store { .. } | Self::Reduce { .. } => [&[], &[]],
         }
     }
 }

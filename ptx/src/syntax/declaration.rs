@@ -2,7 +2,7 @@
 
 use super::{Kind, Lexer, MAX_NESTING, Token};
 use crate::diagnostic::{Result, invalid, unsupported};
-use crate::{Param, Pointee, Space, Type};
+use crate::{Opaque, Param, Pointee, Space, Type};
 
 /// Each name of a range takes memory of ours, unless it is a register.
 const MAX_RANGE: u32 = 1 << 12;
@@ -14,7 +14,7 @@ pub struct Element {
     pub lanes: u32,
     pub align: u32,
     pub managed: bool,
-    pub opaque: bool,
+    pub opaque: Option<Opaque>,
     pub pointee: Option<Pointee>,
 }
 
@@ -99,7 +99,7 @@ impl<'a> Lexer<'a> {
 
     pub fn element(&mut self) -> Result<Element> {
         let (mut ty, mut lanes, mut align, mut pointee) = (None, 1, None, None);
-        let (mut managed, mut opaque) = (false, false);
+        let (mut managed, mut opaque) = (false, None);
         while self.token.kind == Kind::Dotted {
             let token = self.advance();
             match token.text {
@@ -108,8 +108,8 @@ impl<'a> Lexer<'a> {
                 ".ptr" => pointee = Some(self.pointee()?),
                 ".v2" if lanes == 1 => lanes = 2,
                 ".v4" if lanes == 1 => lanes = 4,
-                ".texref" | ".samplerref" | ".surfref" if ty.is_none() => {
-                    (ty, opaque) = (Some(Type::B64), true);
+                text if ty.is_none() && Opaque::from_name(text).is_some() => {
+                    (ty, opaque) = (Some(Type::B64), Opaque::from_name(text));
                 }
                 text => match Type::from_name(&text[1..]) {
                     Some(named) if ty.is_none() && is_declarable(named) => ty = Some(named),

@@ -82,7 +82,10 @@ fn reads_variables() {
         (Space::Global, 8, 8, false),
     ];
     assert_eq!(facts, expected);
-    assert!(variable(&module, "e").linkage == Linkage::Common && variable(&module, "f").opaque);
+    assert!(
+        variable(&module, "e").linkage == Linkage::Common
+            && variable(&module, "f").opaque.is_some()
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use libloading::Library;
 
 type Handle = *mut c_void;
@@ -17,17 +17,18 @@ const JIT_ERROR_LOG_BUFFER_SIZE: c_int = 6;
 /// Calls a driver function, given each argument with its C type. It must be in an `unsafe` block.
 macro_rules! call {
     ($driver:expr, $name:ident($($value:expr => $ty:ty),*)) => {
-        $driver.0.get::<unsafe extern "C" fn($($ty),*) -> c_int>(stringify!($name))
+        $driver.0.get::<unsafe extern "C" fn($($ty),*) -> i32>(stringify!($name))
             .context(concat!("the driver lacks ", stringify!($name)))
             .and_then(|function| match function($($value),*) {
                 0 => Ok(()),
-                status => Err(anyhow!("{} returned {status}", stringify!($name))),
+                status => Err(anyhow::anyhow!("{} returned {status}", stringify!($name))),
             })
     };
 }
+pub(crate) use call;
 
 /// A driver whose first device's primary context is current.
-pub struct Driver(&'static Library);
+pub struct Driver(pub &'static Library);
 
 /// One launch of the kernel `test`, whose first parameter points to the buffer.
 #[derive(Clone)]

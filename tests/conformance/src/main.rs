@@ -4,6 +4,7 @@
 
 mod access;
 mod driver;
+mod image;
 mod instruction;
 mod kernel;
 mod matrix;
@@ -79,7 +80,7 @@ fn module_header(sm: u32) -> String {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let Cases { forms, kernels, matrices, accesses } = read_cases(&options)?;
+    let Cases { forms, kernels, matrices, accesses, images } = read_cases(&options)?;
     let accesses = accesses.chunks(options.batch as usize);
     let accesses = accesses.map(|accesses| access::Batch { accesses, seed: options.seed });
     let matrices = matrices.chunks(options.batch as usize);
@@ -91,8 +92,9 @@ fn main() -> Result<ExitCode> {
         let batches =
             batches.iter().enumerate().map(|(n, batch)| (format!("batch{n}"), batch.ptx()));
         let matrices = matrices.enumerate().map(|(n, batch)| (format!("matrix{n}"), batch.ptx()));
+        let images = images.iter().map(|case| (case.name(), case.ptx()));
         let accesses = accesses.enumerate().map(|(n, batch)| (format!("access{n}"), batch.ptx()));
-        for (name, ptx) in kernels.chain(batches).chain(matrices).chain(accesses) {
+        for (name, ptx) in kernels.chain(batches).chain(matrices).chain(accesses).chain(images) {
             std::fs::write(folder.join(format!("{name}.ptx")), ptx)?;
         }
         return Ok(ExitCode::SUCCESS);
@@ -116,6 +118,11 @@ fn main() -> Result<ExitCode> {
         let name = format!("the batch of {}", batch.accesses[0].opcode);
         watch(&name, limit, || batch.run(&driver, &mut report))?;
     }
+    for case in &images {
+        let name = case.name();
+        report.record(&name, watch(&name, limit, || case.run(&driver, options.seed)));
+        driver.ensure_usable().with_context(|| format!("{name} broke the context"))?;
+    }
     Ok(report.finish())
 }
 
@@ -124,6 +131,7 @@ struct Cases {
     kernels: Vec<kernel::Case>,
     matrices: Vec<matrix::Form>,
     accesses: Vec<access::Access>,
+    images: Vec<image::Case>,
 }
 
 fn read_cases(options: &Options) -> Result<Cases> {
@@ -133,6 +141,7 @@ fn read_cases(options: &Options) -> Result<Cases> {
     paths.sort();
     let (mut forms, mut kernels, mut matrices) = (Vec::new(), Vec::new(), Vec::new());
     let mut accesses = Vec::new();
+    let mut images = Vec::new();
     for path in paths {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
         if file.ends_with(".forms") {
@@ -151,6 +160,10 @@ fn read_cases(options: &Options) -> Result<Cases> {
             accesses.extend(
                 all.into_iter().filter(|form| options.selects(&file, &form.opcode, form.sm)),
             );
+        } else if file.ends_with(".images") {
+            let all = image::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
+            let is_selected = |case: &image::Case| options.selects(&file, &case.name(), DEFAULT_SM);
+            images.extend(all.into_iter().filter(is_selected));
         } else if file.ends_with(".kernels") {
             let all = kernel::parse(&std::fs::read_to_string(&path)?).context(file.to_string())?;
             kernels
@@ -160,8 +173,8 @@ fn read_cases(options: &Options) -> Result<Cases> {
     let flows = (0..options.flows).map(|number| kernel::random_flow(options.seed, number));
     kernels.extend(flows.filter(|case| options.selects("", &case.name, case.sm)));
     ensure!(
-        forms.len() + kernels.len() + matrices.len() + accesses.len() > 0,
+        forms.len() + kernels.len() + matrices.len() + accesses.len() + images.len() > 0,
         "no case was selected"
     );
-    Ok(Cases { forms, kernels, matrices, accesses })
+    Ok(Cases { forms, kernels, matrices, accesses, images })
 }

@@ -102,6 +102,14 @@ fn atomics_conform_on_gfx1201() -> Result<()> {
     run("gfx1201", &["atomics.kernels"])?.success().map(drop)
 }
 
+/// Their descriptors and layouts differ from those of RDNA 3.
+#[test]
+fn textures_conform_on_gfx1030_and_gfx1201() -> Result<()> {
+    ["gfx1030", "gfx1201"].into_iter().try_for_each(|target| {
+        run(target, &["tex.level", "tex.1d", "tld4.r", "sust.p"])?.success().map(drop)
+    })
+}
+
 #[test]
 fn ptx_from_clang_runs() -> Result<()> {
     let sandbox = sandbox("gfx1100")?;

@@ -7,6 +7,7 @@
 // Each test is one long exercise of a C interface.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod arrays;
 mod calls;
 mod captures;
 mod contexts;
@@ -22,6 +23,7 @@ mod process;
 mod scenario;
 mod streams;
 mod support;
+mod textures;
 mod threads;
 
 pub(crate) use calls::math_library;

@@ -31,6 +31,10 @@ impl Sandbox {
         let folder = tempfile::Builder::new().prefix("zluda-").tempdir()?;
         let mut variables = build.variables(gpu)?;
         variables.push(("CUDA_CACHE_PATH", folder.path().join("kernel-cache").into()));
+        if let Gpu::Software(_) = gpu {
+            // We use none of HIP's images, whose kernels take it as long to compile as its others.
+            variables.push(("HSA_DISABLE_IMAGE", "1".into()));
+        }
         Ok(Self { build: build.clone(), variables, folder })
     }
 

@@ -5,6 +5,7 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cuda_sys::*;
@@ -87,18 +88,17 @@ unsafe fn with_attributes(
     attributes: &mut CUmemcpyAttributes,
     queue: Queue,
 ) -> Result {
-    unsafe {
-        copy_in_order(&queue, Transfer::linear(Unified(to), Unified(from), length), attributes)
-    }
+    let transfer = Transfer::linear(Unified(to), Unified(from), length);
+    unsafe { copy_in_order(&queue, transfer, attributes.srcAccessOrder) }
 }
 
 /// Of the attributes, only when the source is read is more than a hint.
-unsafe fn copy_in_order(
+pub unsafe fn copy_in_order(
     queue: &Queue,
     transfer: Transfer,
-    attributes: &CUmemcpyAttributes,
+    order: CUmemcpySrcAccessOrder,
 ) -> Result {
-    let timing = match attributes.srcAccessOrder {
+    let timing = match order {
         CU_MEMCPY_SRC_ACCESS_ORDER_STREAM => InStreamOrder,
         CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL => Synchronous,
         CU_MEMCPY_SRC_ACCESS_ORDER_ANY => Asynchronous,
@@ -148,7 +148,7 @@ unsafe fn batch(
     (0..count).try_for_each(|index| {
         let transfer = Transfer::linear(Unified(to[index]), Unified(from[index]), lengths[index]);
         let attributes = &attributes[starts.partition_point(|start| *start <= index) - 1];
-        unsafe { copy_in_order(&queue, transfer, attributes) }
+        unsafe { copy_in_order(&queue, transfer, attributes.srcAccessOrder) }
     })
 }
 
@@ -182,12 +182,17 @@ fn between(contexts: [&Context; 2], copy: impl FnOnce() -> Result) -> Result {
     Queue::implicit()?.synchronize()
 }
 
-fn pointer(kind: CUmemorytype, host: *const c_void, device: CUdeviceptr) -> Result<Pointer> {
+fn pointer(
+    kind: CUmemorytype,
+    host: *const c_void,
+    device: CUdeviceptr,
+    array: CUarray,
+) -> Result<Pointer> {
     match kind {
         CU_MEMORYTYPE_HOST => Ok(Host(host as u64)),
         CU_MEMORYTYPE_DEVICE => Ok(Device(device)),
         CU_MEMORYTYPE_UNIFIED => Ok(Unified(device)),
-        CU_MEMORYTYPE_ARRAY => Err(Error::unsupported("copying to or from a CUDA array")),
+        CU_MEMORYTYPE_ARRAY => Ok(Pointer::Array(array.into())),
         _ => Err(Error::InvalidValue),
     }
 }
@@ -198,13 +203,13 @@ macro_rules! transfer {
     ($c:ident, to: $to_z:expr, $to_rows:expr, from: $from_z:expr, $from_rows:expr, $depth:expr) => {
         Ok(Transfer {
             to: Side {
-                base: pointer($c.dstMemoryType, $c.dstHost, $c.dstDevice)?,
+                base: pointer($c.dstMemoryType, $c.dstHost, $c.dstDevice, $c.dstArray)?,
                 pitch: $c.dstPitch,
                 rows_per_slice: $to_rows,
                 origin: [$c.dstXInBytes, $c.dstY, $to_z],
             },
             from: Side {
-                base: pointer($c.srcMemoryType, $c.srcHost, $c.srcDevice)?,
+                base: pointer($c.srcMemoryType, $c.srcHost, $c.srcDevice, $c.srcArray)?,
                 pitch: $c.srcPitch,
                 rows_per_slice: $from_rows,
                 origin: [$c.srcXInBytes, $c.srcY, $from_z],
@@ -233,13 +238,14 @@ fn transfer_peer(copy: &CUDA_MEMCPY3D_PEER) -> Result<Transfer> {
 /// The inverse of [`transfer_3d`].
 pub fn describe(Transfer { to, from, extent }: Transfer) -> CUDA_MEMCPY3D {
     let parts = |pointer| match pointer {
-        Host(address) => (CU_MEMORYTYPE_HOST, address as *mut c_void, 0),
-        Device(address) => (CU_MEMORYTYPE_DEVICE, std::ptr::null_mut(), address),
-        Unified(address) => (CU_MEMORYTYPE_UNIFIED, std::ptr::null_mut(), address),
+        Host(address) => (CU_MEMORYTYPE_HOST, address as *mut c_void, 0, null_mut()),
+        Device(address) => (CU_MEMORYTYPE_DEVICE, null_mut(), address, null_mut()),
+        Unified(address) => (CU_MEMORYTYPE_UNIFIED, null_mut(), address, null_mut()),
+        Pointer::Array(array) => (CU_MEMORYTYPE_ARRAY, null_mut(), 0, array.pointer()),
     };
     let mut c = CUDA_MEMCPY3D::default();
-    (c.dstMemoryType, c.dstHost, c.dstDevice) = parts(to.base);
-    (c.srcMemoryType, c.srcHost, c.srcDevice) = parts(from.base);
+    (c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray) = parts(to.base);
+    (c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray) = parts(from.base);
     [c.dstXInBytes, c.dstY, c.dstZ] = to.origin;
     [c.srcXInBytes, c.srcY, c.srcZ] = from.origin;
     (c.dstPitch, c.dstHeight) = (to.pitch, to.rows_per_slice);

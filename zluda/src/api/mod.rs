@@ -9,6 +9,7 @@ mod event;
 mod fill;
 mod function;
 mod graph;
+mod image;
 mod jit_options;
 mod launch;
 mod library;

@@ -17,7 +17,7 @@ use super::local_storage::LocalStorage;
 use super::memory::{peer, pool};
 use super::print::Printer;
 use super::stream::StreamReserve;
-use super::{event, library, memory, module, stream, tolerate, unique_id};
+use super::{event, image, library, memory, module, stream, tolerate, unique_id};
 use crate::error::{Error, Result, ensure, valid};
 
 pub static CONTEXTS: HandleTable<Context> = HandleTable::new(b'c');
@@ -31,6 +31,7 @@ pub struct Context {
     pub printer: Printer,
     pub heap: KernelHeap,
     pub wide_atomic_locks: WideAtomicLocks,
+    pub images: image::object::Objects,
     pub settings: Mutex<Settings>,
     pub(super) streams: StreamReserve,
     /// How many of its streams are being captured.
@@ -118,6 +119,7 @@ impl Context {
             printer: Printer::default(),
             heap: KernelHeap::default(),
             wide_atomic_locks: WideAtomicLocks::default(),
+            images: Default::default(),
             settings: Mutex::default(),
             streams: StreamReserve::default(),
             id: unique_id().into(),
@@ -203,6 +205,7 @@ impl Context {
             stream::release_all(self);
             library::release_all(self);
             module::release_all(self);
+            image::release_all(self);
             memory::release_all(self);
             self.heap.release();
             pool::trim_to_thresholds(self.device);

@@ -14,6 +14,7 @@ pub mod fault;
 pub mod function;
 pub mod graph;
 pub mod heap;
+pub mod image;
 pub mod launch;
 pub mod library;
 pub mod library_call;

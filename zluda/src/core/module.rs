@@ -48,6 +48,7 @@ impl Module {
     /// Makes its handle and those of its functions stale.
     pub fn unload(&self) {
         MODULES.remove(self.handle);
+        super::image::reference::release_all(self);
         *self.unloaded.lock() = true;
         for handle in self.functions.iter().filter_map(OnceLock::get) {
             FUNCTIONS.remove(*handle);

@@ -40,14 +40,14 @@ pub const SPACES: &[(&str, Space)] = &[
     (".param::entry", Space::KernelParam),
     (".const", Space::Const),
 ];
-const LOAD_CACHE_OPS: &[(&str, CacheOp)] = &[
+pub const LOAD_CACHE_OPS: &[(&str, CacheOp)] = &[
     (".ca", CacheOp::AllLevels),
     (".cg", CacheOp::GlobalLevel),
     (".cs", CacheOp::Streaming),
     (".lu", CacheOp::LastUse),
     (".cv", CacheOp::FetchAgain),
 ];
-const STORE_CACHE_OPS: &[(&str, CacheOp)] = &[
+pub const STORE_CACHE_OPS: &[(&str, CacheOp)] = &[
     (".wb", CacheOp::WriteBack),
     (".cg", CacheOp::GlobalLevel),
     (".cs", CacheOp::Streaming),

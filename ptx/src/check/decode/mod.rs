@@ -6,6 +6,7 @@ mod convert;
 mod fence;
 mod float;
 mod form;
+mod image;
 mod integer;
 mod matrix;
 mod mbarrier;
@@ -97,6 +98,7 @@ impl<'s> Decoder<'s, '_> {
             "bar" | "barrier" => self.barrier(),
             "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" => self.warp(),
             "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix(),
+            "tex" | "tld4" | "txq" | "istypep" | "suld" | "sust" | "sured" | "suq" => self.image(),
             _ => self.miscellaneous(),
         }
     }

@@ -6,7 +6,6 @@ use crate::Type;
 #[rustfmt::skip]
 const OPCODES: &[&str] = &[
     "wgmma", "tcgen05",
-    "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
     "multimem", "tensormap", "clusterlaunchcontrol",
 ];
 
@@ -24,6 +23,7 @@ impl Form<'_> {
             "st" | "red" => &[".async"],
             "cp" => &[".tensor", ".reduce", ".multicast::cluster"],
             "barrier" => &[".cluster"],
+            "tex" => &[".2dms", ".a2dms"],
             "prefetch" => &[".tensormap"],
             "redux" => &[".f32"],
             "mma" => &[".kind::f8f6f4", ".block_scale"],

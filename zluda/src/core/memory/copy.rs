@@ -1,12 +1,14 @@
-//! Copies of linear memory, in one to three dimensions.
+//! Copies of linear memory and arrays, in one to three dimensions.
 
 use std::ffi::c_void;
 use std::sync::atomic::Ordering;
 
 use hip_sys::{HIP_MEMCPY3D, hipMemcpyKind, hipMemoryType};
+use zluda_common::Handle;
 
 use super::Place;
 use crate::core::driver::hip;
+use crate::core::image::array::Array;
 use crate::core::operation::Operation;
 use crate::core::stream::Queue;
 use crate::error::{Error, Result, valid};
@@ -29,6 +31,8 @@ pub enum Pointer {
     /// These two may also be the program's own, pageable memory.
     Host(u64),
     Unified(u64),
+    /// It knows its own pitches.
+    Array(Handle),
 }
 
 /// One end of a copy: a box within rows and slices.
@@ -58,8 +62,9 @@ pub struct Transfer {
 
 /// A side whose whole range has been checked.
 struct Range {
-    side: Side,
     first: *mut c_void,
+    pitch: usize,
+    slice_pitch: usize,
     /// The bytes from the first to just past the last.
     span: usize,
     /// None for pageable memory.
@@ -101,11 +106,12 @@ impl Side {
 
     /// `extent` must not be empty.
     fn check(self, Extent { width, height, depth }: Extent) -> Result<Range> {
-        let fits =
-            |start: usize, length, limit| start.checked_add(length).is_some_and(|end| end <= limit);
+        let base = match self.base {
+            Pointer::Device(base) | Pointer::Host(base) | Pointer::Unified(base) => base,
+            Pointer::Array(array) => return self.check_array(array, [width, height, depth]),
+        };
         valid(height == 1 && depth == 1 || fits(self.origin[0], width, self.pitch))?;
         valid(depth == 1 || fits(self.origin[1], height, self.rows_per_slice))?;
-        let (Pointer::Device(base) | Pointer::Host(base) | Pointer::Unified(base)) = self.base;
         let first =
             base.checked_add(self.distance(self.origin)? as u64).ok_or(Error::InvalidValue)?;
         let span = self.distance([width, height - 1, depth - 1])?;
@@ -120,8 +126,26 @@ impl Side {
                     && fits(first as usize, span, usize::MAX),
             )?,
         }
-        Ok(Range { side: self, first: first as *mut c_void, span, place })
+        let (pitch, slice_pitch) = (self.pitch, self.pitch.saturating_mul(self.rows_per_slice));
+        Ok(Range { first: first as *mut c_void, pitch, slice_pitch, span, place })
     }
+
+    fn check_array(self, array: Handle, extent: [usize; 3]) -> Result<Range> {
+        let array = Array::get(array)?;
+        let view = array.view();
+        let mut size = view.size();
+        size[0] *= view.format.bytes();
+        valid((0..3).all(|axis| fits(self.origin[axis], extent[axis], size[axis])))?;
+        let (pitch, slice_pitch) = (view.row_pitch(), view.layout.slice_pitch());
+        let distance = |[x, y, z]: [usize; 3]| x + y * pitch + z * slice_pitch;
+        let first = view.first_texel() + distance(self.origin) as u64;
+        let span = distance(extent.map(|length| length - 1)) + 1;
+        Ok(Range { first: first as _, pitch, slice_pitch, span, place: Some(array.place(first)) })
+    }
+}
+
+fn fits(start: usize, length: usize, limit: usize) -> bool {
+    start.checked_add(length).is_some_and(|end| end <= limit)
 }
 
 impl Range {
@@ -130,8 +154,13 @@ impl Range {
         self.place.as_ref().is_some_and(|place| self.span > place.room())
     }
 
-    fn row(&self, y: usize, z: usize) -> Result<*mut c_void> {
-        Ok(self.first.wrapping_byte_add(self.side.distance([0, y, z])?))
+    fn row(&self, y: usize, z: usize) -> *mut c_void {
+        self.first.wrapping_byte_add(y * self.pitch + z * self.slice_pitch)
+    }
+
+    /// HIP counts a slice in rows, which an array's need not be.
+    fn has_whole_slices(&self) -> bool {
+        self.slice_pitch.is_multiple_of(self.pitch)
     }
 }
 
@@ -188,23 +217,24 @@ unsafe fn enqueue(queue: &Queue, to: &Range, from: &Range, extent: Extent) -> Re
             let (width, height, depth) = if dense { (bytes, 1, 1) } else { (width, height, depth) };
             let mut rows = (0..depth).flat_map(|z| (0..height).map(move |y| (y, z)));
             return rows
-                .try_for_each(|(y, z)| by_mapping(queue, to.row(y, z)?, from.row(y, z)?, width));
+                .try_for_each(|(y, z)| by_mapping(queue, to.row(y, z), from.row(y, z), width));
         }
         if dense {
             return Ok(hip().hipMemcpyAsync(to.first, from.first, bytes, ANY_DIRECTION, stream)?);
         }
-        if depth == 1 {
-            let (to_pitch, from_pitch) = (to.side.pitch, from.side.pitch);
-            hip().hipMemcpy2DAsync(
-                to.first,
-                to_pitch,
-                from.first,
-                from_pitch,
-                width,
-                height,
-                ANY_DIRECTION,
-                stream,
-            )?;
+        if depth == 1 || !to.has_whole_slices() || !from.has_whole_slices() {
+            for z in 0..depth {
+                hip().hipMemcpy2DAsync(
+                    to.row(0, z),
+                    to.pitch,
+                    from.row(0, z),
+                    from.pitch,
+                    width,
+                    height,
+                    ANY_DIRECTION,
+                    stream,
+                )?;
+            }
         } else {
             hip().hipDrvMemcpy3DAsync(&describe_3d(to, from, extent), stream)?;
         }
@@ -237,13 +267,13 @@ fn describe_3d(to: &Range, from: &Range, extent: Extent) -> HIP_MEMCPY3D {
         srcMemoryType: memory_type(from),
         srcHost: from.first,
         srcDevice: from.first,
-        srcPitch: from.side.pitch,
-        srcHeight: from.side.rows_per_slice,
+        srcPitch: from.pitch,
+        srcHeight: from.slice_pitch / from.pitch,
         dstMemoryType: memory_type(to),
         dstHost: to.first,
         dstDevice: to.first,
-        dstPitch: to.side.pitch,
-        dstHeight: to.side.rows_per_slice,
+        dstPitch: to.pitch,
+        dstHeight: to.slice_pitch / to.pitch,
         WidthInBytes: extent.width,
         Height: extent.height,
         Depth: extent.depth,

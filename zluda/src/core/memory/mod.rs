@@ -114,6 +114,11 @@ impl Allocation {
         Self { owner: Some(owner.clone()), backing: Backing::Block { _owned: block }, ..described }
     }
 
+    /// Device memory whose address the program never learns, so that it is not in the map.
+    pub fn unlisted(context: &Arc<Context>, size: usize) -> Result<Arc<Self>> {
+        Ok(Self::owning(Kind::Device, Block::device(context.device, size)?, size, context).into())
+    }
+
     pub fn mapping(&self) -> Option<&Mapping> {
         match &self.backing {
             Backing::Mapping(mapping) => Some(mapping),
