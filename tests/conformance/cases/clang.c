@@ -22,7 +22,7 @@ static int (*const choices[])(int) = {twice, square};
 static const char *const digits = "0123456789";
 
 void compute(int *slot, int n) {
-    volatile int room[n + 1];
+    volatile int *room = __builtin_alloca(4 * (n + 1));
     room[n] = choices[n & 1](n);
     struct Pair pair = make(n);
     __int128 large = (__int128)n << 70;
