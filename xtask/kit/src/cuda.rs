@@ -71,6 +71,9 @@ const PACKAGES_12: [Package; 11] = [
     },
 ];
 
+pub const RUN_TIME_COMPILERS_12: &[&str] =
+    &["nvidia-cuda-nvrtc-cu12==12.9.86", "nvidia-nvjitlink-cu12==12.9.86"];
+
 const WHEELS_11: [&str; 2] =
     ["nvidia-cuda-runtime-cu11==11.8.89", "nvidia-cuda-nvcc-cu11==11.8.89"];
 

@@ -1,0 +1,133 @@
+//! Builds a sample as its makefile would, going by what its source mentions.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use zluda_devkit::cuda::{Nvcc, RUN_TIME_COMPILERS_12};
+use zluda_devkit::cuda_math::wheel_libraries;
+use zluda_devkit::registry::debian::{Archive, Suite};
+use zluda_devkit::sandbox::Sandbox;
+use zluda_devkit::{cache, host};
+
+use super::TOOLKIT;
+use super::list::Sample;
+
+pub struct Built {
+    pub program: PathBuf,
+    /// Whether kernels that are not its own may run.
+    pub uses_library: bool,
+}
+
+impl Sample {
+    /// Also puts the files that it opens in the sandbox.
+    pub fn build(&self, root: &Path, sandbox: &Sandbox) -> Result<Built> {
+        let (folder, common) = (root.join("Samples").join(self.folder), root.join("Common"));
+        let (mut sources, mut text) = (Vec::new(), String::new());
+        host::walk(&folder, &mut |path, kind| {
+            if kind.is_file() {
+                text += &String::from_utf8_lossy(&fs::read(path)?);
+                sources.push(path.to_owned());
+            }
+            Ok(())
+        })?;
+        let (all_files, has) = (sources.clone(), |word: &str| text.contains(word));
+        let ends = |path: &Path, end: &str| path.extension().is_some_and(|it| it == end);
+        // Some are included by others.
+        let is_included =
+            |path: &Path| has(&format!("#include {:?}", path.file_name().unwrap_or_default()));
+        sources.retain(|path| (ends(path, "cu") || ends(path, "cpp")) && !is_included(path));
+        sources.sort();
+
+        let start = |name| TOOLKIT.nvcc(name).options(["-I".as_ref(), common.as_os_str()]);
+        let mut nvcc = start(self.name());
+        let module =
+            text.split('"').find(|word| word.ends_with("64.fatbin") || word.ends_with("64.ptx"));
+        if let Some(name) = module {
+            let kind = if name.ends_with(".ptx") { "-ptx" } else { "-fatbin" };
+            for source in sources.extract_if(.., |path| ends(path, "cu")) {
+                fs::copy(
+                    start(name).source(source).options([kind]).build()?,
+                    sandbox.folder().join(name),
+                )?;
+            }
+        }
+        if has("nvrtc") {
+            sources.retain(|path| !ends(path, "cu"));
+            let headers = ["cooperative_groups.h", "cooperative_groups", "cuda", "nv"];
+            let include = TOOLKIT.prefix()?.join("include");
+            for file in all_files.into_iter().chain(headers.map(|name| include.join(name))) {
+                symlink(&file, sandbox.folder().join(file.file_name().unwrap_or_default()))?;
+            }
+            let wheels = wheel_libraries(RUN_TIME_COMPILERS_12)?.display().to_string();
+            let folders = [format!("-I{wheels}/include"), format!("-L{wheels}/lib/stubs")];
+            let rpath = format!("-Xlinker=-rpath,{wheels}/lib/stubs");
+            nvcc = nvcc.options(folders).options([&rpath, "-lnvrtc", "-lnvJitLink"]);
+        }
+        if module.is_some() || has("nvrtc") || has("<cuda.h>") && has("cuDevice") {
+            nvcc = nvcc.link_driver(&sandbox.build.folder);
+        }
+        let libraries: Vec<_> = ["cufft", "curand"].into_iter().filter(|name| has(name)).collect();
+        if !libraries.is_empty() {
+            nvcc = nvcc.link_math(&libraries)?;
+        }
+        for helper in ["helper_multiprocess", "multithreading"] {
+            if has(&format!("{helper}.h")) && !folder.join(format!("{helper}.cpp")).exists() {
+                sources.push(common.join(format!("{helper}.cpp")));
+            }
+        }
+        for inner in
+            ["inc", "extras"].map(|name| folder.join(name)).into_iter().filter(|it| it.exists())
+        {
+            nvcc =
+                nvcc.options(["-I".as_ref(), inner.as_os_str(), "-I".as_ref(), folder.as_os_str()]);
+        }
+        let is_separate =
+            self.name().starts_with("cdp") || self.name() == "simpleSeparateCompilation";
+        nvcc = nvcc.options(is_separate.then_some("-rdc=true"));
+        nvcc = nvcc.options(has("<omp.h>").then_some("-Xcompiler=-fopenmp"));
+        nvcc = nvcc.options(has("<thrust/").then_some("--extended-lambda"));
+        if self.draws {
+            nvcc = link_opengl(nvcc)?;
+        }
+        let program = sources.into_iter().fold(nvcc, |nvcc, source| nvcc.source(source)).build()?;
+        Ok(Built { program, uses_library: !libraries.is_empty() })
+    }
+}
+
+fn link_opengl(nvcc: Nvcc) -> Result<Nvcc> {
+    let opengl = opengl()?;
+    let libraries = opengl.join("lib/x86_64-linux-gnu").display().to_string();
+    let link = format!("--disable-new-dtags,-rpath,{libraries}");
+    let include = format!("-I{}/include", opengl.display());
+    Ok(nvcc.options([&include, "-L", &libraries, "-lGL,GLU,glut", "-Xlinker", &link]))
+}
+
+/// OpenGL's headers, and as much of its libraries as a program needs that opens no window.
+fn opengl() -> Result<PathBuf> {
+    const PACKAGES: [&str; 19] = [
+        "libgl-dev",
+        "libglx-dev",
+        "libglut-dev",
+        "libglu1-mesa-dev",
+        "libx11-dev",
+        "x11proto-dev",
+        "libgl1",
+        "libglx0",
+        "libglvnd0",
+        "libx11-6",
+        "libxcb1",
+        "libxau6",
+        "libxdmcp6",
+        "libopengl0",
+        "libglut3.12",
+        "libglu1-mesa",
+        "libxext6",
+        "libxi6",
+        "libxxf86vm1",
+    ];
+    let name = format!("opengl-{}", cache::key(PACKAGES));
+    Ok(cache::folder(&name, |root| Archive::open(Suite::Host)?.unpack(&PACKAGES, root))?
+        .join("usr"))
+}

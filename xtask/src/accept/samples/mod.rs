@@ -1,0 +1,93 @@
+//! NVIDIA's CUDA samples, built from unmodified source and judged by their own checks.
+
+mod build;
+mod list;
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use zluda_devkit::build::Gpu;
+use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::process::Run;
+use zluda_devkit::registry::debian::{Archive, Suite};
+use zluda_devkit::sandbox::{Compilations, Sandbox};
+use zluda_devkit::{cache, rocm};
+
+use crate::suite::Context;
+use list::Sample;
+
+pub const ABOUT: &str = "NVIDIA's CUDA samples pass their own checks";
+
+/// The samples are from CUDA 12, and use fields that CUDA 13 removed.
+pub const TOOLKIT: Toolkit = Toolkit::Cuda12_9;
+const EXAMPLES: &str = "usr/share/doc/nvidia-cuda-toolkit/examples";
+const TIME_LIMIT: Duration = Duration::from_secs(20 * 60);
+/// Some samples say these, and still exit with 0.
+const COMPLAINTS: [&str; 6] =
+    ["does not match", "FAILED", "FAILURE", "Test failed", "Waiving", "waiving"];
+
+/// The folder that holds `Common` and `Samples`.
+pub fn sources() -> Result<PathBuf> {
+    let root = cache::folder("cuda-samples", |root| {
+        let sources = ["*/examples/Common/*.h", "*.cu", "*.cuh", "*.cpp", "*/Samples/*.h"];
+        Archive::open(Suite::Sid)?.unpack_matching("nvidia-cuda-samples", &sources, root)
+    })?;
+    Ok(root.join(EXAMPLES))
+}
+
+pub fn run(context: &mut Context) -> Result<()> {
+    let root = sources()?;
+    let gpu = context.gpu.clone();
+    for sample in list::SAMPLES.iter().chain(&list::others()) {
+        context.case(sample.name(), |sandbox| sample.check(&root, sandbox, &gpu));
+    }
+    Ok(())
+}
+
+impl Sample {
+    fn name(&self) -> &'static str {
+        self.folder.rsplit_once('/').map_or(self.folder, |(_, name)| name)
+    }
+
+    fn check(&self, root: &Path, sandbox: &Sandbox, gpu: &Gpu) -> Result<String> {
+        let built = self.build(root, sandbox)?;
+        let mut command = sandbox.counted_command(sandbox.build.file("zluda")?);
+        command.args(["run", "--"]).arg(built.program);
+        if let (Gpu::Software(one), None) = (gpu, self.kernels) {
+            command.env(
+                "ZLUDA_SIM",
+                if one.contains(',') { one.clone() } else { format!("{one},{one}") },
+            );
+        }
+        command.args(self.arguments).env("ZLUDA_LOG", "info");
+        command.env("ROCFFT_RTC_CACHE_PATH", rocm::fft_kernels()?);
+        symlink(self.data()?, sandbox.folder().join("data"))?;
+        let finished = command.finish_within(TIME_LIMIT)?.success()?;
+        for line in self.passed {
+            finished.expect_stdout(line)?;
+        }
+        let complaint = COMPLAINTS.iter().find(|words| finished.stdout.contains(**words));
+        ensure!(complaint.is_none(), "it said {:?}: {finished}", complaint.unwrap_or(&""));
+        // Their comparisons let NaN pass, which is what unwritten memory holds on the software GPU.
+        let mut words = finished.stdout.split([' ', '\n', '-']);
+        ensure!(!words.any(|word| word.eq_ignore_ascii_case("nan")), "it printed NaN: {finished}");
+        let kernels = match gpu {
+            Gpu::Software(_) if !built.uses_library => sandbox.launches()?.len(),
+            // This leaves out the kernels of ROCm's libraries.
+            _ => Compilations::from_log(&finished.stderr).compiled,
+        };
+        let expected = self.kernels.unwrap_or(kernels.max(1));
+        ensure!(kernels == expected, "{kernels} of {expected} kernels ran: {finished}");
+        Ok(format!("ran for {:.1?}; kernels: {kernels}", finished.elapsed))
+    }
+
+    /// Its folder of reference files, which need not exist.
+    fn data(&self) -> Result<PathBuf> {
+        let root = cache::folder("cuda-samples-data", |root| {
+            Archive::open(Suite::Sid)?.unpack_matching("nvidia-cuda-samples", &["*/data/*"], root)
+        })?;
+        Ok(root.join(EXAMPLES).join("Samples").join(self.folder).join("data"))
+    }
+}
