@@ -21,5 +21,6 @@ mod mumax3;
 mod nvml;
 mod printf;
 mod rand;
+mod rtc;
 mod sim;
 mod sonames;

@@ -2,47 +2,72 @@
 
 use crate::name::LibraryName;
 use std::ffi::{CStr, CString};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-/// The subfolder of libraries that wrap NVIDIA's originals, and so must be able to open them.
+/// The subfolder of libraries that wrap NVIDIA's originals.
 const FORWARDERS: &str = "rtc";
+/// A forwarder needs its original under its own name with this ending.
+const ORIGINAL: &str = ".original";
 
 pub struct Install {
     libraries: Vec<Library>,
-    forwarders: PathBuf,
+    forwarders: Vec<Library>,
+    forwarder_folder: PathBuf,
 }
 
 struct Library {
     stem: String,
     major: Option<u32>,
     path: CString,
-    is_forwarder: bool,
+    /// For a forwarder: the file that it first took the place of.
+    original: OnceLock<CString>,
+}
+
+fn find<'a>(libraries: &'a [Library], file_name: &str) -> Option<&'a Library> {
+    let name = LibraryName::parse(file_name)?;
+    libraries.iter().find(|library| library.stem == name.stem && library.major == name.major)
 }
 
 impl Install {
     pub fn scan(folder: &Path) -> Self {
-        let forwarders = folder.join(FORWARDERS);
-        let mut libraries = libraries_in(folder, false);
-        libraries.extend(libraries_in(&forwarders, true));
-        Self { libraries, forwarders }
+        let forwarder_folder = folder.join(FORWARDERS);
+        let (libraries, forwarders) = (libraries_in(folder), libraries_in(&forwarder_folder));
+        Self { libraries, forwarders, forwarder_folder }
     }
 
-    /// Our file for `request`, a name or a path that the object at `requester` wants loaded.
-    pub fn replacement(&self, request: &Path, requester: &Path) -> Option<&CStr> {
-        let name = LibraryName::parse(request.file_name()?.to_str()?)?;
-        let matches = |library: &&Library| library.stem == name.stem && library.major == name.major;
-        let library = self.libraries.iter().find(matches)?;
-        let wants_original = library.is_forwarder && self.is_forwarder(requester);
-        (!wants_original).then_some(&library.path)
+    /// Our file for `request`, which is a name or a path.
+    pub fn replacement(&self, request: &Path) -> Option<&CStr> {
+        Some(&find(&self.libraries, request.file_name()?.to_str()?)?.path)
+    }
+
+    /// The forwarder for a file that the object at `requester` wants, or a forwarder's original.
+    /// A bare name is left for the loader to search, so that it finds the program's own copy.
+    pub fn forwarding(&self, request: &Path, requester: &Path) -> Option<&CStr> {
+        let name = request.file_name()?.to_str()?;
+        if let Some(name) = name.strip_suffix(ORIGINAL) {
+            return find(&self.forwarders, name)?.original.get().map(CString::as_c_str);
+        }
+        let may_be_wrapped = self.forwarders.iter().any(|it| name.starts_with(&it.stem));
+        if !may_be_wrapped || request.as_os_str() == name || self.is_forwarder(requester) {
+            return None;
+        }
+        // The link `libnvrtc.so` does not tell its version.
+        let file = request.canonicalize().ok().filter(|_| !self.is_forwarder(request))?;
+        let forwarder = find(&self.forwarders, file.file_name()?.to_str()?)?;
+        let file = CString::new(file.as_os_str().as_bytes()).ok()?;
+        (*forwarder.original.get_or_init(|| file.clone()) == file).then_some(&forwarder.path)
     }
 
     fn is_forwarder(&self, object: &Path) -> bool {
-        object.canonicalize().is_ok_and(|path| path.starts_with(&self.forwarders))
+        // In a build's folder, the forwarders are links.
+        let folder = object.parent().and_then(|folder| folder.canonicalize().ok());
+        folder.is_some_and(|folder| folder == self.forwarder_folder)
     }
 }
 
-fn libraries_in(folder: &Path, is_forwarder: bool) -> Vec<Library> {
+fn libraries_in(folder: &Path) -> Vec<Library> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let mut libraries: Vec<_> = entries
         .filter_map(|entry| {
@@ -50,7 +75,7 @@ fn libraries_in(folder: &Path, is_forwarder: bool) -> Vec<Library> {
             let LibraryName { stem, major } = LibraryName::parse(file_name.to_str()?)?;
             // The loader has no fallback from a redirection, so a dangling link must not count.
             let path = CString::new(path.is_file().then_some(path)?.into_os_string().into_vec());
-            Some(Library { stem: stem.into(), major, path: path.ok()?, is_forwarder })
+            Some(Library { stem: stem.into(), major, path: path.ok()?, original: OnceLock::new() })
         })
         .collect();
     // NVIDIA's names are those with a soname. The rest, such as `libnvml.so`, are our own file

@@ -51,7 +51,9 @@ pub unsafe extern "C" fn la_objsearch(
     // SAFETY: the loader passes a C string and the requesting object's cookie. As there is no
     // `la_objopen` here, each cookie still holds its first value, the object's link map.
     let (request, requester) = unsafe { (as_path(name), as_path((**cookie).name)) };
-    let Some(ours) = install.replacement(request, requester) else { return name };
+    let Some(ours) = install.replacement(request) else {
+        return install.forwarding(request, requester).map_or(name, CStr::as_ptr);
+    };
     // A file of ours that serves several sonames may be loaded already, under another name. Sent
     // there at once, the loader would not learn this name, and would abort when it checks symbol
     // versions. It does learn it when we answer for the first folder that it searches.

@@ -192,3 +192,25 @@ fn a_forwarder_can_open_the_library_that_it_replaces() {
     let mut command = machine.audited("opener");
     assert_eq!(answer(command.arg(&original).env("ORIGINAL", respelled)), "ours around theirs");
 }
+
+#[test]
+fn a_forwarder_gets_the_programs_own_copy_as_its_original() {
+    let machine = Machine::new();
+    machine.link_with_rpath("libnvrtc.so.12", &[]);
+    let (original, stand_in) = (machine.theirs.join("libnvrtc.so.12"), machine.path("stand_in.so"));
+    library(&stand_in, "nobody", &["-Wl,-soname,libnvrtc.so.12.original"]);
+    let flags = ["-shared", "-fPIC", "-ldl", "-Wl,-soname,libnvrtc.so.12,--no-as-needed"];
+    let flags = [&flags[..], &[stand_in.to_str().unwrap()]].concat();
+    compile(FORWARDER, &machine.ours.join("rtc/libnvrtc.so.12"), &flags);
+    symlink(&original, machine.theirs.join("libnvrtc.so")).unwrap();
+    let mut unversioned = machine.audited("opener");
+    unversioned.arg("libnvrtc.so").env("LD_LIBRARY_PATH", &machine.theirs);
+    let mut by_path = machine.audited("opener");
+    by_path.arg(original);
+    for mut command in [machine.audited("linked"), by_path, unversioned] {
+        assert_eq!(
+            answer(command.env("ORIGINAL", "libnvrtc.so.12.original")),
+            "ours around theirs"
+        );
+    }
+}

@@ -9,6 +9,7 @@ mod ollama;
 mod packaging;
 mod ptx;
 mod rand;
+mod rtc;
 mod samples;
 pub mod sim;
 mod sonames;
@@ -23,6 +24,7 @@ crate::suite::suites! {
     packaging,
     ptx,
     rand,
+    rtc,
     samples,
     sim,
     sonames,

@@ -57,7 +57,9 @@ fn dependencies(release: &Release, work: &Path, folder: &Path) -> Result<String>
     files::write(&work.join("debian/control"), files::DATA, source_control.as_bytes())?;
     let mut scan = Command::new("dpkg-shlibdeps");
     scan.current_dir(work).env_remove("LD_LIBRARY_PATH").arg("-O");
-    scan.args(release.layout.files.iter().map(|file| folder.join(&file.path)));
+    // The forwarders need libraries that only the audit library can find.
+    let files = release.layout.files.iter().filter(|file| !file.path.starts_with("rtc"));
+    scan.args(files.map(|file| folder.join(&file.path)));
     let report = scan.read().context("the Debian package needs dpkg-dev")?;
     let list = report.lines().find_map(|line| line.strip_prefix("shlibs:Depends="));
     Ok(list.context("dpkg-shlibdeps found no dependencies")?.to_owned())

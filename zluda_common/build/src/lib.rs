@@ -1,6 +1,7 @@
-//! For the build script of a library that uses `zluda_common::versioned_exports!`.
+//! For the build scripts of libraries that need NVIDIA's symbol versions.
 
 use std::path::Path;
+use std::process::Command;
 use std::{env, fs};
 
 /// Links one file that serves all of these sonames, oldest first. NVIDIA's libraries each define a
@@ -22,6 +23,25 @@ pub fn serve_sonames(sonames: &[&str]) {
         "-Bsymbolic",
     ] {
         println!("cargo::rustc-cdylib-link-arg=-Xlinker");
+        println!("cargo::rustc-cdylib-link-arg={argument}");
+    }
+}
+
+/// Links a forwarder: it has this soname, and needs a library named `SONAME.original`.
+pub fn forward(soname: &str) {
+    serve_sonames(&[soname]);
+    // The linker takes the needed name from a library, so an empty one stands in.
+    let stand_in = Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("original.so");
+    let mut cc = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
+    cc.args([
+        "-shared",
+        "-nostdlib",
+        "-xc",
+        "/dev/null",
+        &format!("-Wl,-soname,{soname}.original"),
+    ]);
+    assert!(cc.arg("-o").arg(&stand_in).status().expect("cc starts").success(), "cc failed");
+    for argument in ["-Wl,--no-as-needed", &stand_in.display().to_string()] {
         println!("cargo::rustc-cdylib-link-arg={argument}");
     }
 }

@@ -1,0 +1,3 @@
+fn main() {
+    zluda_build::forward(&std::env::var("CARGO_MANIFEST_LINKS").expect("`links` holds the soname"));
+}
