@@ -8,21 +8,13 @@ use llvm_sys::LLVMOpcode::{LLVMFAdd, LLVMFMul, LLVMFSub};
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
-use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
-use super::{Ir, c_string, take_message, workarounds};
+use super::{Ir, c_string, options, take_message, workarounds};
 
 const TRIPLE: &CStr = c"amdgcn-amd-amdhsa";
-
-/// Switches of the back end that have no other interface.
-const OPTIONS: [&CStr; 1] = [
-    // Strength reduction and reassociation find nothing in PTX, which has had both, and the first
-    // takes quadratic time.
-    c"-amdgpu-scalar-ir-passes=false",
-];
 
 pub struct Machine(LLVMTargetMachineRef);
 
@@ -42,16 +34,13 @@ impl Machine {
     /// A machine that writes wave32 code for `processor`.
     pub fn new(processor: &str) -> Self {
         static START: Once = Once::new();
-        // SAFETY: these only register the target and set its options, once.
+        // SAFETY: these only register the target, once.
         START.call_once(|| unsafe {
             LLVMInitializeAMDGPUTargetInfo();
             LLVMInitializeAMDGPUTarget();
             LLVMInitializeAMDGPUTargetMC();
             LLVMInitializeAMDGPUAsmPrinter();
             LLVMInitializeAMDGPUAsmParser();
-            let arguments =
-                Vec::from_iter([c"zluda-jit"].iter().chain(&OPTIONS).map(|text| text.as_ptr()));
-            LLVMParseCommandLineOptions(arguments.len() as i32, arguments.as_ptr(), c"".as_ptr());
         });
         // SAFETY: terminated strings, and the target was registered above.
         Self(unsafe {
@@ -147,6 +136,7 @@ impl Optimised<'_> {
             Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
             Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
         };
+        let _options = options::set_for(&self.ir);
         let (mut message, mut buffer) = (null_mut(), null_mut());
         // SAFETY: live handles; LLVM sets either the message or the buffer, and hands it over.
         let bytes = unsafe {

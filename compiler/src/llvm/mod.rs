@@ -8,6 +8,7 @@
 mod control;
 mod machine;
 mod memory;
+mod options;
 mod types;
 mod value;
 mod workarounds;
@@ -95,6 +96,19 @@ unsafe fn take_message(message: *mut c_char) -> String {
         LLVMDisposeMessage(message);
         text
     }
+}
+
+/// Walks one of LLVM's lists.
+///
+/// # Safety
+/// The list is live while it is walked, and `next` takes its items.
+unsafe fn chain<T>(
+    first: *mut T,
+    next: unsafe extern "C" fn(*mut T) -> *mut T,
+) -> impl Iterator<Item = *mut T> {
+    let live = |item: *mut T| (!item.is_null()).then_some(item);
+    // SAFETY: each item is live, and of the kind that `next` takes.
+    std::iter::successors(live(first), move |&item| live(unsafe { next(item) }))
 }
 
 fn c_string(text: &str) -> CString {

@@ -12,7 +12,7 @@ use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 use llvm_sys::transforms::pass_builder::*;
 
-use super::Ir;
+use super::{Ir, chain};
 
 /// Without this feature, the back end does not look for dot products in sums of products of bytes.
 /// It takes any operator in such a sum for an addition, and cuts a 64-bit sum to 32 bits.
@@ -23,11 +23,6 @@ pub const FEATURES: &str = "-dot7-insts";
 /// # Safety
 /// `machine` is live, and the caller holds no handle to an instruction.
 pub unsafe fn apply(ir: &Ir, machine: LLVMTargetMachineRef) {
-    let chain = |first: LLVMValueRef, next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef| {
-        let live = |value: LLVMValueRef| (!value.is_null()).then_some(value);
-        // SAFETY: each value is live, and of the kind that `next` takes.
-        std::iter::successors(live(first), move |&value| live(unsafe { next(value) }))
-    };
     // SAFETY: live handles. During the walk, things are only added, where it does not go.
     unsafe {
         let builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(ir.module));
