@@ -54,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 continue;
             }
             let start = Instant::now();
-            match module.precompile(index, Options { target: *arch }) {
+            match module.precompile(index, Options::from(*arch)) {
                 Ok(stored) if stored.origin == Origin::Disk => kept += 1,
                 Ok(stored) => {
                     compiled += 1;

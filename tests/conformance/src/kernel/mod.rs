@@ -32,6 +32,8 @@ pub struct Case {
     also_on_host: bool,
     /// The declarations of the parameters after the first.
     params: String,
+    /// The directives between the parameters and the body.
+    tuning: String,
     module: String,
     /// The modules that it is linked with, without their headers.
     others: Vec<String>,
@@ -79,6 +81,7 @@ impl Case {
             "link" => self.others.push(String::new()),
             "+" => *self.others.last_mut().context("expected `link`")? += &format!("{value}\n"),
             "header" => self.header = Some(format!("{value}\n.address_size 64\n")),
+            "tuning" => self.tuning = value.into(),
             "also_on_host" => self.also_on_host = true,
             "sm" => self.sm = value.parse()?,
             "grid" => self.launch.grid = dimensions(value)?,
@@ -114,11 +117,11 @@ impl Case {
     }
 
     pub fn ptx(&self) -> String {
-        let Self { module, params, body, .. } = self;
+        let Self { module, params, tuning, body, .. } = self;
         let prologue = if self.header.is_some() { "" } else { PROLOGUE };
         let header = self.header.clone().unwrap_or_else(|| crate::module_header(self.sm));
         format!(
-            "{header}{module}.visible .entry test(.param .u64 buffer{params}) {{\n{prologue}{body}ret;\n}}\n"
+            "{header}{module}.visible .entry test(.param .u64 buffer{params}) {tuning} {{\n{prologue}{body}ret;\n}}\n"
         )
     }
 
