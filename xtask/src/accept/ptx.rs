@@ -1,7 +1,6 @@
 //! The conformance suite passes on each family of RDNA, and the kernels of real programs compile.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -64,6 +63,21 @@ fn conformance_tests(sandbox: &Sandbox, selection: &[&str]) -> Result<()> {
     test.args(selection).run()
 }
 
+/// Runs tests, and saves what the driver's linker gives Numba. The PTX that Numba can print lacks
+/// the libraries that it is linked with.
+const RECORD_LINKS: &str = r#"
+import hashlib, os, pathlib, unittest
+from numba.cuda.cudadrv.driver import _Linker
+complete = _Linker.complete
+def record(linker):
+    linked = complete(linker)
+    text = bytes(linked.code).rstrip(b"\0")
+    pathlib.Path(os.environ["RECORDINGS"], hashlib.sha256(text).hexdigest()[:16] + ".ptx").write_bytes(text)
+    return linked
+_Linker.complete = record
+unittest.main(module=None)
+"#;
+
 pub fn run(context: &mut Context) -> Result<()> {
     context.case("conformance", |sandbox| {
         conformance_tests(sandbox, &["--skip", GENERATED_KERNELS_TEST])
@@ -78,7 +92,8 @@ pub fn run(context: &mut Context) -> Result<()> {
         compile(sandbox, &files(&cache::folder("llama-cpp-ptx", fetch_llama_cpp)?, "")?, 5618)
     });
     context.case("numba", |sandbox| {
-        check(&cache::folder("numba-ptx", |folder| record_numba(sandbox, folder))?, 300)
+        let folder = cache::folder("numba-linked-ptx", |folder| record_numba(sandbox, folder))?;
+        compile(sandbox, &files(&folder, "")?, 450)
     });
     Ok(())
 }
@@ -151,7 +166,7 @@ fn compile_samples(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Numba makes its PTX as it runs, and prints it when asked. Whether its tests pass is not at issue.
+/// Numba makes its PTX as it runs. Whether its tests pass is not at issue.
 fn record_numba(sandbox: &Sandbox, folder: &Path) -> Result<()> {
     let environment = cache::folder(&format!("numba-{}", cache::key(NUMBA)), |root| {
         let create =
@@ -162,15 +177,10 @@ fn record_numba(sandbox: &Sandbox, folder: &Path) -> Result<()> {
     zluda_devkit::status("Recording", "the PTX of Numba's tests");
     for test in NUMBA_TESTS {
         let mut python = sandbox.command(environment.join("bin/python"));
-        python.args(["-m", "unittest", &format!("numba.cuda.tests.cudapy.test_{test}")]);
-        let finished =
-            python.env("NUMBA_DUMP_ASSEMBLY", "1").finish_within(Duration::from_secs(3600))?;
-        let dumps: Vec<_> = finished.stdout.split("\n.version ").skip(1).collect();
-        ensure!(!dumps.is_empty(), "Numba printed no PTX: {finished}");
-        for (number, dump) in dumps.iter().enumerate() {
-            let (module, _) = dump.split_once("\n====").context("a module has no end")?;
-            fs::write(folder.join(format!("{test}-{number}.ptx")), format!(".version {module}"))?;
-        }
+        python.args(["-c", RECORD_LINKS, &format!("numba.cuda.tests.cudapy.test_{test}")]);
+        let before = files(folder, "")?.len();
+        let finished = python.env("RECORDINGS", folder).finish_within(Duration::from_secs(3600))?;
+        ensure!(files(folder, "")?.len() > before, "Numba linked nothing: {finished}");
     }
     Ok(())
 }
