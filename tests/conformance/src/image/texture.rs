@@ -117,7 +117,7 @@ impl Form {
         let blends = !integers && !self.fetches();
         let mut description =
             CUDA_TEXTURE_DESC { filterMode: mode(blends && trial % 8 >= 4), ..Default::default() };
-        let repeats = trial % 2 == 0;
+        let repeats = trial.is_multiple_of(2);
         for (axis, edge) in description.addressMode.iter_mut().enumerate().take(geometry.axes) {
             // Wrap and mirror are even, and clamp and border odd.
             edge.0 = ((trial + 2 * axis) % 4) as u32;
