@@ -8,6 +8,11 @@ use llvm_sys::{
 
 use super::{IntoValue, Ir, Type, UNNAMED, Value, c_string};
 
+// Values of LLVM's `memory` attribute.
+const NO_MEMORY: u64 = 0;
+/// `inaccessiblemem: readwrite`
+const HIDDEN_MEMORY: u64 = 3 << 2;
+
 #[derive(Clone, Copy)]
 pub struct Function<'ir> {
     raw: LLVMValueRef,
@@ -197,14 +202,25 @@ impl Ir {
         operands: &[Value<'ir>],
     ) -> Value<'ir> {
         let call = self.call_assembly(text, constraints, result, operands, false);
-        for name in ["memory", "nounwind", "willreturn"] {
-            // SAFETY: a live call. For `memory`, 0 means no access.
+        self.limit_effects(call, NO_MEMORY);
+        call
+    }
+
+    /// Counts as a store to any memory among machine instructions, and is none. The optimiser sees
+    /// none to the program's memory, so it still knows which loads can be scalar.
+    pub(super) fn feign_store(&self) {
+        let call = self.call_assembly("", "~{memory}", self.void(), &[], true);
+        self.limit_effects(call, HIDDEN_MEMORY);
+    }
+
+    fn limit_effects(&self, call: Value<'_>, memory: u64) {
+        for (name, value) in [("memory", memory), ("nounwind", 0), ("willreturn", 0)] {
+            // SAFETY: a live call, and a value that the attribute can have.
             unsafe {
-                let attribute = LLVMCreateEnumAttribute(self.context, kind(name), 0);
+                let attribute = LLVMCreateEnumAttribute(self.context, kind(name), value);
                 LLVMAddCallSiteAttribute(call.raw, LLVMAttributeFunctionIndex, attribute);
             }
         }
-        call
     }
 
     /// Uses a wave-uniform value in a way that no pass removes, and that costs no instruction.

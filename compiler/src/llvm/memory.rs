@@ -81,6 +81,11 @@ impl Ir {
     }
 
     pub fn fence(&self, ordering: Ordering, scope: Scope) {
+        if ordering != Ordering::Acquire {
+            // LLVM 22's back end would move an earlier load past the fence, and past a barrier with
+            // it, to a later block that uses the value. It stops only at a store.
+            self.feign_store();
+        }
         let scope = self.scope_id(scope);
         // SAFETY: live handles.
         unsafe { LLVMBuildFenceSyncScope(self.builder, ordering.raw(), scope, UNNAMED) };
