@@ -123,7 +123,7 @@ unsafe extern "C" fn launch(
             let library = Library::built_in(CStr::from_ptr(ptx).to_bytes(), "a math library")?;
             let index = library.program.kernel_index(symbol(CStr::from_ptr(kernel))?)?;
             let function = Kernel { library, index }.function(&context(raw)?)?;
-            let shape = Shape { grid, block, dynamic_shared: 0 };
+            let shape = Shape { grid, block, dynamic_shared: 0, cooperative: false };
             shape.check(&function)?;
             let parameters = std::slice::from_raw_parts(parameters, parameters_size);
             dispatch_raw(stream, &function, shape, Parameters::Packed(parameters))

@@ -45,7 +45,8 @@ errors! {
     NoDevice = CUDA_ERROR_NO_DEVICE, hipErrorNoDevice;
     InvalidDevice = CUDA_ERROR_INVALID_DEVICE, hipErrorInvalidDevice;
     InvalidImage = CUDA_ERROR_INVALID_IMAGE;
-    InvalidContext = CUDA_ERROR_INVALID_CONTEXT;
+    InvalidContext = CUDA_ERROR_INVALID_CONTEXT, hipErrorInvalidContext;
+    MapFailed = CUDA_ERROR_MAP_FAILED;
     NoBinaryForGpu = CUDA_ERROR_NO_BINARY_FOR_GPU;
     UnsupportedLimit = CUDA_ERROR_UNSUPPORTED_LIMIT, hipErrorUnsupportedLimit;
     PeerAccessUnsupported = CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, hipErrorPeerAccessUnsupported;
@@ -72,6 +73,8 @@ errors! {
     HostMemoryNotRegistered = CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED,
         hipErrorHostMemoryNotRegistered;
     LaunchFailed = CUDA_ERROR_LAUNCH_FAILED, hipErrorLaunchFailure;
+    CooperativeLaunchTooLarge = CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
+        hipErrorCooperativeLaunchTooLarge;
     NotPermitted = CUDA_ERROR_NOT_PERMITTED;
     NotSupported = CUDA_ERROR_NOT_SUPPORTED;
     CaptureUnsupported = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, hipErrorStreamCaptureUnsupported;

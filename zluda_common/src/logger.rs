@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use parking_lot::Mutex;
@@ -16,6 +16,9 @@ use crate::settings;
 
 /// Bounds the memory and the noise of a program that fails in ever new ways.
 const MOST_DISTINCT_LINES: usize = 1000;
+
+/// Is told of each error and warning, repeated or not.
+pub static OBSERVER: OnceLock<fn(&Record)> = OnceLock::new();
 
 /// Starts the log at the level of `ZLUDA_LOG`, and sends panics to it. Later calls do nothing.
 #[inline]
@@ -57,6 +60,9 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record) {
+        if let Some(observe) = OBSERVER.get().filter(|_| record.level() <= Level::Warn) {
+            observe(record);
+        }
         let line = match record.level() {
             Level::Error | Level::Warn | Level::Info => format!("zluda: {}\n", record.args()),
             Level::Debug | Level::Trace => {

@@ -66,6 +66,8 @@ impl<'a> Frame<'a> {
             Special::SmId => self.block_in_grid() % self.multiprocessors(),
             Special::NSmId => self.multiprocessors(),
             Special::GridId => self.grid_id(),
+            Special::EnvReg(1) => self.grid_workspace() >> 32,
+            Special::EnvReg(2) => self.grid_workspace(),
             Special::EnvReg(_) => ir.u32(0),
             // The manual leaves the counters undefined, and no graph is launched from a kernel.
             Special::Pm(_) | Special::Pm64(_) | Special::CurrentGraphExec => ir.int(64).constant(0),
@@ -97,6 +99,10 @@ impl<'a> Frame<'a> {
             ReservedShared::Capacity => self.ir.u32(RESERVED_SHARED_BYTES),
             ReservedShared::Offset(half) => start + u32::from(half) * RESERVED_SHARED_BYTES / 2,
         }
+    }
+
+    fn grid_workspace(&self) -> Value<'a> {
+        self.context.symbols.bound(&Binding::GridWorkspace).to_address(64)
     }
 
     fn multiprocessors(&self) -> Value<'a> {

@@ -24,6 +24,7 @@ fn slot_name(binding: &Binding) -> String {
         Binding::PrintRing => "zluda.print_ring".to_owned(),
         Binding::PrintCursor => "zluda.print_cursor".to_owned(),
         Binding::Multiprocessors => "zluda.multiprocessors".to_owned(),
+        Binding::GridWorkspace => "zluda.grid_workspace".to_owned(),
         Binding::Heap => "zluda.heap".to_owned(),
         Binding::WideAtomicLocks => "zluda.wide_atomic_locks".to_owned(),
     }
@@ -39,6 +40,7 @@ pub fn binding_of(symbol: &str) -> Option<Binding> {
         Binding::Multiprocessors,
         Binding::Heap,
         Binding::WideAtomicLocks,
+        Binding::GridWorkspace,
     ];
     variable.or_else(|| others.into_iter().find(|binding| slot_name(binding) == symbol))
 }

@@ -42,6 +42,9 @@ pub enum Binding {
     Heap,
     /// [`WIDE_ATOMIC_LOCKS`] zeroed `u32`s in device memory, which guard 128-bit atomics.
     WideAtomicLocks,
+    /// What `%envreg1` and `%envreg2` hold. For a cooperative launch it is the address of two zeroed
+    /// `u32`s in device memory, which NVIDIA's grid barrier counts in. For any other it is zero.
+    GridWorkspace,
 }
 
 pub const WIDE_ATOMIC_LOCKS: u32 = 1024;

@@ -1,6 +1,8 @@
 //! From handles and arrays to the objects that entry points take.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use cuda_sys::*;
@@ -12,6 +14,7 @@ use crate::core::device::Device;
 use crate::core::event::{EVENTS, Event};
 use crate::core::function::{FUNCTIONS, Function};
 use crate::core::graph::executable::{EXECUTABLES, Executable};
+use crate::core::graph::user_object::UserObject;
 use crate::core::graph::{GRAPHS, Graph, NODES, NodeRef};
 use crate::core::library::{KERNELS, Kernel, LIBRARIES, Library};
 use crate::core::memory::fill::Pattern;
@@ -49,6 +52,7 @@ arguments! {
         |raw| PHYSICAL.get(Handle(raw as usize)).ok_or(Error::InvalidValue);
     CUgraph => Arc<Graph>: |raw| GRAPHS.get(raw).ok_or(Error::InvalidValue);
     CUgraphNode => Arc<NodeRef>: |raw| NODES.get(raw).ok_or(Error::InvalidValue);
+    CUuserObject => Arc<UserObject>: |raw| UserObject::get(raw.into());
     CUgraphExec => Arc<Executable>: |raw| EXECUTABLES.get(raw).ok_or(Error::InvalidValue);
     // These let one function serve each width.
     u8 => Pattern: |value| Ok(Pattern::Byte(value));
@@ -105,6 +109,10 @@ pub fn location_of(device: &Device) -> CUmemLocation {
     location
 }
 
+pub fn path(name: &CStr) -> &Path {
+    Path::new(OsStr::from_bytes(name.to_bytes()))
+}
+
 /// The device for a pool or a physical allocation with these properties.
 pub fn allocating_device(
     kind: CUmemAllocationType,
@@ -114,7 +122,7 @@ pub fn allocating_device(
     match (kind, sharing) {
         (CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE) => device_at(location),
         (CU_MEM_ALLOCATION_TYPE_PINNED, _) => {
-            Err(Error::unsupported("sharing memory between processes"))
+            Err(Error::unsupported("sharing this kind of memory between processes"))
         }
         (CU_MEM_ALLOCATION_TYPE_MANAGED, _) => Err(Error::unsupported("a pool of managed memory")),
         _ => Err(Error::InvalidValue),

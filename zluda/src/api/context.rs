@@ -3,6 +3,8 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use std::sync::atomic::Ordering;
+
 use cuda_sys::*;
 use zluda_common::{Handle, Out, entry};
 
@@ -68,6 +70,25 @@ fn destroy(raw: CUcontext) -> Result {
         current::pop();
     }
     Ok(())
+}
+
+#[entry(cuCtxAttach)]
+fn attach(out: Out<CUcontext>, flags: u32) -> Result {
+    valid(flags == 0)?;
+    let context = current::context()?;
+    context.attachments.fetch_add(1, Ordering::Relaxed);
+    out.write(context.handle.pointer())
+}
+
+#[entry(cuCtxDetach)]
+fn detach(raw: CUcontext) -> Result {
+    let context = current::context().ok().filter(|context| context.handle == raw.into());
+    let attachments = &context.ok_or(Error::InvalidContext)?.attachments;
+    match attachments.try_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1))
+    {
+        Ok(_) => Ok(()),
+        Err(_) => destroy(raw),
+    }
 }
 
 #[entry(cuCtxPushCurrent, cuCtxPushCurrent_v2)]

@@ -121,3 +121,60 @@ fn link_attribute(
         attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED && peer::can_access(from, to)?;
     out.write(supported.into())
 }
+
+/// Answers for each operation that a link carries it in every form, or in none.
+unsafe fn atomic_capabilities(
+    out: *mut u32,
+    operations: *const CUatomicOperation,
+    count: u32,
+    carried: bool,
+) -> Result {
+    valid(count != 0)?;
+    let integers = [
+        CU_ATOMIC_CAPABILITY_SIGNED,
+        CU_ATOMIC_CAPABILITY_UNSIGNED,
+        CU_ATOMIC_CAPABILITY_REDUCTION,
+        CU_ATOMIC_CAPABILITY_SCALAR_32,
+        CU_ATOMIC_CAPABILITY_SCALAR_64,
+    ];
+    let answer = |operation: &CUatomicOperation| {
+        valid(operation.0 < CU_ATOMIC_OPERATION_MAX.0)?;
+        // Those on floats are loops of compare-and-swap.
+        let is_native = carried && operation.0 < CU_ATOMIC_OPERATION_FLOAT_ADD.0;
+        Ok(integers.iter().filter(|_| is_native).map(|capability| capability.0).sum())
+    };
+    // SAFETY: the caller vouches for the arrays.
+    unsafe {
+        super::arguments::write_array(
+            out,
+            count as usize,
+            super::arguments::array(operations, count as usize)?.iter().map(answer),
+        )
+    }
+}
+
+#[entry(cuDeviceGetHostAtomicCapabilities)]
+unsafe fn host_atomics(
+    out: *mut u32,
+    operations: *const CUatomicOperation,
+    count: u32,
+    device: &Device,
+) -> Result {
+    let carried = device.attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)? != 0;
+    // SAFETY: the program vouches for its arrays.
+    unsafe { atomic_capabilities(out, operations, count, carried) }
+}
+
+/// HIP does not say whether PCIe carries even its three atomic operations between two cards.
+#[entry(cuDeviceGetP2PAtomicCapabilities)]
+unsafe fn peer_atomics(
+    out: *mut u32,
+    operations: *const CUatomicOperation,
+    count: u32,
+    from: &Device,
+    to: &Device,
+) -> Result {
+    ensure(from != to, Error::InvalidDevice)?;
+    // SAFETY: the program vouches for its arrays.
+    unsafe { atomic_capabilities(out, operations, count, false) }
+}

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use cuda_sys::*;
 use zluda_common::{Out, entry};
 
+use crate::core::context::Context;
 use crate::core::current;
 use crate::core::event::{EVENTS, Event, Options, Reach};
-use crate::core::stream::Queue;
+use crate::core::ipc::SharedProgress;
+use crate::core::stream::{self, Queue};
 use crate::error::{Error, Result, valid};
 
 #[entry(cuEventCreate)]
@@ -18,11 +20,11 @@ fn create(out: Out<CUevent>, flags: u32) -> Result {
         flags & !(CU_EVENT_BLOCKING_SYNC.0 | CU_EVENT_DISABLE_TIMING.0 | CU_EVENT_INTERPROCESS.0)
             == 0,
     )?;
-    // Such an event works like any other within the process. Exporting it is what we refuse.
     valid(!has(CU_EVENT_INTERPROCESS) || has(CU_EVENT_DISABLE_TIMING))?;
     let options =
         Options { blocking: has(CU_EVENT_BLOCKING_SYNC), timed: !has(CU_EVENT_DISABLE_TIMING) };
-    out.write(Event::create(context, options)?.pointer())
+    let shared = has(CU_EVENT_INTERPROCESS).then(SharedProgress::create).transpose()?;
+    out.write(Event::create(context, options, shared)?.pointer())
 }
 
 #[entry(cuEventDestroy, cuEventDestroy_v2)]
@@ -42,6 +44,16 @@ fn record_with_flags(event: Arc<Event>, queue: Queue, flags: u32) -> Result {
         CU_EVENT_RECORD_EXTERNAL => event.record(&queue, Reach::External),
         _ => Err(Error::InvalidValue),
     }
+}
+
+#[entry(cuCtxRecordEvent)]
+fn record_context(context: Arc<Context>, event: Arc<Event>) -> Result {
+    stream::record_all(&context, &event)
+}
+
+#[entry(cuCtxWaitEvent)]
+fn hold_back_context(context: Arc<Context>, event: Arc<Event>) -> Result {
+    stream::hold_back_all(&context, &event)
 }
 
 #[entry(cuEventQuery)]

@@ -67,9 +67,29 @@ unsafe fn launch_kernel(
         grid: [grid_x, grid_y, grid_z],
         block: [block_x, block_y, block_z],
         dynamic_shared,
+        cooperative: false,
     };
     // SAFETY: the program vouches for its parameters.
     unsafe { launch_shaped(function, shape, queue, separate, extra) }
+}
+
+#[entry(cuLaunchCooperativeKernel)]
+unsafe fn launch_cooperative(
+    function: CUfunction,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    dynamic_shared: u32,
+    queue: Queue,
+    separate: *mut *mut c_void,
+) -> Result {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let shape = Shape { grid, block, dynamic_shared, cooperative: true };
+    // SAFETY: the program vouches for its parameters.
+    unsafe { launch_shaped(function, shape, queue, separate, std::ptr::null_mut()) }
 }
 
 #[entry(cuLaunchKernelEx)]
@@ -79,26 +99,33 @@ unsafe fn launch_configured(
     separate: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result {
-    let shape = Shape {
+    let mut shape = Shape {
         grid: [config.gridDimX, config.gridDimY, config.gridDimZ],
         block: [config.blockDimX, config.blockDimY, config.blockDimZ],
         dynamic_shared: config.sharedMemBytes,
+        cooperative: false,
     };
     // SAFETY: the program vouches for its attributes and parameters.
     unsafe {
-        array(config.attrs, config.numAttrs as usize)?.iter().try_for_each(check_attribute)?;
+        for attribute in array(config.attrs, config.numAttrs as usize)? {
+            apply_attribute(&mut shape, attribute.id, &attribute.value)?;
+        }
         launch_shaped(function, shape, queue(config.hStream)?, separate, extra)
     }
 }
 
-/// Accepts what an ordinary launch already satisfies.
-fn check_attribute(attribute: &CUlaunchAttribute) -> Result {
-    let value = &attribute.value;
+/// Most are accepted because an ordinary launch already satisfies them.
+pub fn apply_attribute(
+    shape: &mut Shape,
+    id: CUlaunchAttributeID,
+    value: &CUlaunchAttributeValue,
+) -> Result {
     // SAFETY: the identifier says which member of the union is set.
     let refused = unsafe {
-        match attribute.id {
+        match id {
             CU_LAUNCH_ATTRIBUTE_COOPERATIVE => {
-                (value.cooperative != 0).then_some("a cooperative launch")
+                shape.cooperative = value.cooperative != 0;
+                None
             }
             CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => {
                 let cluster = [value.clusterDim.x, value.clusterDim.y, value.clusterDim.z];

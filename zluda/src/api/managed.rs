@@ -2,24 +2,29 @@
 //! changes a result. It goes to HIP where Linux can migrate pages, and has no effect elsewhere.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use cuda_sys::*;
 use hip_sys::{HIP_CPU_DEVICE_ID, hipMemoryAdvise};
 use zluda_common::entry;
 
-use super::arguments::device_at;
+use super::arguments::{array, device_at, write_array};
 use crate::core::device::Device;
-use crate::core::driver::hip;
-use crate::core::memory::Place;
+use crate::core::driver::{Driver, hip};
+use crate::core::memory::advice::Topic;
+use crate::core::memory::{Allocation, Place};
 use crate::core::stream::Queue;
 use crate::core::tolerate;
 use crate::error::{Error, Result, valid};
 
+fn managed(address: u64, size: usize) -> Result<Arc<Allocation>> {
+    let allocation = Place::of_range(address, size)?.allocation;
+    valid(size != 0 && allocation.kind.is_managed()).map(|()| allocation)
+}
+
 /// Whether a managed range can move.
 fn migrates(address: u64, size: usize) -> Result<bool> {
-    let allocation = Place::of_range(address, size)?.allocation;
-    valid(size != 0 && allocation.kind.is_managed())?;
-    Ok(allocation.device.migrates_pages())
+    Ok(managed(address, size)?.device.migrates_pages())
 }
 
 fn hip_processor(device: CUdevice) -> Result<i32> {
@@ -57,26 +62,33 @@ fn advise_about(
     advice: CUmem_advise,
     processor: Result<CUdevice>,
 ) -> Result {
-    let (advice, processor) = match advice {
+    use hipMemoryAdvise as Hip;
+    let (advice, topic, is_set, processor) = match advice {
         CU_MEM_ADVISE_SET_READ_MOSTLY => {
-            (hipMemoryAdvise::hipMemAdviseSetReadMostly, CU_DEVICE_CPU)
+            (Hip::hipMemAdviseSetReadMostly, Topic::ReadMostly, true, CU_DEVICE_CPU)
         }
         CU_MEM_ADVISE_UNSET_READ_MOSTLY => {
-            (hipMemoryAdvise::hipMemAdviseUnsetReadMostly, CU_DEVICE_CPU)
+            (Hip::hipMemAdviseUnsetReadMostly, Topic::ReadMostly, false, CU_DEVICE_CPU)
         }
         CU_MEM_ADVISE_SET_PREFERRED_LOCATION => {
-            (hipMemoryAdvise::hipMemAdviseSetPreferredLocation, processor?)
+            (Hip::hipMemAdviseSetPreferredLocation, Topic::PreferredLocation, true, processor?)
         }
-        CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION => {
-            (hipMemoryAdvise::hipMemAdviseUnsetPreferredLocation, CU_DEVICE_CPU)
+        CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION => (
+            Hip::hipMemAdviseUnsetPreferredLocation,
+            Topic::PreferredLocation,
+            false,
+            CU_DEVICE_CPU,
+        ),
+        CU_MEM_ADVISE_SET_ACCESSED_BY => {
+            (Hip::hipMemAdviseSetAccessedBy, Topic::AccessedBy(processor?), true, processor?)
         }
-        CU_MEM_ADVISE_SET_ACCESSED_BY => (hipMemoryAdvise::hipMemAdviseSetAccessedBy, processor?),
         CU_MEM_ADVISE_UNSET_ACCESSED_BY => {
-            (hipMemoryAdvise::hipMemAdviseUnsetAccessedBy, processor?)
+            (Hip::hipMemAdviseUnsetAccessedBy, Topic::AccessedBy(processor?), false, processor?)
         }
         _ => return Err(Error::InvalidValue),
     };
-    let processor = hip_processor(processor)?;
+    let (value, processor) = (is_set.then_some(processor), hip_processor(processor)?);
+    managed(address, size)?.advice.set(topic, address, size, value);
     if migrates(address, size)? {
         // SAFETY: the range is managed memory from HIP.
         tolerate(unsafe { hip().hipMemAdvise(address as *const c_void, size, advice, processor) });
@@ -86,7 +98,12 @@ fn advise_about(
 
 #[entry(cuMemPrefetchAsync, hint)]
 fn prefetch(address: CUdeviceptr, size: usize, device: CUdevice, queue: Queue) -> Result {
+    prefetch_in(&queue, address, size, device)
+}
+
+fn prefetch_in(queue: &Queue, address: u64, size: usize, device: CUdevice) -> Result {
     let processor = hip_processor(device)?;
+    managed(address, size)?.advice.set(Topic::LastPrefetch, address, size, Some(device));
     if migrates(address, size)? && queue.capture()?.is_none() {
         // SAFETY: the range is managed memory from HIP, and the stream is alive.
         tolerate(unsafe {
@@ -112,4 +129,100 @@ fn prefetch_to_location(
 fn attach(_: Queue, address: CUdeviceptr, size: usize, flags: u32) -> Result {
     valid(CUmemAttach_flags_enum(flags).is_declared())?;
     migrates(address, size.max(1)).map(drop)
+}
+
+/// Discarding lets the driver drop the contents, and we keep them.
+#[entry(cuMemDiscardBatchAsync, hint)]
+unsafe fn discard_batch(
+    addresses: *mut CUdeviceptr,
+    sizes: *mut usize,
+    count: usize,
+    flags: u64,
+    _: Queue,
+) -> Result {
+    valid(count != 0 && flags == 0)?;
+    // SAFETY: the program vouches for its arrays.
+    let mut ranges = unsafe { array(addresses, count)?.iter().zip(array(sizes, count)?) };
+    ranges.try_for_each(|(address, size)| managed(*address, *size).map(drop))
+}
+
+/// Each location holds from its index in `firsts` up to the next one's.
+#[entry(cuMemPrefetchBatchAsync, cuMemDiscardAndPrefetchBatchAsync, hint)]
+unsafe fn prefetch_batch(
+    addresses: *mut CUdeviceptr,
+    sizes: *mut usize,
+    count: usize,
+    locations: *mut CUmemLocation,
+    firsts: *mut usize,
+    location_count: usize,
+    flags: u64,
+    queue: Queue,
+) -> Result {
+    // SAFETY: the program vouches for its arrays.
+    let (ranges, locations, firsts) = unsafe {
+        let ranges = array(addresses, count)?.iter().zip(array(sizes, count)?);
+        (ranges, array(locations, location_count)?, array(firsts, location_count)?)
+    };
+    valid(flags == 0 && firsts.first() == Some(&0) && firsts.is_sorted_by(|a, b| a < b))?;
+    valid(firsts.last() < Some(&count))?;
+    ranges.enumerate().try_for_each(|(index, (address, size))| {
+        let location = &locations[firsts.partition_point(|first| *first <= index) - 1];
+        prefetch_in(&queue, *address, *size, processor_at(location)?)
+    })
+}
+
+#[entry(cuMemRangeGetAttribute)]
+unsafe fn range_attribute(
+    out: *mut c_void,
+    room: usize,
+    attribute: CUmem_range_attribute,
+    address: CUdeviceptr,
+    size: usize,
+) -> Result {
+    let allocation = managed(address, size)?;
+    let get = |topic| allocation.advice.get(topic, address, size);
+    let place = |topic| get(topic).unwrap_or(CU_DEVICE_INVALID);
+    let kind = |topic| match place(topic) {
+        CU_DEVICE_INVALID => CU_MEM_LOCATION_TYPE_INVALID.0 as i32,
+        CU_DEVICE_CPU => CU_MEM_LOCATION_TYPE_HOST.0 as i32,
+        _ => CU_MEM_LOCATION_TYPE_DEVICE.0 as i32,
+    };
+    let is_list = attribute == CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY;
+    valid(room == 4 || is_list && room != 0 && room.is_multiple_of(4))?;
+    let values = match attribute {
+        CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY => vec![get(Topic::ReadMostly).is_some().into()],
+        CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION
+        | CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID => vec![place(Topic::PreferredLocation)],
+        CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION
+        | CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID => vec![place(Topic::LastPrefetch)],
+        CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => vec![kind(Topic::PreferredLocation)],
+        CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE => vec![kind(Topic::LastPrefetch)],
+        CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY => {
+            let processors = CU_DEVICE_CPU..Driver::get()?.devices.len() as i32;
+            processors.filter_map(|processor| get(Topic::AccessedBy(processor))).collect()
+        }
+        _ => return Err(Error::InvalidValue),
+    };
+    let padded = values.into_iter().chain(std::iter::repeat(CU_DEVICE_INVALID));
+    // SAFETY: the program vouches for its buffer.
+    unsafe { write_array(out.cast(), room / 4, padded.map(Ok)) }
+}
+
+#[entry(cuMemRangeGetAttributes)]
+unsafe fn range_attributes(
+    outs: *mut *mut c_void,
+    rooms: *mut usize,
+    attributes: *mut CUmem_range_attribute,
+    count: usize,
+    address: CUdeviceptr,
+    size: usize,
+) -> Result {
+    // SAFETY: the program vouches for its arrays and buffers.
+    unsafe {
+        let mut each =
+            array(outs, count)?.iter().zip(array(rooms, count)?).zip(array(attributes, count)?);
+        each.try_for_each(|((out, room), attribute)| {
+            range_attribute(*out, *room, *attribute, address, size)
+        })
+    }
 }

@@ -37,7 +37,24 @@ fn device_for(properties: &CUmemAllocationProp) -> Result<&'static Device> {
     if properties.allocFlags.usage != 0 || properties.allocFlags.gpuDirectRDMACapable != 0 {
         return Err(Error::unsupported("physical memory for sparse arrays, decompression or RDMA"));
     }
-    allocating_device(properties.type_, properties.requestedHandleTypes, &properties.location)
+    let sharing = if is_shareable(properties) {
+        CU_MEM_HANDLE_TYPE_NONE
+    } else {
+        properties.requestedHandleTypes
+    };
+    allocating_device(properties.type_, sharing, &properties.location)
+}
+
+fn is_shareable(properties: &CUmemAllocationProp) -> bool {
+    properties.requestedHandleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+}
+
+pub fn handle_types(physical: &Physical) -> CUmemAllocationHandleType {
+    if physical.is_shareable {
+        CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+    } else {
+        CU_MEM_HANDLE_TYPE_NONE
+    }
 }
 
 fn with_mapping<T>(address: u64, action: impl FnOnce(&Mapping) -> T) -> Result<T> {
@@ -82,7 +99,7 @@ fn create(
     flags: u64,
 ) -> Result {
     valid(flags == 0)?;
-    out.write(Physical::create(device_for(properties)?, size)?.0 as u64)
+    out.write(Physical::create(device_for(properties)?, size, is_shareable(properties))?.0 as u64)
 }
 
 #[entry(cuMemRelease)]
@@ -100,7 +117,12 @@ fn retain(out: Out<CUmemGenericAllocationHandle>, address: *mut c_void) -> Resul
 #[entry(cuMemGetAllocationPropertiesFromHandle)]
 fn properties(out: Out<CUmemAllocationProp>, physical: Arc<Physical>) -> Result {
     let (type_, location) = (CU_MEM_ALLOCATION_TYPE_PINNED, location_of(physical.device));
-    out.write(CUmemAllocationProp { type_, location, ..Default::default() })
+    out.write(CUmemAllocationProp {
+        type_,
+        location,
+        requestedHandleTypes: handle_types(&physical),
+        ..Default::default()
+    })
 }
 
 #[entry(cuMemMap)]

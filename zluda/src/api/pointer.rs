@@ -80,9 +80,14 @@ fn value(attribute: CUpointer_attribute, place: Option<&Place>) -> Result<Value>
             Backing::Lease(lease) => lease.pool.handle.0 as u64,
             _ => 0,
         }),
-        CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => Value::Wide(0),
-        CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE
-        | CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
+        CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => wide(|place| {
+            let mapping = place.allocation.mapping();
+            mapping.map_or(0, |it| super::mapping::handle_types(&it.physical).0.into())
+        }),
+        CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE => {
+            narrow(|place| (place.allocation.kind == crate::core::memory::Kind::Device).into())
+        }
+        CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
         | CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => Value::Narrow(0),
         CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL => Value::Narrow(-1_i32 as u32),
         CU_POINTER_ATTRIBUTE_P2P_TOKENS => return Err(Error::unsupported("GPUDirect RDMA")),

@@ -153,3 +153,9 @@ fn launch_host_function_in_mode(
     valid(CUhostTaskSyncMode_enum(mode).is_declared())?;
     launch_host_function(queue, function, data)
 }
+
+/// There are no green contexts, so no stream has one.
+#[entry(cuStreamGetGreenCtx)]
+fn green_context(_: Queue, out: Out<CUgreenCtx>) -> Result {
+    out.write(std::ptr::null_mut())
+}

@@ -5,8 +5,8 @@ use zluda_common::entry;
 
 use super::arguments::array;
 use crate::core::stream::Queue;
-use crate::core::stream_value::{self, Condition, Word};
-use crate::error::{Error, Result, valid};
+use crate::core::stream_value::{Batch, Word};
+use crate::error::{Result, valid};
 
 /// The manual's limit.
 const LARGEST_BATCH: u32 = 255;
@@ -18,32 +18,46 @@ const LARGEST_BATCH: u32 = 255;
     cuStreamWriteValue64_v2
 )]
 fn write(queue: Queue, address: CUdeviceptr, value: Word, flags: u32) -> Result {
-    write_in(&queue, address, value, flags)
+    single(
+        [CU_STREAM_MEM_OP_WRITE_VALUE_32, CU_STREAM_MEM_OP_WRITE_VALUE_64],
+        address,
+        value,
+        flags,
+    )?
+    .submit(&queue)
 }
 
 #[entry(cuStreamWaitValue32, cuStreamWaitValue32_v2, cuStreamWaitValue64, cuStreamWaitValue64_v2)]
 fn wait(queue: Queue, address: CUdeviceptr, value: Word, flags: u32) -> Result {
-    wait_in(&queue, address, value, flags)
+    single([CU_STREAM_MEM_OP_WAIT_VALUE_32, CU_STREAM_MEM_OP_WAIT_VALUE_64], address, value, flags)?
+        .submit(&queue)
 }
 
-/// The one flag lets the driver leave out a barrier.
-fn write_in(queue: &Queue, address: u64, value: Word, flags: u32) -> Result {
-    valid(CUstreamWriteValue_flags_enum(flags).is_declared())?;
-    stream_value::write(queue, address, value)
-}
-
-fn wait_in(queue: &Queue, address: u64, value: Word, flags: u32) -> Result {
-    let condition = match CUstreamWaitValue_flags_enum(flags & !CU_STREAM_WAIT_VALUE_FLUSH.0) {
-        CU_STREAM_WAIT_VALUE_GEQ => Condition::AtLeast,
-        CU_STREAM_WAIT_VALUE_EQ => Condition::Equal,
-        CU_STREAM_WAIT_VALUE_AND => Condition::SharesABit,
-        CU_STREAM_WAIT_VALUE_NOR => Condition::SharesAClearBit,
-        _ => return Err(Error::InvalidValue),
+fn single(
+    [narrow, wide]: [CUstreamBatchMemOpType; 2],
+    address: u64,
+    value: Word,
+    flags: u32,
+) -> Result<Batch> {
+    let mut entry = CUstreamBatchMemOpParams::default();
+    (entry.waitValue.operation, entry.waitValue.__bindgen_anon_1.value64) = match value {
+        Word::Narrow(value) => (narrow, value.into()),
+        Word::Wide(value) => (wide, value),
     };
-    if flags & CU_STREAM_WAIT_VALUE_FLUSH.0 != 0 {
-        return Err(Error::unsupported("flushing remote writes"));
-    }
-    stream_value::wait(queue, address, value, condition)
+    (entry.waitValue.address, entry.waitValue.flags) = (address, flags);
+    Batch::new(&[entry])
+}
+
+/// # Safety
+/// The array must be null or have `count` entries.
+pub unsafe fn checked_batch(
+    count: u32,
+    list: *const CUstreamBatchMemOpParams,
+    flags: u32,
+) -> Result<Batch> {
+    valid(count <= LARGEST_BATCH && flags == 0)?;
+    // SAFETY: the caller vouches for the array.
+    Batch::new(unsafe { array(list, count as usize) }?)
 }
 
 #[entry(cuStreamBatchMemOp, cuStreamBatchMemOp_v2)]
@@ -53,30 +67,6 @@ unsafe fn batch(
     list: *mut CUstreamBatchMemOpParams,
     flags: u32,
 ) -> Result {
-    valid(count <= LARGEST_BATCH && flags == 0)?;
-    // SAFETY: the program vouches for its array. Each member of the union starts with the
-    // operation, and a write is laid out like a wait.
-    unsafe {
-        array(list, count as usize)?.iter().try_for_each(|entry| {
-            let wait = &entry.waitValue;
-            let narrow = || Word::Narrow(wait.__bindgen_anon_1.value);
-            let wide = || Word::Wide(wait.__bindgen_anon_1.value64);
-            match entry.operation {
-                CU_STREAM_MEM_OP_WAIT_VALUE_32 => {
-                    wait_in(&queue, wait.address, narrow(), wait.flags)
-                }
-                CU_STREAM_MEM_OP_WAIT_VALUE_64 => wait_in(&queue, wait.address, wide(), wait.flags),
-                CU_STREAM_MEM_OP_WRITE_VALUE_32 => {
-                    write_in(&queue, wait.address, narrow(), wait.flags)
-                }
-                CU_STREAM_MEM_OP_WRITE_VALUE_64 => {
-                    write_in(&queue, wait.address, wide(), wait.flags)
-                }
-                other if other.is_declared() => {
-                    Err(Error::unsupported(format_args!("the stream memory operation {}", other.0)))
-                }
-                _ => Err(Error::InvalidValue),
-            }
-        })
-    }
+    // SAFETY: the program vouches for its array.
+    unsafe { checked_batch(count, list, flags) }?.submit(&queue)
 }

@@ -33,6 +33,8 @@ pub struct Context {
     pub wide_atomic_locks: WideAtomicLocks,
     pub images: image::object::Objects,
     pub settings: Mutex<Settings>,
+    /// How many more calls of `cuCtxDetach` it survives.
+    pub attachments: AtomicU32,
     pub(super) streams: StreamReserve,
     /// How many of its streams are being captured.
     pub(super) captured_streams: AtomicU32,
@@ -121,6 +123,7 @@ impl Context {
             wide_atomic_locks: WideAtomicLocks::default(),
             images: Default::default(),
             settings: Mutex::default(),
+            attachments: 0.into(),
             streams: StreamReserve::default(),
             id: unique_id().into(),
             captured_streams: 0.into(),

@@ -12,7 +12,9 @@ use zluda_common::settings;
 use zluda_jit::protocol::Target;
 
 use super::context::Context;
+use super::cooperative::Turns;
 use super::driver::{Driver, hip, no_device};
+use super::graph::memory::Usage;
 use super::memory::pool::DevicePools;
 use super::{Raw, output, visibility};
 use crate::error::{Error, Result};
@@ -30,6 +32,8 @@ pub struct Device {
     pub address: PciAddress,
     pub properties: Properties,
     pub pools: DevicePools,
+    pub cooperative_turns: Turns,
+    pub graph_memory: Mutex<Usage>,
     primary: OnceLock<Result<Arc<Context>>>,
     private_stream: Mutex<Option<Raw<ihipStream_t>>>,
 }
@@ -101,6 +105,8 @@ impl Device {
             },
             properties: Properties(properties),
             pools: DevicePools::default(),
+            cooperative_turns: Turns::default(),
+            graph_memory: Mutex::default(),
             primary: OnceLock::new(),
             private_stream: Mutex::new(None),
         })

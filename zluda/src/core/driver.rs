@@ -54,6 +54,7 @@ pub fn hip() -> &'static Hip {
 impl Driver {
     /// Starts the driver. The outcome of the first call stands.
     pub fn start() -> Result {
+        super::logs::start();
         DRIVER.get_or_init(Self::new).as_ref().map_err(|error| *error)?;
         Self::check_running()
     }

@@ -10,6 +10,7 @@ use zluda_common::{Handle, HandleTable};
 use super::context::Context;
 use super::driver::hip;
 use super::graph::capture::CapturePoint;
+use super::ipc::SharedProgress;
 use super::operation::Operation;
 use super::stream::Queue;
 use super::{Raw, output, tolerate};
@@ -22,6 +23,8 @@ pub struct Event {
     context: Arc<Context>,
     marker: Marker,
     last_record: Mutex<Record>,
+    /// For an event that other processes can see. It then stands in for the marker.
+    pub shared: Option<SharedProgress>,
 }
 
 #[derive(Clone)]
@@ -98,9 +101,13 @@ impl Drop for Marker {
 
 impl Event {
     /// `context` must have been entered.
-    pub fn create(context: Arc<Context>, options: Options) -> Result<Handle> {
+    pub fn create(
+        context: Arc<Context>,
+        options: Options,
+        shared: Option<SharedProgress>,
+    ) -> Result<Handle> {
         let (marker, last_record) = (Marker::new(options)?, Mutex::new(Record::Never));
-        let entry = EVENTS.insert(|handle| Self { handle, context, marker, last_record });
+        let entry = EVENTS.insert(|handle| Self { handle, context, marker, last_record, shared });
         Ok(entry.ok_or(Error::OutOfMemory)?.0)
     }
 
@@ -111,7 +118,10 @@ impl Event {
             (Some(capture), Reach::External) => {
                 return capture.add(queue, Operation::Record(self.clone()));
             }
-            (None, Reach::Internal) => self.marker.record(queue).map(|()| Record::OnDevice)?,
+            (None, Reach::Internal) => {
+                self.shared.iter().try_for_each(|shared| shared.record(queue))?;
+                self.marker.record(queue).map(|()| Record::OnDevice)?
+            }
             (None, Reach::External) => return Err(Error::IllegalState),
         };
         Ok(())
@@ -125,8 +135,9 @@ impl Event {
                 capture.add(queue, Operation::Wait(self.clone()))
             }
             (None, Reach::External, _) => Err(Error::IllegalState),
-            (_, _, Record::Never) => Ok(()),
             (_, _, Record::Captured(point)) => point.hold_back(queue),
+            (None, ..) if let Some(shared) = &self.shared => shared.hold_back(queue),
+            (_, _, Record::Never) => Ok(()),
             (Some(capture), _, Record::OnDevice) => {
                 Err(capture.invalidate(Error::CaptureIsolation))
             }
@@ -136,14 +147,20 @@ impl Event {
 
     pub fn query(&self) -> Result {
         self.enter()?;
-        self.marker.query()?;
+        match &self.shared {
+            Some(shared) => ensure(shared.has_passed(shared.last_record()), Error::NotReady)?,
+            None => self.marker.query()?,
+        }
         self.context.collect_reports()
     }
 
     pub fn synchronize(&self) -> Result {
         self.enter()?;
-        // SAFETY: the event is alive.
-        unsafe { hip().hipEventSynchronize(self.marker.0.0) }?;
+        match &self.shared {
+            Some(shared) => shared.wait(),
+            // SAFETY: the event is alive.
+            None => unsafe { hip().hipEventSynchronize(self.marker.0.0) }?,
+        }
         self.context.collect_reports()
     }
 
@@ -154,6 +171,13 @@ impl Event {
         output(0.0, |time| unsafe {
             hip().hipEventElapsedTime(time, self.marker.0.0, end.marker.0.0)
         })
+    }
+
+    pub fn forbid_capture(&self) -> Result {
+        match &*self.last_record.lock() {
+            Record::Captured(point) => Err(point.misuse()).map_err(|_| Error::CaptureUnsupported),
+            _ => Ok(()),
+        }
     }
 
     /// The host can only ask about a record that the device will reach.

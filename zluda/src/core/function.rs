@@ -12,6 +12,7 @@ use zluda_jit::protocol::{Binding, CompiledKernel};
 
 use super::device::Device;
 use super::driver::hip;
+use super::memory::Block;
 use super::module::Module;
 use super::{Raw, output, tolerate};
 use crate::error::{Error, Result};
@@ -23,6 +24,7 @@ pub struct Function {
     pub module: Arc<Module>,
     pub index: usize,
     pub preferences: Preferences,
+    pub legacy: Mutex<LegacyLaunch>,
     /// Those of the library's kernel, which apply where the function has none of its own.
     inherited: Option<Arc<Preferences>>,
     loaded: OnceLock<Loaded>,
@@ -36,6 +38,9 @@ pub struct Loaded {
     pub static_shared: u32,
     pub local: u32,
     pub registers: u32,
+    /// For a kernel that can tell a cooperative launch from another: the copy that is told so.
+    cooperating: Option<Box<Loaded>>,
+    _workspace: Option<Block>,
     _code: CodeObject,
 }
 
@@ -51,6 +56,15 @@ struct CodeObject {
 pub struct Preferences {
     pub max_dynamic_shared: Setting,
     pub carveout: Setting,
+}
+
+/// What the oldest launch calls keep with the function.
+#[derive(Clone, Default)]
+pub struct LegacyLaunch {
+    pub block: [u32; 3],
+    pub dynamic_shared: u32,
+    pub parameters: Vec<u8>,
+    pub parameter_size: usize,
 }
 
 pub struct Setting(AtomicI32);
@@ -80,8 +94,8 @@ impl Function {
         index: usize,
         inherited: Option<Arc<Preferences>>,
     ) -> Self {
-        let (preferences, loaded, loading) = Default::default();
-        Self { handle, module, index, preferences, inherited, loaded, loading }
+        let (preferences, legacy, loaded, loading) = Default::default();
+        Self { handle, module, index, preferences, legacy, inherited, loaded, loading }
     }
 
     /// Its name, parameters and launch bounds.
@@ -127,12 +141,17 @@ impl Function {
         let options = zluda_jit::options_from_env(self.device().target);
         let compiled = self.module.program.code.compile(self.index, options)?;
         self.device().bind()?;
-        let image = self.bind_addresses(&compiled)?;
+        let image = self.bind_addresses(&compiled, 0)?;
         let symbol = CString::new(&*compiled.symbol).map_err(|_| Error::InvalidImage)?;
         self.device().bind()?;
         let mut loaded = Loaded::new(image, &symbol).inspect_err(|error| {
             log::error!("HIP cannot load the kernel {}: {error:?}", self.declaration().name);
         })?;
+        if compiled.bindings.iter().any(|slot| slot.binding == Binding::GridWorkspace) {
+            let workspace = Block::zeroed(self.device(), 8)?;
+            let copy = Loaded::new(self.bind_addresses(&compiled, workspace.address())?, &symbol)?;
+            (loaded.cooperating, loaded._workspace) = (Some(copy.into()), Some(workspace));
+        }
         let declaration = self.declaration();
         for bound in [declaration.max_threads, declaration.required_threads].into_iter().flatten() {
             loaded.max_threads =
@@ -142,7 +161,7 @@ impl Function {
     }
 
     /// A copy of the code object, with the addresses of this context's memory in it.
-    fn bind_addresses(&self, compiled: &CompiledKernel) -> Result<Vec<u8>> {
+    fn bind_addresses(&self, compiled: &CompiledKernel, grid_workspace: u64) -> Result<Vec<u8>> {
         let mut image = compiled.code_object.clone();
         let context = &self.module.context;
         let limits = *context.settings.lock();
@@ -154,6 +173,7 @@ impl Function {
                 Binding::PrintRing => print_buffers()?.ring.address(),
                 Binding::PrintCursor => print_buffers()?.cursor.address(),
                 Binding::Multiprocessors => context.device.properties.multiProcessorCount as u64,
+                Binding::GridWorkspace => grid_workspace,
                 Binding::Heap => context.heap.address(context.device, limits.heap_size)?,
                 Binding::WideAtomicLocks => context.wide_atomic_locks.address(context.device)?,
             };
@@ -187,6 +207,8 @@ impl Loaded {
             static_shared: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             local: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             registers: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
+            cooperating: None,
+            _workspace: None,
             _code: code,
         })
     }
@@ -194,6 +216,11 @@ impl Loaded {
     /// Valid for as long as `self` lives.
     pub fn raw(&self) -> hipFunction_t {
         self.function.0
+    }
+
+    /// As [`Self::raw`], for a cooperative launch.
+    pub fn cooperative(&self) -> hipFunction_t {
+        self.cooperating.as_deref().unwrap_or(self).raw()
     }
 }
 

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use super::cooperative;
 use super::driver::{Driver, hip};
 use super::function::Function;
 use super::operation::Operation;
@@ -21,6 +22,7 @@ pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
+    pub cooperative: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +46,9 @@ impl Shape {
         if self.dynamic_shared > function.max_dynamic_shared()? {
             check_shared_memory(function, self.dynamic_shared)?;
             return Err(Error::InvalidValue);
+        }
+        if self.cooperative {
+            cooperative::check_that_it_fits(function, self)?;
         }
         // An AMD dispatch counts threads, in 32 bits.
         match self.grid[0].checked_mul(self.block[0]) {
@@ -145,7 +150,12 @@ unsafe fn dispatch(
     parameters: Parameters,
 ) -> Result {
     // SAFETY: the caller vouches for the launch, and the stream is alive.
-    unsafe { dispatch_raw(queue.raw(), function, shape, parameters) }?;
+    let launch = || unsafe { dispatch_raw(queue.raw(), function, shape, parameters) };
+    if shape.cooperative {
+        function.device().cooperative_turns.take(queue, launch)
+    } else {
+        launch()
+    }?;
     if Driver::get()?.launch_blocking {
         queue.synchronize().inspect_err(|error| {
             log::warn!("the kernel {} ended with {error:?}", function.declaration().name);
@@ -164,12 +174,27 @@ pub unsafe fn dispatch_raw(
     parameters: Parameters,
 ) -> Result {
     log::trace!("launching {}", function.declaration().name);
-    let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared } = shape;
-    let raw = function.load()?.raw();
+    let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared, cooperative } = shape;
+    let raw = if cooperative { function.load()?.cooperative() } else { function.load()?.raw() };
     // SAFETY: the caller vouches for the parameters, which HIP copies. The objects are alive.
     unsafe {
         parameters.pack(function, |packed| {
             let arguments = &mut packed.as_mut_ptr().cast();
+            // The barrier is the kernel's own, so an ordinary launch serves where HIP has no other.
+            if cooperative && function.device().properties.cooperativeLaunch != 0 {
+                return Ok(hip().hipModuleLaunchCooperativeKernel(
+                    raw,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    dynamic_shared,
+                    stream,
+                    arguments,
+                )?);
+            }
             Ok(hip().hipModuleLaunchKernel(
                 raw,
                 gx,

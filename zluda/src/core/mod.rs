@@ -5,6 +5,7 @@
 
 pub mod attributes;
 pub mod context;
+pub mod cooperative;
 pub mod current;
 pub mod device;
 pub mod driver;
@@ -15,11 +16,13 @@ pub mod function;
 pub mod graph;
 pub mod heap;
 pub mod image;
+pub mod ipc;
 pub mod launch;
 pub mod library;
 pub mod library_call;
 pub mod link;
 pub mod local_storage;
+pub mod logs;
 pub mod memory;
 pub mod module;
 pub mod occupancy;

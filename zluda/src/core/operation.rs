@@ -12,6 +12,7 @@ use super::library_call::LibraryCall;
 use super::memory::copy::{Timing, Transfer};
 use super::memory::fill::Fill;
 use super::stream::Queue;
+use super::stream_value::Batch;
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
@@ -22,6 +23,7 @@ pub enum Operation {
     Copy(Transfer),
     Fill(Fill),
     Host(HostCall),
+    Values(Batch),
     Library(Arc<LibraryCall>),
     Record(Arc<Event>),
     Wait(Arc<Event>),
@@ -58,6 +60,17 @@ impl Operation {
         std::mem::discriminant(self) == std::mem::discriminant(other)
     }
 
+    /// New parameters leave a kernel node's attributes as they are.
+    pub fn keep_attributes_of(&mut self, old: &Self) -> Result {
+        match (self, old) {
+            (Self::Kernel(new), Self::Kernel(old)) if old.shape.cooperative => {
+                new.shape.cooperative = true;
+                new.shape.check(&new.function)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Queues it, as one step of a graph.
     pub fn run(&self, queue: &Queue) -> Result {
         match self {
@@ -67,6 +80,7 @@ impl Operation {
             Self::Copy(transfer) => unsafe { transfer.submit(queue, Timing::InStreamOrder) },
             Self::Fill(fill) => fill.submit(queue, Timing::InStreamOrder),
             Self::Host(call) => call.clone().submit(queue),
+            Self::Values(batch) => batch.submit(queue),
             Self::Library(call) => call.run(queue),
             Self::Record(event) => event.record(queue, Reach::Internal),
             Self::Wait(event) => event.hold_back(queue, Reach::Internal),

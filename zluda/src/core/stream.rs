@@ -15,6 +15,7 @@ use zluda_common::{Handle, HandleTable};
 
 use super::context::Context;
 use super::driver::hip;
+use super::event::{Event, Marker, Reach};
 use super::graph::capture::{self, Capture};
 use super::{Raw, current, output, tolerate, unique_id};
 use crate::error::{Error, Result};
@@ -49,6 +50,8 @@ pub(super) struct StreamReserve {
     spare: Mutex<Vec<Handle>>,
     /// The legacy stream's.
     hints: Mutex<Hints>,
+    /// What all of the context's later work must wait for, even in streams not yet made.
+    gates: Mutex<Vec<Marker>>,
     /// HIP makes its null stream at the first mention, which is slow.
     legacy_was_used: AtomicBool,
 }
@@ -71,7 +74,12 @@ impl Stream {
             hints: Mutex::default(),
             properties: Properties { id: unique_id(), non_blocking, priority },
         };
-        Ok(STREAMS.insert(|_| stream).ok_or(Error::OutOfMemory)?.0)
+        let mut gates = context.streams.gates.lock();
+        let (handle, stream) = STREAMS.insert(|_| stream).ok_or(Error::OutOfMemory)?;
+        let queue = Queue { context: context.clone(), stream: Some(stream) };
+        gates.retain(|gate| !gate.is_passed());
+        gates.iter().try_for_each(|gate| gate.hold_back(&queue))?;
+        Ok(handle)
     }
 
     pub fn destroy(handle: Handle) -> Result {
@@ -121,7 +129,45 @@ pub(super) fn any_is_busy(context: &Context) -> bool {
         || streams.any(|stream| *stream.context == *context && stream.is_busy())
 }
 
+/// Gives `action` a stream of its own, and each of the context's.
+fn with_every_queue(
+    context: &Arc<Context>,
+    action: impl FnOnce(&Queue, Vec<Queue>) -> Result,
+) -> Result {
+    context.enter()?;
+    capture::forbid_in(context)?;
+    let named = STREAMS.entries().into_iter().map(|(_, stream)| stream);
+    let streams =
+        named.chain(context.streams.draining.lock().clone()).filter(|it| it.context == *context);
+    let queues =
+        streams.map(Some).chain([None]).map(|stream| Queue { context: context.clone(), stream });
+    let (queues, own) = (queues.collect(), Stream::create(context, true, 0)?);
+    let result = Queue::of(own).and_then(|own| action(&own, queues));
+    result.and(Stream::destroy(own))
+}
+
+/// Records the end of all the work that the context has now.
+pub fn record_all(context: &Arc<Context>, event: &Arc<Event>) -> Result {
+    with_every_queue(context, |own, queues| {
+        queues.iter().try_for_each(|queue| Marker::after(queue)?.hold_back(own))?;
+        event.record(own, Reach::Internal)
+    })
+}
+
+/// Makes all of the context's later work wait for the event.
+pub fn hold_back_all(context: &Arc<Context>, event: &Arc<Event>) -> Result {
+    event.forbid_capture()?;
+    with_every_queue(context, |own, queues| {
+        event.hold_back(own, Reach::Internal)?;
+        let gate = Marker::after(own)?;
+        queues.iter().try_for_each(|queue| gate.hold_back(queue))?;
+        context.streams.gates.lock().push(gate);
+        Ok(())
+    })
+}
+
 pub(super) fn release_all(context: &Context) {
+    context.streams.gates.lock().clear();
     for stream in STREAMS.remove_where(|stream| *stream.context == *context) {
         capture::abandon(&stream);
     }

@@ -1,11 +1,15 @@
 //! Making a stream write a word of memory, or wait for one.
 
 use std::ffi::c_void;
+use std::sync::Arc;
+
+use cuda_sys::*;
 
 use super::driver::hip;
 use super::launch::{Parameters, Shape, launch};
 use super::library::{Kernel, Library};
 use super::memory::Place;
+use super::operation::Operation;
 use super::stream::Queue;
 use crate::error::{Error, Result, valid};
 
@@ -25,22 +29,104 @@ pub enum Condition {
     SharesAClearBit = 3,
 }
 
-impl Word {
-    /// Where the device sees the word at `address`.
-    fn locate(self, queue: &Queue, address: u64) -> Result<u64> {
-        let size = if matches!(self, Self::Wide(_)) { 8 } else { 4 };
-        valid(address.is_multiple_of(size as u64))?;
-        let place = Place::of_range(address, size)?;
-        match queue.capture()? {
-            Some(capture) => Err(capture
-                .invalidate(Error::unsupported("capturing a wait for a value or a write of one"))),
-            None => Ok(place.device_address()),
+/// Writes and waits, as the program described them. They have been checked.
+#[derive(Clone)]
+pub struct Batch(Arc<[CUstreamBatchMemOpParams]>);
+
+// SAFETY: the entries hold only numbers.
+unsafe impl Send for Batch {}
+// SAFETY: as above.
+unsafe impl Sync for Batch {}
+
+/// A write, or a wait if it has a condition.
+struct Step {
+    /// Where the device sees the word.
+    address: u64,
+    value: Word,
+    condition: Option<Condition>,
+}
+
+impl Batch {
+    pub fn new(entries: &[CUstreamBatchMemOpParams]) -> Result<Self> {
+        entries.iter().try_for_each(|entry| Step::new(entry).map(drop))?;
+        Ok(Self(entries.into()))
+    }
+
+    pub fn entries(&self) -> &[CUstreamBatchMemOpParams] {
+        &self.0
+    }
+
+    pub fn submit(&self, queue: &Queue) -> Result {
+        if let Some(capture) = queue.capture()? {
+            return capture.add(queue, Operation::Values(self.clone()));
+        }
+        self.0.iter().try_for_each(|entry| match Step::new(entry)? {
+            Step { address, value, condition: Some(condition) } => {
+                wait(queue, address, value, condition)
+            }
+            Step { address, value, condition: None } => write(queue, address, value),
+        })
+    }
+}
+
+impl Step {
+    fn new(entry: &CUstreamBatchMemOpParams) -> Result<Self> {
+        // SAFETY: each member of the union starts with the operation, a write is laid out like a
+        // wait, and a value of 32 bits is read alone.
+        let (operation, entry, value) = unsafe {
+            let (operation, value) = (entry.operation, &entry.waitValue.__bindgen_anon_1);
+            let value = match operation {
+                CU_STREAM_MEM_OP_WAIT_VALUE_32 | CU_STREAM_MEM_OP_WRITE_VALUE_32 => {
+                    Word::Narrow(value.value)
+                }
+                CU_STREAM_MEM_OP_WAIT_VALUE_64 | CU_STREAM_MEM_OP_WRITE_VALUE_64 => {
+                    Word::Wide(value.value64)
+                }
+                other if other.is_declared() => {
+                    return Err(Error::unsupported(format_args!(
+                        "the stream memory operation {}",
+                        other.0
+                    )));
+                }
+                _ => return Err(Error::InvalidValue),
+            };
+            (operation, &entry.waitValue, value)
+        };
+        let condition = match operation {
+            CU_STREAM_MEM_OP_WAIT_VALUE_32 | CU_STREAM_MEM_OP_WAIT_VALUE_64 => {
+                Some(Condition::new(entry.flags)?)
+            }
+            // A write's one flag lets the driver leave out a barrier.
+            _ => valid(CUstreamWriteValue_flags_enum(entry.flags).is_declared()).map(|()| None)?,
+        };
+        let size = if matches!(value, Word::Wide(_)) { 8 } else { 4 };
+        valid(entry.address.is_multiple_of(size as u64))?;
+        Ok(Self {
+            address: Place::of_range(entry.address, size)?.device_address(),
+            value,
+            condition,
+        })
+    }
+}
+
+impl Condition {
+    fn new(flags: u32) -> Result<Self> {
+        let condition = match CUstreamWaitValue_flags_enum(flags & !CU_STREAM_WAIT_VALUE_FLUSH.0) {
+            CU_STREAM_WAIT_VALUE_GEQ => Self::AtLeast,
+            CU_STREAM_WAIT_VALUE_EQ => Self::Equal,
+            CU_STREAM_WAIT_VALUE_AND => Self::SharesABit,
+            CU_STREAM_WAIT_VALUE_NOR => Self::SharesAClearBit,
+            _ => return Err(Error::InvalidValue),
+        };
+        match flags & CU_STREAM_WAIT_VALUE_FLUSH.0 {
+            0 => Ok(condition),
+            _ => Err(Error::unsupported("flushing remote writes")),
         }
     }
 }
 
-pub fn write(queue: &Queue, address: u64, value: Word) -> Result {
-    let pointer = value.locate(queue, address)? as *mut c_void;
+fn write(queue: &Queue, address: u64, value: Word) -> Result {
+    let pointer = address as *mut c_void;
     // SAFETY: the word lies in an allocation, and the stream is alive.
     Ok(unsafe {
         match value {
@@ -51,14 +137,14 @@ pub fn write(queue: &Queue, address: u64, value: Word) -> Result {
 }
 
 /// This runs a kernel of ours, so that [`Condition::AtLeast`] is cyclic whatever the ROCm release.
+/// `address` is the device's.
 pub fn wait(queue: &Queue, address: u64, value: Word, condition: Condition) -> Result {
-    let address = value.locate(queue, address)?;
     let (value, wide) = match value {
         Word::Narrow(value) => (value.into(), 0),
         Word::Wide(value) => (value, 1),
     };
     let parameters = [address, value, wide, condition as u64].map(u64::to_le_bytes);
-    let shape = Shape { grid: [1; 3], block: [1; 3], dynamic_shared: 0 };
+    let shape = Shape { grid: [1; 3], block: [1; 3], dynamic_shared: 0, cooperative: false };
     static PTX: &[u8] = include_bytes!("stream_value.ptx");
     let library = Library::built_in(PTX, "stream_value.ptx")?;
     let function = Kernel { library, index: 0 }.function(&queue.context)?;

@@ -151,6 +151,7 @@ extern "C" fn hsa_amd_pointer_info(
         agents.retain(|agent| agent.gpu().map_or(rights.cpu, |gpu| rights.read.contains(gpu)));
         info.type_ = match found.kind {
             Kind::Locked => HSA_EXT_POINTER_TYPE_LOCKED,
+            Kind::Attached => HSA_EXT_POINTER_TYPE_IPC,
             _ => HSA_EXT_POINTER_TYPE_HSA,
         };
         info.agentBaseAddress = found.start() as *mut _;

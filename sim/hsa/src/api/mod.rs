@@ -5,6 +5,7 @@ mod agent;
 mod copy;
 mod executable;
 mod image;
+mod ipc;
 mod memory;
 mod queue;
 mod signal;

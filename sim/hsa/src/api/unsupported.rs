@@ -38,9 +38,6 @@ unsupported! {
     hsa_amd_image_create
     hsa_amd_interop_map_buffer
     hsa_amd_interop_unmap_buffer
-    hsa_amd_ipc_memory_attach
-    hsa_amd_ipc_memory_create
-    hsa_amd_ipc_memory_detach
     hsa_amd_portable_export_dmabuf
     hsa_amd_queue_cu_set_mask
     hsa_amd_svm_attributes_get

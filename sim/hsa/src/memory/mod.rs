@@ -1,5 +1,6 @@
 //! The map of what each GPU may touch, exact to the byte.
 
+pub mod ipc;
 mod pages;
 pub mod vmem;
 
@@ -13,8 +14,9 @@ use pages::HUGE_PAGE_SIZE;
 use parking_lot::{Mutex, RwLock};
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use zluda_sim_isa::Region;
 
 /// Compilers widen a load as far as its alignment allows, so reads may run on to the next multiple
@@ -29,6 +31,8 @@ pub enum Kind {
     Locked,
     /// A physical handle mapped into reserved addresses.
     Mapped,
+    /// Another process's memory.
+    Attached,
     /// A code object, a queue or signals.
     Runtime,
 }
@@ -55,7 +59,9 @@ pub struct Allocation {
     /// Machine code, which is decoded once and so must not change.
     code: Range<u64>,
     /// What keeps the addresses mapped and accounted for.
-    _backing: Box<dyn Any + Send + Sync>,
+    backing: Box<dyn Any + Send + Sync>,
+    /// The file behind its pages, once other processes may map them.
+    shared: OnceLock<File>,
 }
 
 impl Allocation {
@@ -142,7 +148,8 @@ impl Block {
             kind,
             rights: Mutex::new(Rights::read_write(gpus, self.pool.owner == Agent::Cpu)),
             code: start + code.start..start + code.end,
-            _backing: Box::new((self.pages, self.charge)),
+            backing: Box::new((self.pages, self.charge)),
+            shared: Default::default(),
         })
     }
 }
@@ -200,7 +207,8 @@ pub fn lock(address: u64, size: u64, pool: Pool, mut gpus: GpuSet) -> Result<()>
         kind: Kind::Locked,
         rights: Mutex::new(rights),
         code: address..address,
-        _backing: Box::new(()),
+        backing: Box::new(()),
+        shared: Default::default(),
     }));
     Ok(())
 }

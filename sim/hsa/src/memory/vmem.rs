@@ -116,7 +116,8 @@ pub fn map(address: u64, size: u64, offset: u64, handle: u64) -> Result<()> {
         kind: Kind::Mapped,
         rights: Mutex::new(Rights::read_write(GpuSet::NONE, false)),
         code: address..address,
-        _backing: Box::new((pages.clone(), physical.charge.clone())),
+        backing: Box::new((pages.clone(), physical.charge.clone())),
+        shared: Default::default(),
     });
     state.mappings.insert(address, mapping);
     Ok(())

@@ -122,6 +122,7 @@ fn update_with_separate_results(
 #[entry(
     cuGraphExecKernelNodeSetParams,
     cuGraphExecKernelNodeSetParams_v2,
+    cuGraphExecBatchMemOpNodeSetParams,
     cuGraphExecHostNodeSetParams,
     cuGraphExecChildGraphNodeSetParams,
     cuGraphExecNodeSetParams

@@ -1,9 +1,12 @@
 //! Graphs and their shape.
 
+mod attributes;
 mod capture;
+mod dot;
 mod executable;
 mod node;
 mod parameters;
+mod user_object;
 
 use std::sync::Arc;
 
@@ -106,6 +109,11 @@ fn containing_graph(node: Arc<NodeRef>, out: Out<CUgraph>) -> Result {
 #[entry(cuGraphNodeGetLocalId)]
 fn local_id(node: Arc<NodeRef>, out: Out<u32>) -> Result {
     out.write(node.id)
+}
+
+#[entry(cuGraphNodeGetToolsId)]
+fn tools_id(node: Arc<NodeRef>, out: Out<u64>) -> Result {
+    out.write(node.graph.id << 32 | u64::from(node.id))
 }
 
 #[entry(cuGraphGetNodes)]

@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
     cuGraphAddKernelNode,
     cuGraphAddKernelNode_v2,
     cuGraphAddHostNode,
+    cuGraphAddBatchMemOpNode,
     cuGraphAddChildGraphNode,
     cuGraphAddMemAllocNode,
     cuGraphAddMemFreeNode,
@@ -102,20 +103,23 @@ unsafe fn add_wait(
 
 #[entry(cuGraphNodeGetType)]
 fn kind(node: Arc<NodeRef>, out: Out<CUgraphNodeType>) -> Result {
-    node.with(|node| {
-        out.write(match node.operation {
-            Operation::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
-            Operation::Kernel(_) | Operation::Library(_) => CU_GRAPH_NODE_TYPE_KERNEL,
-            Operation::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
-            Operation::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
-            Operation::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
-            Operation::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
-            Operation::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
-            Operation::Allocate(_) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
-            Operation::Free(_) => CU_GRAPH_NODE_TYPE_MEM_FREE,
-            Operation::Child(_) => CU_GRAPH_NODE_TYPE_GRAPH,
-        })
-    })
+    node.with(|node| out.write(kind_of(&node.operation)))
+}
+
+pub fn kind_of(operation: &Operation) -> CUgraphNodeType {
+    match operation {
+        Operation::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
+        Operation::Kernel(_) | Operation::Library(_) => CU_GRAPH_NODE_TYPE_KERNEL,
+        Operation::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
+        Operation::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
+        Operation::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
+        Operation::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+        Operation::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+        Operation::Allocate(_) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+        Operation::Free(_) => CU_GRAPH_NODE_TYPE_MEM_FREE,
+        Operation::Child(_) => CU_GRAPH_NODE_TYPE_GRAPH,
+        Operation::Values(_) => CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+    }
 }
 
 #[entry(
@@ -124,6 +128,8 @@ fn kind(node: Arc<NodeRef>, out: Out<CUgraphNodeType>) -> Result {
     cuGraphMemcpyNodeGetParams,
     cuGraphMemsetNodeGetParams,
     cuGraphHostNodeGetParams,
+    cuGraphBatchMemOpNodeGetParams,
+    cuGraphNodeGetParams,
     cuGraphChildGraphNodeGetGraph,
     cuGraphMemAllocNodeGetParams,
     cuGraphMemFreeNodeGetParams
@@ -141,6 +147,7 @@ fn get<Block: Describe>(node: Arc<NodeRef>, out: Out<Block>) -> Result {
     cuGraphMemcpyNodeSetParams,
     cuGraphMemsetNodeSetParams,
     cuGraphHostNodeSetParams,
+    cuGraphBatchMemOpNodeSetParams,
     cuGraphNodeSetParams,
     cuGraphNodeSetParams_v2
 )]

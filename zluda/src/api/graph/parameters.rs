@@ -11,7 +11,7 @@ use zluda_common::{Argument, Handle};
 use crate::api::arguments::{allocating_device, array, context_or_current, device_at, function_in};
 use crate::api::copy::transfer_3d;
 use crate::api::launch::parameters;
-use crate::core::Raw;
+use crate::api::stream_value::checked_batch;
 use crate::core::event::Event;
 use crate::core::graph::memory::{self, GraphMemory};
 use crate::core::graph::{Graph, Node};
@@ -20,6 +20,7 @@ use crate::core::library::LIBRARIES;
 use crate::core::memory::fill::{Fill, Pattern};
 use crate::core::memory::peer;
 use crate::core::operation::{HostCall, Operation};
+use crate::core::{Raw, current};
 use crate::error::{Error, Result, valid};
 
 /// The checked work of a node.
@@ -50,6 +51,9 @@ blocks! {
         transfer.check().map(|()| Operation::Copy(transfer))?
     };
     CUDA_MEMSET_NODE_PARAMS: |block| fill(block)?;
+    CUDA_BATCH_MEM_OP_NODE_PARAMS: |block| {
+        Operation::Values(checked_batch(block.count, block.paramArray, block.flags)?)
+    };
     CUDA_HOST_NODE_PARAMS: |block| {
         let function = block.fn_.ok_or(Error::InvalidValue)?;
         Operation::Host(HostCall { function, data: Raw(block.userData) })
@@ -113,6 +117,9 @@ impl Argument<*mut CUgraphNodeParams, Error> for Work {
                 CU_GRAPH_NODE_TYPE_MEMSET => {
                     work((&raw const member.memset).cast::<CUDA_MEMSET_NODE_PARAMS>())
                 }
+                CU_GRAPH_NODE_TYPE_BATCH_MEM_OP => {
+                    work((&raw const member.memOp).cast::<CUDA_BATCH_MEM_OP_NODE_PARAMS>())
+                }
                 CU_GRAPH_NODE_TYPE_HOST => {
                     work((&raw const member.host).cast::<CUDA_HOST_NODE_PARAMS>())
                 }
@@ -152,6 +159,7 @@ unsafe fn kernel(
         grid: [block.gridDimX, block.gridDimY, block.gridDimZ],
         block: [block.blockDimX, block.blockDimY, block.blockDimZ],
         dynamic_shared: block.sharedMemBytes,
+        cooperative: false,
     };
     // SAFETY: the caller vouches for the parameters.
     let launch =
@@ -261,5 +269,50 @@ impl Describe for CUgraph {
     fn describe(node: &mut Node) -> Option<Self> {
         let Operation::Child(graph) = &node.operation else { return None };
         Some(graph.handle.pointer())
+    }
+}
+
+impl Describe for CUDA_BATCH_MEM_OP_NODE_PARAMS {
+    fn describe(node: &mut Node) -> Option<Self> {
+        let Operation::Values(batch) = &node.operation else { return None };
+        let (entries, ctx) =
+            (batch.entries(), current::handle().map_or(null_mut(), Handle::pointer));
+        Some(Self {
+            ctx,
+            count: entries.len() as u32,
+            paramArray: entries.as_ptr().cast_mut(),
+            flags: 0,
+        })
+    }
+}
+
+impl Describe for CUgraphNodeParams {
+    fn describe(node: &mut Node) -> Option<Self> {
+        /// Each member begins like the block of that kind's own functions.
+        unsafe fn put<Block: Describe>(place: *mut impl Sized, node: &mut Node) -> Option<()> {
+            // SAFETY: the caller vouches that the block fits.
+            Block::describe(node).map(|block| unsafe { place.cast::<Block>().write(block) })
+        }
+        let mut block = Self { type_: super::node::kind_of(&node.operation), ..Self::default() };
+        let member = &mut block.__bindgen_anon_1;
+        // SAFETY: see above.
+        unsafe {
+            match &node.operation {
+                Operation::Empty | Operation::Library(_) => {}
+                Operation::Kernel(_) => put::<CUDA_KERNEL_NODE_PARAMS>(member, node)?,
+                Operation::Copy(_) => {
+                    put::<CUDA_MEMCPY3D>(&raw mut member.memcpy.copyParams, node)?
+                }
+                Operation::Fill(_) => put::<CUDA_MEMSET_NODE_PARAMS>(member, node)?,
+                Operation::Host(_) => put::<CUDA_HOST_NODE_PARAMS>(member, node)?,
+                Operation::Values(_) => put::<CUDA_BATCH_MEM_OP_NODE_PARAMS>(member, node)?,
+                Operation::Allocate(_) => put::<CUDA_MEM_ALLOC_NODE_PARAMS>(member, node)?,
+                Operation::Free(address) => member.free.dptr = *address,
+                Operation::Child(graph) => member.graph.graph = graph.handle.pointer(),
+                Operation::Record(event) => member.eventRecord.event = event.handle.pointer(),
+                Operation::Wait(event) => member.eventWait.event = event.handle.pointer(),
+            }
+        }
+        Some(block)
     }
 }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
 
 use super::Graph;
+use super::user_object::References;
 use crate::core::event::Marker;
 use crate::core::operation::Operation;
 use crate::core::stream::Queue;
@@ -36,6 +37,7 @@ struct Plan {
     steps: Vec<Step>,
     /// Positions in `steps`, in the order that they run.
     order: Vec<usize>,
+    objects: References,
 }
 
 struct Step {
@@ -98,7 +100,7 @@ impl Plan {
         }
         let order = running_order(&steps);
         valid(order.len() == steps.len())?;
-        Ok(Self { steps, order })
+        Ok(Self { steps, order, objects: graph.objects.lock().clone() })
     }
 
     fn check_like(&self, new: &Self) -> std::result::Result<(), Mismatch> {
@@ -113,7 +115,17 @@ impl Plan {
         })
     }
 
+    /// The user objects that its work may need, with those of nested graphs.
+    fn all_objects(&self) -> Vec<References> {
+        let nested = self.steps.iter().flat_map(|step| match &step.work {
+            Work::Nested(plan) => plan.all_objects(),
+            Work::Single(_) => Vec::new(),
+        });
+        nested.chain((!self.objects.is_empty()).then(|| self.objects.clone())).collect()
+    }
+
     fn adopt(&mut self, new: Self) {
+        self.objects = new.objects;
         for (old, new) in self.steps.iter_mut().zip(new.steps) {
             old.work.adopt(new.work);
         }
@@ -179,6 +191,10 @@ impl Executable {
             end.hold_back(queue)?;
         }
         state.plan.visit(&|operation| operation.run(queue))?;
+        let objects = state.plan.all_objects();
+        if !objects.is_empty() {
+            queue.add_callback(move |_| drop(objects))?;
+        }
         state.last_launch = Some((stream, Marker::after(queue)?));
         Ok(())
     }
@@ -192,8 +208,11 @@ impl Executable {
     pub fn update_node(&self, node: Handle, operation: Operation) -> Result {
         let new = Work::new(&operation);
         operation.discard();
-        let (new, plan) = (new?, &mut self.state.lock().plan);
+        let (mut new, plan) = (new?, &mut self.state.lock().plan);
         let work = &mut plan.step(node).ok_or(Error::InvalidValue)?.work;
+        if let (Work::Single(new), Work::Single(old)) = (&mut new, &*work) {
+            new.keep_attributes_of(old)?;
+        }
         valid(work.check_like(&new, node).is_ok()).map(|()| work.adopt(new))
     }
 

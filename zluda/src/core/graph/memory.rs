@@ -15,6 +15,15 @@ use crate::error::{Error, Result, valid};
 /// What launches have allocated and nothing has freed, by address.
 static OUTSTANDING: Mutex<BTreeMap<u64, Arc<GraphMemory>>> = Mutex::new(BTreeMap::new());
 
+/// The bytes that a device's nodes hold.
+#[derive(Default)]
+pub struct Usage {
+    pub current: usize,
+    /// Nothing is kept in reserve, so these two differ only in when the program last reset them.
+    pub most_used: usize,
+    pub most_reserved: usize,
+}
+
 pub struct GraphMemory {
     pub device: &'static Device,
     pub size: usize,
@@ -27,6 +36,10 @@ impl GraphMemory {
         device.bind()?;
         let block = Block::device(device, size)?;
         Allocation::new(Kind::InGraph, block.address(), size, device).publish();
+        let mut usage = device.graph_memory.lock();
+        usage.current += size;
+        usage.most_used = usage.most_used.max(usage.current);
+        usage.most_reserved = usage.most_reserved.max(usage.current);
         Ok(Arc::new(Self { device, size, block }))
     }
 
@@ -46,6 +59,7 @@ impl GraphMemory {
 
 impl Drop for GraphMemory {
     fn drop(&mut self) {
+        self.device.graph_memory.lock().current -= self.size;
         withdraw(self.address(), |kind| kind == Kind::InGraph);
     }
 }

@@ -7,6 +7,7 @@
 pub mod capture;
 pub mod executable;
 pub mod memory;
+pub mod user_object;
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -15,7 +16,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
 
+use self::user_object::References;
 use super::operation::Operation;
+use super::stream::Hints;
 use super::{Raw, unique_id};
 use crate::error::{Error, Result, valid};
 
@@ -32,6 +35,7 @@ pub struct Graph {
     original: Option<u64>,
     /// Whether a node of another graph owns it.
     pub is_child: bool,
+    pub objects: Mutex<References>,
     contents: Mutex<Contents>,
 }
 
@@ -47,6 +51,7 @@ pub struct Node {
     dependencies: Vec<NodeId>,
     /// The array that the program was last given of pointers to a kernel's parameters.
     pub parameter_pointers: Vec<Raw<c_void>>,
+    pub hints: Hints,
 }
 
 /// What a node's handle stands for.
@@ -66,6 +71,7 @@ impl Graph {
             id: unique_id(),
             original,
             is_child,
+            objects: Mutex::default(),
             contents: Mutex::default(),
         };
         Ok(GRAPHS.insert(make).ok_or(Error::OutOfMemory)?.1)
@@ -73,6 +79,7 @@ impl Graph {
 
     pub fn destroy(&self) {
         GRAPHS.remove(self.handle);
+        *self.objects.lock() = References::default();
         let nodes = std::mem::take(&mut self.contents.lock().nodes);
         nodes.into_values().for_each(Node::destroy);
     }
@@ -80,6 +87,7 @@ impl Graph {
     /// A copy that shares nothing that can change.
     pub fn duplicate(&self, as_child: bool) -> Result<Arc<Self>> {
         let clone = Self::insert(Some(self.id), as_child)?;
+        *clone.objects.lock() = self.objects.lock().clone();
         let contents = self.contents.lock();
         let copy_node = |(id, node): (&NodeId, &Node)| {
             let operation = match &node.operation {
@@ -87,8 +95,8 @@ impl Graph {
                 Operation::Allocate(_) | Operation::Free(_) => return Err(Error::NotSupported),
                 other => other.clone(),
             };
-            let node = clone.new_node(*id, operation, node.dependencies.clone())?;
-            clone.contents.lock().nodes.insert(*id, node);
+            let copy = clone.new_node(*id, operation, node.dependencies.clone())?;
+            clone.contents.lock().nodes.insert(*id, Node { hints: node.hints.clone(), ..copy });
             Ok(())
         };
         contents.nodes.iter().try_for_each(copy_node).inspect_err(|_| clone.destroy())?;
@@ -104,7 +112,13 @@ impl Graph {
     ) -> Result<Node> {
         let (handle, _) =
             NODES.insert(|_| NodeRef { graph: self.clone(), id }).ok_or(Error::OutOfMemory)?;
-        Ok(Node { handle, operation, dependencies, parameter_pointers: Vec::new() })
+        Ok(Node {
+            handle,
+            operation,
+            dependencies,
+            parameter_pointers: Vec::new(),
+            hints: Hints::new(),
+        })
     }
 
     pub fn add(
@@ -217,6 +231,7 @@ impl NodeRef {
     pub fn replace(&self, mut operation: Operation) -> Result {
         let result = self.with(|node| {
             valid(node.operation.is_same_kind(&operation))?;
+            operation.keep_attributes_of(&node.operation)?;
             std::mem::swap(&mut node.operation, &mut operation);
             Ok(())
         });

@@ -19,6 +19,7 @@ enum Origin {
     Device,
     Host,
     Registered,
+    Imported,
 }
 
 impl Block {
@@ -80,6 +81,21 @@ impl Block {
         Ok(Self { pointer: Raw(start as *mut c_void), origin: Origin::Registered })
     }
 
+    /// Another process's memory, and its size.
+    pub fn import(handle: hip_sys::hipIpcMemHandle_t) -> Result<(Self, usize)> {
+        let flags = hip_sys::hipIpcMemLazyEnablePeerAccess;
+        // SAFETY: the pointers are valid, and ROCm checks the handle.
+        unsafe {
+            let block = Self::allocate(Origin::Imported, 0, |out| {
+                hip().hipIpcOpenMemHandle(out, handle, flags)
+            })?;
+            let size = output(0, |size| {
+                hip().hipMemGetAddressRange(&mut null_mut(), size, block.pointer())
+            })?;
+            Ok((block, size))
+        }
+    }
+
     pub fn pointer(&self) -> *mut c_void {
         self.pointer.0
     }
@@ -104,6 +120,7 @@ impl Drop for Block {
         tolerate(unsafe {
             match self.origin {
                 Origin::Device => hip().hipFree(pointer),
+                Origin::Imported => hip().hipIpcCloseMemHandle(pointer),
                 Origin::Host => hip().hipHostFree(pointer),
                 Origin::Registered => hip().hipHostUnregister(pointer),
             }

@@ -3,12 +3,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::ptr::null_mut;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::ptr::{from_mut, null_mut};
 use std::sync::Arc;
 
 use hip_sys::{
-    hipDeviceAttribute_t, hipMemAccessDesc, hipMemAccessFlags, hipMemAllocationProp,
-    hipMemAllocationType, hipMemLocation, hipMemLocationType, ihipMemGenericAllocationHandle,
+    hipDeviceAttribute_t, hipMemAccessDesc, hipMemAccessFlags, hipMemAllocationHandleType,
+    hipMemAllocationProp, hipMemAllocationType, hipMemLocation, hipMemLocationType,
+    ihipMemGenericAllocationHandle,
 };
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
@@ -21,6 +23,9 @@ use crate::error::{Error, Result, ensure, valid};
 
 /// What NVIDIA's GPUs use and programs assume. It is also AMD's large page.
 pub const GRANULARITY: usize = 2 << 20;
+
+const DESCRIPTOR: hipMemAllocationHandleType =
+    hipMemAllocationHandleType::hipMemHandleTypePosixFileDescriptor;
 
 pub static PHYSICAL: HandleTable<Physical> = HandleTable::new(b'v');
 
@@ -36,6 +41,7 @@ struct Reservation {
 pub struct Physical {
     pub handle: Handle,
     pub device: &'static Device,
+    pub is_shareable: bool,
     size: usize,
     raw: Raw<ihipMemGenericAllocationHandle>,
     holders: Mutex<Holders>,
@@ -143,10 +149,15 @@ fn is_vacant(start: u64, size: usize) -> bool {
 }
 
 impl Physical {
-    pub fn create(device: &'static Device, size: usize) -> Result<Handle> {
+    pub fn create(device: &'static Device, size: usize, is_shareable: bool) -> Result<Handle> {
         check_granular(0, size)?;
         check_support(device)?;
         let properties = hipMemAllocationProp {
+            requestedHandleType: if is_shareable {
+                DESCRIPTOR
+            } else {
+                hipMemAllocationHandleType::hipMemHandleTypeNone
+            },
             type_: hipMemAllocationType::hipMemAllocationTypePinned,
             location: location(device),
             ..Default::default()
@@ -158,9 +169,44 @@ impl Physical {
             Err(Error::OutOfMemory) if pool::release_reserves(device) => attempt(),
             result => result,
         }?);
+        Self::register(device, size, raw, is_shareable)
+    }
+
+    fn register(
+        device: &'static Device,
+        size: usize,
+        raw: Raw<ihipMemGenericAllocationHandle>,
+        is_shareable: bool,
+    ) -> Result<Handle> {
         let holders = Mutex::new(Holders { references: 1, mappings: 0 });
-        let entry = PHYSICAL.insert(|handle| Self { handle, device, size, raw, holders });
+        let entry =
+            PHYSICAL.insert(|handle| Self { handle, device, is_shareable, size, raw, holders });
         Ok(entry.ok_or(Error::OutOfMemory)?.0)
+    }
+
+    pub fn export(&self) -> Result<OwnedFd> {
+        // SAFETY: the memory is alive, and the descriptor is new.
+        unsafe {
+            let export = |out: &mut RawFd| {
+                hip().hipMemExportToShareableHandle(from_mut(out).cast(), self.raw.0, DESCRIPTOR, 0)
+            };
+            Ok(OwnedFd::from_raw_fd(output(-1, export)?))
+        }
+    }
+
+    pub fn import(device: &'static Device, descriptor: RawFd) -> Result<Handle> {
+        check_support(device).and_then(|()| device.bind())?;
+        // SAFETY: this is how a dma-buf tells its size, and a bad descriptor only fails.
+        let size = usize::try_from(unsafe { libc::lseek(descriptor, 0, libc::SEEK_END) });
+        let size = size.map_err(|_| Error::InvalidValue)?;
+        check_granular(0, size)?;
+        let raw = with_ambiguous_pointer(descriptor, |pointer| {
+            // SAFETY: the pointers are valid.
+            output(null_mut(), |raw| unsafe {
+                hip().hipMemImportFromShareableHandle(raw, pointer, DESCRIPTOR)
+            })
+        })?;
+        Self::register(device, size, Raw(raw), true)
     }
 
     pub fn retain(&self) {
@@ -198,6 +244,30 @@ impl Physical {
         let mapping = Mapping { physical: self, range: (start, size), access: Mutex::default() };
         Allocation { backing: Backing::Mapping(mapping), ..described }.publish();
         Ok(())
+    }
+}
+
+/// HIP 6 takes a pointer to a descriptor, where CUDA takes the descriptor in place of the pointer.
+/// So that a release that follows CUDA works too, this one is both: its low half is the descriptor.
+fn with_ambiguous_pointer<T>(
+    descriptor: RawFd,
+    call: impl FnOnce(*mut c_void) -> Result<T>,
+) -> Result<T> {
+    const SPAN: usize = (1 << 32) + 8192;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: the range is new and ours alone, and the pointer lies within it.
+    unsafe {
+        let start = libc::mmap(null_mut(), SPAN, libc::PROT_NONE, flags, -1, 0);
+        ensure(start != libc::MAP_FAILED, Error::OutOfMemory)?;
+        let offset = (descriptor as u32).wrapping_sub(start.addr() as u32) as usize;
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let writable = libc::mprotect(start.add(offset & !4095), 8192, access) == 0;
+        let result = ensure(writable, Error::OutOfMemory).and_then(|()| {
+            start.add(offset).cast::<RawFd>().write_unaligned(descriptor);
+            call(start.add(offset))
+        });
+        libc::munmap(start, SPAN);
+        result
     }
 }
 

@@ -1,11 +1,13 @@
 //! Memory that the GPU can reach, and the map of where it all is.
 
+pub mod advice;
 mod block;
 pub mod copy;
 pub mod fill;
 pub mod mapping;
 pub mod peer;
 pub mod pool;
+pub mod shared;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -45,6 +47,8 @@ pub enum Kind {
     InGraph,
     /// Physical memory that the program has mapped into a range that it reserved.
     Mapped,
+    /// Device memory of another process.
+    Imported,
 }
 
 pub struct Allocation {
@@ -59,6 +63,7 @@ pub struct Allocation {
     pub owner: Option<Arc<Context>>,
     /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`: copies and fills without a stream always wait.
     pub always_synchronous: AtomicBool,
+    pub advice: advice::Advice,
     pub backing: Backing,
 }
 
@@ -105,6 +110,7 @@ impl Allocation {
             device,
             owner: None,
             always_synchronous: false.into(),
+            advice: Default::default(),
             backing: Backing::None,
         }
     }

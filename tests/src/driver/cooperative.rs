@@ -1,0 +1,79 @@
+//! Cooperative launches.
+
+use super::prelude::*;
+
+const GRID: &str = concat!(include_str!("../../programs/grid.ptx"), "\0");
+const BLOCKS: u32 = 12;
+/// What `meet` leaves when every block has seen all the others.
+const MET: [u32; 2] = [BLOCKS, BLOCKS * BLOCKS];
+
+fn meet() -> CUfunction {
+    function(get(|out| unsafe { cuModuleLoadData(out, GRID.as_ptr().cast()) }), c"meet")
+}
+
+unsafe fn cooperate(kernel: CUfunction, blocks: u32, stream: CUstream, sums: u64) -> CUresult {
+    unsafe {
+        cuLaunchCooperativeKernel(kernel, blocks, 1, 1, 64, 1, 1, 0, stream, &mut argument(&sums))
+    }
+}
+
+fn blocks_meet() {
+    let (kernel, sums) = (meet(), [(); 4].map(|()| upload(&[0_u32; 2])));
+    assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH), 1);
+    unsafe {
+        cooperate(kernel, BLOCKS, stream(), sums[0]).ok();
+        cooperate(kernel, BLOCKS, stream(), sums[1]).ok();
+        let mut wish =
+            CUlaunchAttribute { id: CU_LAUNCH_ATTRIBUTE_COOPERATIVE, ..Default::default() };
+        wish.value.cooperative = 1;
+        let mut config = CUlaunchConfig { attrs: &mut wish, numAttrs: 1, ..Default::default() };
+        [config.gridDimX, config.gridDimY, config.gridDimZ] = [BLOCKS, 1, 1];
+        [config.blockDimX, config.blockDimY, config.blockDimZ] = [1; 3];
+        cuLaunchKernelEx(&config, kernel, &mut argument(&sums[2]), null_mut()).ok();
+        launch(kernel, LEGACY, &[argument(&sums[3])]).ok();
+        let each = get(|out| cuOccupancyMaxActiveBlocksPerMultiprocessor(out, kernel, 64, 0));
+        let too_many = (each * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)) as u32 + 1;
+        cooperate(kernel, too_many, LEGACY, sums[3]).is(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+        cuCtxSynchronize().ok();
+    }
+    assert_eq!(sums.map(|at| read::<u32>(at, 2)), [MET, MET, MET, [0, 1000]]);
+}
+
+#[test]
+fn blocks_meet_at_the_grids_barrier() {
+    in_context(blocks_meet);
+}
+
+#[test]
+fn they_also_do_where_hip_has_no_cooperative_launch() {
+    Scenario::on("gfx1030").in_context(blocks_meet);
+}
+
+#[test]
+fn a_graph_keeps_a_launch_cooperative() {
+    in_context(|| unsafe {
+        let (kernel, stream, sums) = (meet(), stream(), upload(&[0_u32; 2]));
+        cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL).ok();
+        cooperate(kernel, BLOCKS, stream, sums).ok();
+        let graph = get(|out| cuStreamEndCapture(stream, out));
+        let node = get(|out| cuGraphGetNodes(graph, out, &mut 1));
+        let parameters = get(|out| cuGraphKernelNodeGetParams_v2(node, out));
+        let other = get(|out| cuGraphAddKernelNode_v2(out, graph, &node, 1, &parameters));
+        let is_cooperative = |node| {
+            get(|out| cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, out))
+                .cooperative
+        };
+        cuGraphKernelNodeSetParams_v2(node, &parameters).ok();
+        assert_eq!([node, other].map(is_cooperative), [1, 0]);
+        let value = CUlaunchAttributeValue { priority: -1 };
+        cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value).ok();
+        cuGraphKernelNodeCopyAttributes(other, node).ok();
+        assert_eq!(
+            get(|out| cuGraphKernelNodeGetAttribute(other, CU_LAUNCH_ATTRIBUTE_PRIORITY, out))
+                .priority,
+            -1
+        );
+        cuGraphLaunch(get(|out| cuGraphInstantiateWithFlags(out, graph, 0)), LEGACY).ok();
+        assert_eq!(read::<u32>(sums, 2), [2 * BLOCKS, 3 * BLOCKS * BLOCKS]);
+    });
+}

@@ -1,0 +1,50 @@
+//! A graph in Graphviz's language.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use cuda_sys::*;
+use zluda_common::entry;
+
+use super::node::kind_of;
+use crate::api::arguments::path;
+use crate::core::graph::{Graph, NODES};
+use crate::core::launch::Shape;
+use crate::core::operation::Operation;
+use crate::error::{Error, Result};
+
+/// The flags ask for more detail, and all nodes get the same.
+#[entry(cuGraphDebugDotPrint)]
+fn print(graph: Arc<Graph>, file: &CStr, _: u32) -> Result {
+    let text = format!("digraph dot {{\n{}}}\n", cluster(&graph)?);
+    std::fs::write(path(file), text).map_err(|_| Error::OperatingSystem)
+}
+
+fn cluster(graph: &Graph) -> Result<String> {
+    let mut text = format!("subgraph cluster_{0} {{\nlabel=\"graph_{0}\";\n", graph.id);
+    for handle in graph.nodes_where(|_| true) {
+        let node = NODES.get(handle).ok_or(Error::InvalidValue)?;
+        let operation = node.with(|node| Ok(node.operation.clone()))?;
+        let kind = CUgraphNodeType::VALUES.iter().find(|(kind, _)| *kind == kind_of(&operation));
+        let kind = kind.map_or("", |(_, name)| &name["CU_GRAPH_NODE_TYPE_".len()..name.len() - 1]);
+        let detail = match operation {
+            Operation::Kernel(launch) => {
+                let Shape { grid, block, dynamic_shared, .. } = launch.shape;
+                format!(
+                    "{} {grid:?} {block:?} {dynamic_shared}",
+                    launch.function.declaration().name
+                )
+            }
+            Operation::Child(child) => {
+                text += &cluster(&child)?;
+                format!("graph_{}", child.id)
+            }
+            _ => String::new(),
+        };
+        text += &format!("\"{handle:?}\" [label=\"{} {kind}\\n{detail}\"];\n", node.id);
+    }
+    for (from, to) in graph.edges() {
+        text += &format!("\"{from:?}\" -> \"{to:?}\";\n");
+    }
+    Ok(text + "}\n")
+}
