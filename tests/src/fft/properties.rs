@@ -138,3 +138,17 @@ fn long_and_prime_lengths() {
     ];
     try_shapes(6, &shapes, 3);
 }
+
+#[test]
+#[ignore = "compiles many plans"]
+fn a_great_many_layouts() {
+    let shapes: [(_, _, &[_]); 6] = [
+        (C2c, Single, &[8]),
+        (C2c, Single, &[4, 3]),
+        (R2c, Double, &[3, 4]),
+        (R2c, Single, &[7]),
+        (C2r, Single, &[7]),
+        (C2r, Single, &[3, 4]),
+    ];
+    try_shapes(7, &shapes, 100);
+}
