@@ -69,7 +69,9 @@ impl Layout {
     /// Whether a row consists of pairs of neighbours, but can start in the middle of another's pair.
     pub fn splits_pairs(&self) -> bool {
         let Axis { length, stride } = self.axes[0];
-        length % 2 == 0 && stride == 1 && self.long_axes().skip(1).any(|axis| axis.stride % 2 == 1)
+        length.is_multiple_of(2)
+            && stride == 1
+            && self.long_axes().skip(1).any(|axis| axis.stride % 2 == 1)
     }
 
     /// Whether every transform of the batch has the same elements, which rocFFT cannot be told.
