@@ -356,9 +356,9 @@ extern "C" __global__ void host_maximum(int *value) {
 static void atomic_over_pcie() { host_maximum<<<1, 1>>>((int *)pinned_zeros(1)); }
 
 static void unsupported() {
-  Buffer<char> buffer(4096);
-  hipIpcMemHandle_t handle;
-  for (int i = 0; i < 2; i++) REQUIRE(hipIpcGetMemHandle(&handle, buffer.data) != hipSuccess);
+  const uint32_t mask = 3;
+  hipStream_t stream;
+  for (int i = 0; i < 2; i++) REQUIRE(hipExtStreamCreateWithCUMask(&stream, 1, &mask) != hipSuccess);
   (void)hipGetLastError();
 }
 

@@ -107,7 +107,7 @@ fn an_unimplemented_function_names_itself_once() -> Result<()> {
     let machine = Machine::with("gfx1100")?;
     let finished =
         machine.cases("runtime", &["unsupported"])?.finish_within(TIME_LIMIT)?.success()?;
-    let line = "zluda: software GPU: hsa_amd_ipc_memory_create is not implemented\n";
+    let line = "zluda: software GPU: hsa_amd_queue_cu_set_mask is not implemented\n";
     assert_eq!(finished.stderr, line);
     Ok(())
 }
