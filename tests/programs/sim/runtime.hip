@@ -1,6 +1,7 @@
 // Uses each service of the HSA runtime through AMD's HIP.
 #include "check.h"
 
+#include <dlfcn.h>
 #include <hip/hip_cooperative_groups.h>
 
 #include <algorithm>
@@ -356,10 +357,11 @@ extern "C" __global__ void host_maximum(int *value) {
 static void atomic_over_pcie() { host_maximum<<<1, 1>>>((int *)pinned_zeros(1)); }
 
 static void unsupported() {
-  const uint32_t mask = 3;
-  hipStream_t stream;
-  for (int i = 0; i < 2; i++) REQUIRE(hipExtStreamCreateWithCUMask(&stream, 1, &mask) != hipSuccess);
-  (void)hipGetLastError();
+  // HIP 7 crashes when this fails under it, so it is called directly.
+  using SetMask = int(const void *queue, uint32_t bits, const uint32_t *mask);
+  auto set_mask = (SetMask *)dlsym(RTLD_DEFAULT, "hsa_amd_queue_cu_set_mask");
+  REQUIRE(set_mask);
+  for (int i = 0; i < 2; i++) REQUIRE(set_mask(nullptr, 0, nullptr) != 0);
 }
 
 int main(int argc, char **argv) {
