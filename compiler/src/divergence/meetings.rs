@@ -32,9 +32,8 @@ pub fn schedule(function: &Function, spreads: &Spreads) -> Result<Schedule, TooI
             let stretches = function.split_by(block, &matters)?;
             let waits = |block: usize| function.sites[block].iter().any(|(site, _)| site.waits());
             if function.blocks_in(&stretches).any(waits) {
-                let sides = successors.iter().map(|&side| (side, 0));
                 let evident =
-                    spreads.branches[block] == Spread::Varying && meetings.any_meet(sides)?;
+                    spreads.branches[block] == Spread::Varying && meetings.any_meet(successors)?;
                 schedule =
                     schedule.max(if evident { Schedule::Independent } else { Schedule::Watched });
             }
@@ -116,11 +115,11 @@ impl Meetings<'_> {
         Ok(found)
     }
 
-    /// Whether threads that start from two of these places could meet.
-    fn any_meet(&self, sides: impl Iterator<Item = (usize, usize)>) -> Result<bool, TooIntricate> {
+    /// Whether threads that start from two of these blocks could meet.
+    fn any_meet(&self, sides: &[usize]) -> Result<bool, TooIntricate> {
         let mut earlier = Vec::new();
-        for (block, index) in sides {
-            let sites = self.ahead(block, index)?;
+        for &block in sides {
+            let sites = self.ahead(block, 0)?;
             self.function.spend(sites.len() * earlier.len())?;
             if sites.iter().any(|&a| earlier.iter().any(|&b| self.can_meet(a, b))) {
                 return Ok(true);

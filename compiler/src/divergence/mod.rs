@@ -135,14 +135,14 @@ impl<'u> Calls<'u> {
     ) -> Result<Schedule, TooIntricate> {
         let body = &self.unit.bodies[&id];
         let polls = |instruction: &Instruction| role::polled(&instruction.op).is_some();
-        if !meeting.contains(&id) && !body.instructions().any(polls) {
+        let has_polls = body.instructions().any(polls);
+        if !meeting.contains(&id) && !has_polls {
             return Ok(Schedule::Lockstep);
         }
         let site = |Instruction { op, .. }: &Instruction| {
             Site::of(op).or_else(|| self.enters(op, meeting).then_some(Site::Elsewhere))
         };
         let function = Function::new(body, id == self.unit.kernel, site);
-        let has_polls = body.instructions().any(polls);
         let matters = function.graph.leading_to(|block| {
             let acts = |it: &Instruction| polls(it) || has_polls && role::may_signal(&it.op);
             let matters = !function.sites[block].is_empty()
