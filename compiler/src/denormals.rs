@@ -1,15 +1,17 @@
 //! Chooses what the hardware does with `f32` subnormals.
 //!
-//! PTX decides per instruction, and AMD per wave. A kernel flushes only if no instruction that it
-//! reaches could tell; otherwise it keeps subnormals, and each `.ftz` is done by hand.
+//! PTX decides per instruction, and AMD per wave. A kernel that keeps subnormals does each `.ftz` by
+//! hand. One that flushes them switches modes around each instruction that must keep them.
 
 use ptx::ir::{ConvertMode, FloatBinary, FloatMode, FloatUnary, Op, Operand, Precision, Rounding};
 use ptx::{Space, Type};
 
 use crate::unit::Unit;
 
-/// In order of strength: one instruction that must keep subnormals decides for all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A switch costs about as much as this many flushes by hand.
+const FLUSHES_PER_SWITCH: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Denormals {
     Flush,
     Keep,
@@ -17,8 +19,46 @@ pub enum Denormals {
 
 impl Denormals {
     pub fn of(unit: &Unit) -> Self {
-        let instructions = unit.bodies.values().flat_map(|body| body.instructions());
-        instructions.filter_map(|instruction| need(&instruction.op)).max().unwrap_or(Self::Keep)
+        let (mut flushes, mut switches, mut has_assembly) = (0, 0, false);
+        for instruction in unit.bodies.values().flat_map(|body| body.instructions()) {
+            let basic = basic_mode(&instruction.op);
+            match need(&instruction.op) {
+                None => {}
+                Some(Self::Flush) => flushes += 1,
+                Some(Self::Keep) if basic.is_some_and(can_switch) => switches += 1,
+                Some(Self::Keep) => return Self::Keep,
+            }
+            has_assembly |= basic.is_some_and(|mode| !mode.ftz || is_directed(mode));
+        }
+        // LLVM switches modes itself for an exact quotient, and may schedule assembly in between.
+        let is_unsafe = has_assembly && unit.has(is_exact_quotient);
+        if flushes > FLUSHES_PER_SWITCH * switches && !is_unsafe { Self::Flush } else { Self::Keep }
+    }
+}
+
+/// The mode of an `f32` operation that is a single instruction for the GPU.
+fn basic_mode(op: &Op) -> Option<FloatMode> {
+    use FloatBinary::{Add, Mul, Sub};
+    match *op {
+        Op::FloatBinary { op: Add | Sub | Mul, mode, a, .. } | Op::Fma { mode, a, .. } => {
+            (a.ty.element() == Type::F32).then_some(mode)
+        }
+        _ => None,
+    }
+}
+
+/// Clamping comes after the switch back, and would flush the result.
+fn can_switch(mode: FloatMode) -> bool {
+    !mode.saturate
+}
+
+fn is_exact_quotient(op: &Op) -> bool {
+    match *op {
+        Op::FloatUnary { op: FloatUnary::Rcp, mode, a, .. }
+        | Op::FloatBinary { op: FloatBinary::Div, mode, a, .. } => {
+            a.ty == Type::F32 && matches!(mode.precision, Precision::Rounded(_))
+        }
+        _ => false,
     }
 }
 

@@ -6,12 +6,14 @@
 mod approximate;
 pub mod format;
 pub mod rounding;
+pub mod switch;
 
 use ptx::Type;
 use ptx::ir::{FloatBinary, FloatClass, FloatMode, FloatUnary, MinMax, Precision, Rounding};
 use zluda_protocol::Target;
 
 use self::format::Format;
+use self::switch::Switch;
 use crate::denormals::Denormals;
 use crate::llvm::Value;
 
@@ -49,9 +51,10 @@ impl Floats {
         b: Value<'a>,
     ) -> Value<'a> {
         let [a, b] = [a, b].map(|operand| self.input(operand, ty, mode.ftz));
+        let switch = self.switch(mode, ty);
         let basic = |mnemonic, nearest: &dyn Fn() -> Value<'a>, operands| match mode.precision {
-            Precision::Rounded(Rounding::Nearest) => nearest(),
-            Precision::Rounded(to) => rounding::in_mode(self.target, to, mnemonic, operands),
+            _ if switch.is_needed() => switch.run(mnemonic, operands),
+            Precision::Rounded(_) => nearest(),
             _ => nearest().allow_contraction(),
         };
         let result = match (op, mode.precision) {
@@ -70,17 +73,27 @@ impl Floats {
 
     pub fn fma<'a>(self, mode: FloatMode, ty: Type, operands: [Value<'a>; 3]) -> Value<'a> {
         let operands @ [a, b, c] = operands.map(|operand| self.input(operand, ty, mode.ftz));
-        let directed = |to| rounding::in_mode(self.target, to, "fma", operands);
-        let result = match mode.precision {
+        let switch = self.switch(mode, ty);
+        let result = if ty == Type::BF16 {
             // Rounding to nearest twice can be wrong. The odd neighbour remembers what was lost.
-            _ if ty == Type::BF16 => {
-                let (down, up) = (directed(Rounding::Down), directed(Rounding::Up));
-                down.to_bits().to_unsigned(1).select(down, up)
-            }
-            Precision::Rounded(to) if to != Rounding::Nearest => directed(to),
-            _ => a.fma(b, c),
+            let [down, up] = [Rounding::Down, Rounding::Up]
+                .map(|rounding| Switch { rounding, ..switch }.run("fma", operands));
+            down.to_bits().to_unsigned(1).select(down, up)
+        } else if switch.is_needed() {
+            switch.run("fma", operands)
+        } else {
+            a.fma(b, c)
         };
         self.output(result, ty, mode)
+    }
+
+    fn switch(self, mode: FloatMode, ty: Type) -> Switch {
+        let rounding = match mode.precision {
+            Precision::Rounded(to) => to,
+            _ => Rounding::Nearest,
+        };
+        let keeps_subnormals = self.denormals == Denormals::Flush && ty == Type::F32 && !mode.ftz;
+        Switch { target: self.target, rounding, keeps_subnormals }
     }
 
     /// Makes an operand ready for an instruction that computes with it.

@@ -1,44 +1,11 @@
 //! Rounding toward zero, up and down, in a wave whose mode is to nearest.
 //!
-//! LLVM may move plain arithmetic across a change of mode, and aborts on most constrained
-//! operations for this target. So a single instruction gets a switch, the operation and the switch
-//! back as one piece of assembly. Everything else is rounded to nearest and then corrected.
+//! What is not a single instruction for `switch` is rounded to nearest and then corrected.
 
 use ptx::ir::Rounding;
-use zluda_protocol::Target;
 
-use super::{per_element, scale, split};
+use super::{scale, split};
 use crate::llvm::Value;
-
-/// Runs `v_{mnemonic}` in another rounding mode.
-pub fn in_mode<'a, const N: usize>(
-    target: Target,
-    to: Rounding,
-    mnemonic: &str,
-    operands: [Value<'a>; N],
-) -> Value<'a> {
-    let mode = match to {
-        Rounding::Up => 1,
-        Rounding::Down => 2,
-        Rounding::Zero => 3,
-        Rounding::Nearest | Rounding::NearestAway => unreachable!("not a directed rounding"),
-    };
-    // LLVM does not see that assembly reads a result too early, which on RDNA 3 is a hazard after
-    // a transcendental or matrix instruction.
-    let wait =
-        if (1100..1200).contains(&target.number()) { "s_waitcnt_depctr 0xfff\n" } else { "" };
-    let width = operands[0].width();
-    let field = if width == 32 { 0 } else { 2 };
-    let sources: String = (1..=N).map(|index| format!(", ${index}")).collect();
-    let text = format!(
-        "{wait}s_round_mode {}\nv_{mnemonic}_f{width} $0{sources}\ns_round_mode 0",
-        mode << field
-    );
-    let constraints = format!("=v{}", ",v".repeat(N));
-    per_element(operands, |operands| {
-        operands[0].ir().assembly(&text, &constraints, operands[0].ty(), &operands)
-    })
-}
 
 /// The nearest float to some exact value, with the side on which it missed.
 pub struct Nearest<'a> {

@@ -7,7 +7,7 @@ use zluda_protocol::Target;
 use super::lanes::{Lanes, Source, broadcast_in_quad, halves};
 use super::{Factor, Sums};
 use crate::llvm::Value;
-use crate::lower::float::rounding::in_mode;
+use crate::lower::float::switch::Switch;
 use crate::lower::integer;
 
 /// The bits of a register that a `tf32` factor has. NVIDIA ignores the rest.
@@ -72,8 +72,8 @@ fn add_product<'a>(
     match (product.mode, product.factors[0]) {
         (ProductMode::And, _) => (a & b).apply("llvm.ctpop", &[]) + sum,
         (ProductMode::Xor, _) => (a ^ b).apply("llvm.ctpop", &[]) + sum,
-        (ProductMode::Rounded(to), _) if to != Rounding::Nearest => {
-            in_mode(target, to, "fma", [a, b, sum])
+        (ProductMode::Rounded(rounding), _) if rounding != Rounding::Nearest => {
+            Switch { target, rounding, keeps_subnormals: false }.run("fma", [a, b, sum])
         }
         (_, Element::F16) if matches!(target.number(), 1010 | 1013) => {
             let [a, b] = [a, b].map(|pair| pair.to_float(32).elements());
