@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind, IsTerminal};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
+// It replaces `malloc` for the whole process. LLVM spends a tenth of its time in the C library's.
+use libmimalloc_sys as _;
 use zluda_compiler::Program;
 use zluda_protocol::{DETACH_ARGUMENT, Failure, FailureKind, Request, Response, receive, send};
 

@@ -64,16 +64,18 @@ fn third_party(layout: &Layout) -> Result<String> {
     Ok(format!("{introduction}\n\n{}", sections.join("\n")))
 }
 
+/// Those nearest the top: a crate that only carries a C library keeps its licence beside that.
 fn licence_texts(folder: &Path) -> Result<Vec<String>> {
-    let mut texts = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().to_uppercase();
+    let mut by_depth = BTreeMap::<usize, Vec<String>>::new();
+    host::walk(folder, &mut |path, kind| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
         let is_notice =
             ["LICEN", "COPYING", "COPYRIGHT", "NOTICE"].iter().any(|s| name.starts_with(s));
-        if is_notice && entry.path().is_file() {
-            texts.push(String::from_utf8_lossy(&fs::read(entry.path())?).trim().to_owned());
+        if is_notice && kind.is_file() {
+            let text = String::from_utf8_lossy(&fs::read(path)?).trim().to_owned();
+            by_depth.entry(path.components().count()).or_default().push(text);
         }
-    }
-    Ok(texts)
+        Ok(())
+    })?;
+    Ok(by_depth.into_values().next().unwrap_or_default())
 }
