@@ -98,12 +98,38 @@ fn only_operations_without_a_rounding_mode_fuse() {
 }
 
 #[test]
-fn a_kernel_flushes_subnormals_only_if_all_its_instructions_do() {
-    let flushes = |code| assembly(&kernel(code), gfx1100()).contains("float_denorm_mode_32 0");
+fn a_kernel_flushes_subnormals_only_if_nearly_all_its_instructions_do() {
+    let flushes =
+        |code: &str| assembly(&kernel(code), gfx1100()).contains("float_denorm_mode_32 0");
     assert!(flushes("add.ftz.f32 %f0, %f0, %f1; neg.f32 %f0, %f0;"));
     assert!(flushes("add.ftz.f32 %f0, %f0, %f1; tanh.approx.f32 %f0, %f0;"));
     assert!(!flushes("add.ftz.f32 %f0, %f0, %f1; mul.f32 %f0, %f0, %f2;"));
     assert!(!flushes("add.f32 %f0, %f0, %f1;"));
+    let many = "add.ftz.f32 %f0, %f0, %f1;".repeat(5);
+    let among_many = |odd: &str| flushes(&format!("{many} {odd}"));
+    assert!(among_many("fma.rn.f32 %f0, %f0, %f2, %f3;"));
+    assert!(among_many("div.rn.ftz.f32 %f0, %f0, %f2;"));
+    assert!(!among_many("mul.sat.f32 %f0, %f0, %f2;"));
+    assert!(!among_many("min.f32 %f0, %f0, %f2;"));
+    assert!(!among_many("mul.f32 %f0, %f0, %f2; div.rn.ftz.f32 %f0, %f0, %f2;"));
+    assert!(!among_many("mul.rz.ftz.f32 %f0, %f0, %f2; rcp.rn.ftz.f32 %f0, %f0;"));
+}
+
+#[test]
+fn only_a_long_run_of_guarded_loads_loses_its_branches() {
+    let branches = |loads: usize| {
+        let load = |n| {
+            format!(
+                "setp.lt.u32 %p, %r, {n}; mov.f32 %f1, 0.0; @%p ld.global.f32 %f1, [%a+{n}00]; \
+                 st.global.f32 [%a+{n}04], %f1;"
+            )
+        };
+        let loads = String::from_iter((1..=loads).map(load));
+        let code = kernel(&format!(".reg .pred %p; mov.u32 %r, %tid.x; {loads}"));
+        assembly(&code, gfx1100()).contains("exec")
+    };
+    assert!(branches(4));
+    assert!(!branches(20));
 }
 
 #[test]

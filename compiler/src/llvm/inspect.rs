@@ -119,6 +119,12 @@ impl<'ir> Value<'ir> {
         }
     }
 
+    pub fn set_operand(self, index: usize, value: Self) {
+        assert_eq!(self.operands()[index].ty(), value.ty(), "an operand differs in type");
+        // SAFETY: a live instruction, which has such an operand.
+        unsafe { LLVMSetOperand(self.raw, index as u32, value.raw) };
+    }
+
     pub fn users(self) -> Vec<Self> {
         // SAFETY: a live handle, and its uses.
         unsafe {

@@ -15,11 +15,16 @@ use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
-use super::{Ir, c_string, conversions, options, take_message, workarounds};
+use super::options::Size;
+use super::{Ir, c_string, conversions, guarded_loads, regions, take_message, workarounds};
 
 const TRIPLE: &CStr = c"amdgcn-amd-amdhsa";
 
-pub struct Machine(LLVMTargetMachineRef);
+pub struct Machine {
+    usual: LLVMTargetMachineRef,
+    /// Only generates code.
+    for_large: LLVMTargetMachineRef,
+}
 
 #[derive(Clone, Copy)]
 pub enum Output {
@@ -54,24 +59,25 @@ impl Machine {
             LLVMInitializeAMDGPUAsmParser();
         });
         // SAFETY: terminated strings, and the target was registered above.
-        Self(unsafe {
+        let [usual, for_large] = [Size::Small, Size::Large].map(|size| unsafe {
             LLVMCreateTargetMachine(
                 LLVMGetTargetFromName(c"amdgcn".as_ptr()),
                 TRIPLE.as_ptr(),
                 c_string(processor).as_ptr(),
                 c_string(&format!("+wavefrontsize32,{}", workarounds::FEATURES)).as_ptr(),
-                LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+                size.level(),
                 LLVMRelocMode::LLVMRelocPIC,
                 LLVMCodeModel::LLVMCodeModelDefault,
             )
-        })
+        });
+        Self { usual, for_large }
     }
 
     pub(super) fn configure(&self, ir: &Ir) {
         // SAFETY: live handles; the module copies the layout.
         unsafe {
             LLVMSetTarget(ir.module, TRIPLE.as_ptr());
-            let layout = LLVMCreateTargetDataLayout(self.0);
+            let layout = LLVMCreateTargetDataLayout(self.usual);
             LLVMSetModuleDataLayout(ir.module, layout);
             LLVMDisposeTargetData(layout);
         }
@@ -90,7 +96,7 @@ impl Machine {
                 return Err(message);
             }
             let options = LLVMCreatePassBuilderOptions();
-            let error = LLVMRunPasses(ir.module, c_string(passes).as_ptr(), self.0, options);
+            let error = LLVMRunPasses(ir.module, c_string(passes).as_ptr(), self.usual, options);
             LLVMDisposePassBuilderOptions(options);
             if !error.is_null() {
                 let message = LLVMGetErrorMessage(error);
@@ -104,11 +110,15 @@ impl Machine {
 
     /// As [`Self::run_passes`], for the last ones.
     pub fn optimise(&self, ir: Ir, passes: &str) -> Result<Optimised<'_>, String> {
-        let ir = self.run_passes(ir, passes)?;
+        let mut ir = self.run_passes(ir, passes)?;
+        if guarded_loads::flatten(&ir) {
+            ir = self.run_passes(ir, guarded_loads::CLEAN_UP)?;
+        }
         drop_redundant_flushes(&ir);
         conversions::use_hardware_saturation(&ir);
         // SAFETY: our own machine, and no handle into `ir` is left.
-        unsafe { workarounds::apply(&ir, self.0) };
+        unsafe { workarounds::apply(&ir, self.usual) };
+        regions::cut_long_blocks(&ir);
         Ok(Optimised { ir, machine: self })
     }
 }
@@ -137,8 +147,10 @@ fn drop_redundant_flushes(ir: &Ir) {
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        // SAFETY: the handle is ours, and nothing borrows it any more.
-        unsafe { LLVMDisposeTargetMachine(self.0) };
+        for machine in [self.usual, self.for_large] {
+            // SAFETY: the handle is ours, and nothing borrows it any more.
+            unsafe { LLVMDisposeTargetMachine(machine) };
+        }
     }
 }
 
@@ -154,11 +166,13 @@ impl Optimised<'_> {
             Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
             Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
         };
-        let _options = options::set_for(&self.ir);
+        let size = Size::of_module(&self.ir);
+        let machine = if size == Size::Large { self.machine.for_large } else { self.machine.usual };
+        let _options = size.set_switches();
         let (mut message, mut buffer) = (null_mut(), null_mut());
         // SAFETY: live handles; LLVM sets either the message or the buffer, and hands it over.
         let bytes = unsafe {
-            let (machine, module) = (self.machine.0, self.ir.module);
+            let module = self.ir.module;
             if LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &mut message, &mut buffer)
                 != 0
             {

@@ -168,7 +168,7 @@ impl Ir {
 }
 
 impl<'ir> Value<'ir> {
-    fn aligned(self, align: u32) -> Self {
+    pub(super) fn aligned(self, align: u32) -> Self {
         assert!(align.is_power_of_two());
         // SAFETY: every caller passes a variable, a load or a store that it has just made.
         unsafe { LLVMSetAlignment(self.raw, align) };

@@ -7,10 +7,12 @@
 
 mod control;
 mod conversions;
+mod guarded_loads;
 mod inspect;
 mod machine;
 mod memory;
 mod options;
+mod regions;
 mod types;
 mod value;
 mod workarounds;

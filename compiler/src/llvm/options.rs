@@ -1,17 +1,24 @@
-//! The switches of LLVM's back end that only its command line reaches. They hold for the process.
+//! How hard LLVM's back end works. Most switches are on its command line, and hold for the process.
 
 use std::ffi::CStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use llvm_sys::support::LLVMParseCommandLineOptions;
+use llvm_sys::target_machine::LLVMCodeGenOptLevel;
 
-use super::{Block, Ir};
+use super::{Block, Function, Ir};
 
 /// From about this many instructions, the back end's quadratic passes take longer than all else.
 const LARGE: usize = 3000;
 
-/// Reassociation and straight-line strength reduction find nothing in PTX, which has had both.
-const ALWAYS: &CStr = c"-amdgpu-scalar-ir-passes=false";
+const ALWAYS: [&CStr; 4] = [
+    // Reassociation and straight-line strength reduction find nothing in PTX, which has had both.
+    c"-amdgpu-scalar-ir-passes=false",
+    // The lower level of optimisation would leave these out.
+    c"-amdgpu-load-store-vectorizer",
+    c"-amdgpu-sdwa-peephole",
+    c"-amdgpu-enable-pre-ra-optimizations",
+];
 
 /// LLVM's defaults.
 const FOR_SMALL: [&CStr; 4] = [
@@ -30,22 +37,48 @@ const FOR_LARGE: [&CStr; 4] = [
     c"-disable-lsr=true",
 ];
 
-/// Sets the switches for generating code from `ir`. They stay until the guard is dropped.
-pub fn set_for(ir: &Ir) -> MutexGuard<'static, Option<bool>> {
-    static IS_LARGE: Mutex<Option<bool>> = Mutex::new(None);
-    let mut current = IS_LARGE.lock().unwrap_or_else(PoisonError::into_inner);
-    let is_large = ir.functions().into_iter().any(|function| {
-        function.blocks().into_iter().flat_map(Block::instructions).nth(LARGE).is_some()
-    });
-    if current.replace(is_large) != Some(is_large) {
-        let switches = if is_large { FOR_LARGE } else { FOR_SMALL };
-        let arguments = [c"zluda-jit", ALWAYS].into_iter().chain(switches);
-        let arguments = Vec::from_iter(arguments.map(CStr::as_ptr));
-        // SAFETY: terminated strings with their count. Only the back end reads these switches, and
-        // it runs under the lock.
-        unsafe {
-            LLVMParseCommandLineOptions(arguments.len() as i32, arguments.as_ptr(), c"".as_ptr())
-        };
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Size {
+    Small,
+    Large,
+}
+
+impl Size {
+    pub fn of(function: Function) -> Self {
+        let mut instructions = function.blocks().into_iter().flat_map(Block::instructions);
+        if instructions.nth(LARGE).is_some() { Self::Large } else { Self::Small }
     }
-    current
+
+    pub fn of_module(ir: &Ir) -> Self {
+        ir.functions().into_iter().map(Self::of).max().unwrap_or(Self::Small)
+    }
+
+    /// A large function is short of registers, and spills less at the lower level.
+    pub fn level(self) -> LLVMCodeGenOptLevel {
+        match self {
+            Self::Small => LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+            Self::Large => LLVMCodeGenOptLevel::LLVMCodeGenLevelLess,
+        }
+    }
+
+    /// They stay until the guard is dropped.
+    pub fn set_switches(self) -> MutexGuard<'static, Option<Self>> {
+        static CURRENT: Mutex<Option<Size>> = Mutex::new(None);
+        let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
+        if current.replace(self) != Some(self) {
+            let switches = if self == Self::Large { FOR_LARGE } else { FOR_SMALL };
+            let arguments = [c"zluda-jit"].into_iter().chain(ALWAYS).chain(switches);
+            let arguments = Vec::from_iter(arguments.map(CStr::as_ptr));
+            // SAFETY: terminated strings with their count. Only the back end reads these switches,
+            // and it runs under the lock.
+            unsafe {
+                LLVMParseCommandLineOptions(
+                    arguments.len() as i32,
+                    arguments.as_ptr(),
+                    c"".as_ptr(),
+                )
+            };
+        }
+        current
+    }
 }

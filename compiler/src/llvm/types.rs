@@ -131,6 +131,13 @@ impl<'ir> Type<'ir> {
         }
     }
 
+    /// How many it takes in memory.
+    pub fn bytes(self) -> usize {
+        use llvm_sys::target::{LLVMGetModuleDataLayout, LLVMStoreSizeOfType};
+        // SAFETY: live handles.
+        unsafe { LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self.ir.module), self.raw) as usize }
+    }
+
     /// The width of all lanes together.
     pub fn total_width(self) -> u32 {
         self.width() * self.lanes().unwrap_or(1)
