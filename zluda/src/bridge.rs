@@ -4,21 +4,22 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use cuda_sys::{CU_STREAM_LEGACY, CU_STREAM_PER_THREAD, CUcontext, CUresult, CUstream};
+use cuda_sys::{CU_STREAM_PER_THREAD, CUcontext, CUresult, CUstream};
 use hip_sys::hipStream_t;
 use parking_lot::Mutex;
-use zluda_bridge::table::{ContextInfo, Launch, Release, Table, Work};
+use zluda_bridge::table::{ContextInfo, Launch, Range, Release, Table, Work};
 use zluda_common::guard;
 
-use crate::api::arguments::symbol;
+use crate::api::arguments::{is_default_stream, symbol};
 use crate::core::context::{CONTEXTS, Context};
 use crate::core::current;
 use crate::core::device::Device;
 use crate::core::driver::Driver;
 use crate::core::launch::{Parameters, Shape, dispatch_raw};
+use crate::core::lent_queue::LentQueue;
 use crate::core::library::{Kernel, Library};
 use crate::core::library_call::{self, LibraryCall};
-use crate::core::memory::{Block, Place};
+use crate::core::memory::{Block, recent};
 use crate::core::operation::Operation;
 use crate::core::stream::Queue;
 use crate::error::{Error, Result, ensure, valid};
@@ -35,21 +36,28 @@ fn context(raw: CUcontext) -> Result<Arc<Context>> {
 }
 
 /// The default streams are those of the library's context, whichever is current.
-fn queue(raw: CUcontext, stream: CUstream) -> Result<Queue> {
-    let context = context(raw)?;
-    if !(stream.is_null() || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
-        let queue = Queue::of(stream.into())?;
-        return ensure(queue.context.device == context.device, Error::InvalidHandle)
-            .map(|()| queue);
+#[inline(always)]
+fn queue(raw: CUcontext, stream: CUstream) -> Result<LentQueue> {
+    Driver::check_running()?;
+    if stream == CU_STREAM_PER_THREAD {
+        current::push(&*context(raw)?);
+        let queue = Queue::per_thread();
+        current::pop();
+        return queue.map(LentQueue::from);
     }
-    current::push(&context);
-    let queue = if stream == CU_STREAM_PER_THREAD { Queue::per_thread() } else { Queue::legacy() };
-    current::pop();
-    queue
+    if is_default_stream(stream) {
+        return LentQueue::legacy(raw.into());
+    }
+    let queue = LentQueue::of(stream.into());
+    if queue.as_ref().is_ok_and(|queue| queue.context.handle == raw.into()) {
+        return queue;
+    }
+    let (device, queue) = (context(raw)?.device, queue?);
+    ensure(queue.context.device == device, Error::InvalidHandle).map(|()| queue)
 }
 
 unsafe extern "C" fn current(out: *mut ContextInfo) -> CUresult {
-    guard::<Error>("library::current", &[], &|| {
+    guard!("library::current", (), || {
         Driver::start()?;
         if current::handle().is_none() {
             current::replace(Device::get(0)?.primary()?);
@@ -69,7 +77,7 @@ unsafe extern "C" fn current(out: *mut ContextInfo) -> CUresult {
 
 /// This works despite a sticky error, so that a library can still clean up.
 extern "C" fn bind(raw: CUcontext) -> CUresult {
-    guard::<Error>("library::bind context", &[&raw], &|| context(raw)?.device.bind())
+    guard!("library::bind", (raw), || context(raw)?.device.bind())
 }
 
 unsafe extern "C" fn run(
@@ -78,7 +86,7 @@ unsafe extern "C" fn run(
     work: Work,
     captured: *mut bool,
 ) -> CUresult {
-    guard::<Error>("library::run context stream", &[&context, &stream], &|| {
+    guard!("library::run", (context, stream), || {
         let queue = queue(context, stream)?;
         // SAFETY: the library passes null or a valid pointer.
         match unsafe { captured.as_mut() } {
@@ -100,7 +108,7 @@ unsafe extern "C" fn record(
     work: Work,
     release: Release,
 ) -> CUresult {
-    guard::<Error>("library::record context stream", &[&context, &stream], &|| {
+    guard!("library::record", (context, stream), || {
         let queue = queue(context, stream);
         let device = queue.as_ref().ok().map(|queue| queue.context.device);
         // SAFETY: the library vouches for its work, and the guard runs this once.
@@ -116,7 +124,7 @@ unsafe extern "C" fn launch(
     stream: hipStream_t,
     launch: *const Launch,
 ) -> CUresult {
-    guard::<Error>("library::launch context", &[&raw], &|| {
+    guard!("library::launch", (raw), || {
         // SAFETY: the library passes a valid block, and the stream that its work was given.
         unsafe {
             let Launch { ptx, kernel, grid, block, parameters, parameters_size } = *launch;
@@ -124,23 +132,21 @@ unsafe extern "C" fn launch(
             let index = library.program.kernel_index(symbol(CStr::from_ptr(kernel))?)?;
             let function = Kernel { library, index }.function(&context(raw)?)?;
             let shape = Shape { grid, block, dynamic_shared: 0, cooperative: false };
-            shape.check(&function)?;
+            let code = shape.checked_code(&function)?;
             let parameters = std::slice::from_raw_parts(parameters, parameters_size);
-            dispatch_raw(stream, &function, shape, Parameters::Packed(parameters))
+            dispatch_raw(stream, &function, code, shape, Parameters::Packed(parameters))
         }
     })
 }
 
-unsafe extern "C" fn locate(address: u64, length: usize, out: *mut u64) -> CUresult {
-    guard::<Error>("library::locate address length", &[&(address as *const u8), &length], &|| {
-        // SAFETY: the library passes a valid pointer.
-        unsafe { out.write(Place::of_range(address, length)?.device_address()) };
-        Ok(())
-    })
+unsafe extern "C" fn locate(ranges: *mut Range, count: usize) -> CUresult {
+    // SAFETY: the library passes an array with its length.
+    let ranges = unsafe { std::slice::from_raw_parts_mut(ranges, count) };
+    guard!("library::locate", (ranges), || recent::locate(ranges))
 }
 
 unsafe extern "C" fn allocate(raw: CUcontext, size: usize, out: *mut u64) -> CUresult {
-    guard::<Error>("library::allocate context size", &[&raw, &size], &|| {
+    guard!("library::allocate", (raw, size), || {
         let device = context(raw)?.device;
         valid(size != 0).and_then(|()| device.bind())?;
         let block = Block::device(device, size)?;
@@ -152,7 +158,7 @@ unsafe extern "C" fn allocate(raw: CUcontext, size: usize, out: *mut u64) -> CUr
 }
 
 extern "C" fn free(address: u64) -> CUresult {
-    guard::<Error>("library::free address", &[&(address as *const u8)], &|| {
+    guard!("library::free", (address), || {
         Driver::check_running()?;
         let block = BLOCKS.lock().remove(&address);
         block.map(drop).ok_or(Error::InvalidValue)

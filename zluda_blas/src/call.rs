@@ -72,8 +72,7 @@ pub fn rocblas_name(cublas: &str) -> String {
 pub unsafe fn forward(blas: &Blas, routine: &Routine, words: &mut [Word]) -> Result {
     let roles = (routine.roles)(&words.iter().map(|word| word.value).collect::<Vec<_>>());
     assign_types(&roles, words)?;
-    let (settings, is_complex) =
-        (blas.settings(), words.iter().any(|word| word.element.is_some_and(Element::is_complex)));
+    let is_complex = words.iter().any(|word| word.element.is_some_and(Element::is_complex));
     let translate = |(&role, word): (&Role, &Word)| translate(role, word.value, is_complex);
     let arguments = roles.iter().zip(&*words).map(translate).collect::<Result<_>>()?;
     let count = roles.iter().position(|&role| role == Role::Count).map_or(1, |at| words[at].value);
@@ -87,7 +86,7 @@ pub unsafe fn forward(blas: &Blas, routine: &Routine, words: &mut [Word]) -> Res
     let mut shapes = roles.iter().copied().filter_map(shape);
     shapes.try_for_each(|(shape, step)| Matrix::check_size(shape, step, count))?;
 
-    let mut call = Call { arguments, modes: settings.modes, ..Call::default() };
+    let mut call = Call { arguments, modes: blas.modes(), ..Call::default() };
     // SAFETY: the caller vouches for the pointers.
     unsafe { call.take_pointers(blas, &roles, words, count) }?;
     if let Some(fallback) = routine.fallback.filter(|_| !blas.engine.has_rocblas()) {
@@ -98,7 +97,7 @@ pub unsafe fn forward(blas: &Blas, routine: &Routine, words: &mut [Word]) -> Res
     let (function, writes_to_host) = (Function::find(routine.name)?, call.writes_to_host);
     // SAFETY: the arguments have been checked, and those on the host copied or waited for.
     let work = move |session: &mut Session| unsafe { call.run(session, function) };
-    if writes_to_host { blas.engine.run_now(settings.stream, work) } else { blas.submit(work) }
+    if writes_to_host { blas.engine.run_now(blas.stream(), work) } else { blas.submit(work) }
 }
 
 fn assign_types(roles: &[Role], words: &mut [Word]) -> Result {

@@ -3,11 +3,13 @@
 use std::ffi::c_void;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use cuda_math_sys::cublas::*;
 use parking_lot::Mutex;
 use zluda_bridge::{Context, Stream};
-use zluda_common::{Argument, HandleTable, Out, entry};
+use zluda_common::{Argument, Borrowed, HandleTable, Out, entry};
 use zluda_gemm::rocblas::Modes;
 use zluda_gemm::{Engine, Error, Matrix, Result, Scalar, Session, valid};
 
@@ -19,29 +21,32 @@ const WORKSPACE_ALIGNMENT: usize = 256;
 
 pub struct State {
     pub engine: Arc<Engine>,
-    settings: Mutex<Settings>,
+    /// These three are read by every call, and so have no lock.
+    stream: AtomicPtr<c_void>,
+    scalars_on_device: AtomicBool,
+    atomics: AtomicBool,
+    hints: Mutex<Hints>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Settings {
-    pub stream: Stream,
-    pub modes: Modes,
-    /// The rest allow less precision or fewer resources, and demand neither.
+/// They allow less precision or fewer resources, and demand neither.
+struct Hints {
     math: cublasMath_t,
     multiprocessors: i32,
     emulation: cublasEmulationStrategy_t,
 }
 
 /// A handle that has not been destroyed.
-pub struct Blas(Arc<State>);
+pub struct Blas(Borrowed<'static, State>);
 
 impl Blas {
+    #[inline(always)]
     pub fn new(raw: cublasHandle_t) -> Result<Self> {
-        HANDLES.get(raw).map(Self).ok_or(Error::NotInitialized)
+        HANDLES.borrow(raw).map(Self).ok_or(Error::NotInitialized)
     }
 }
 
 impl Argument<cublasHandle_t, Error> for Blas {
+    #[inline(always)]
     unsafe fn from_c(raw: cublasHandle_t) -> Result<Self> {
         Self::new(raw)
     }
@@ -55,12 +60,20 @@ impl Deref for Blas {
 }
 
 impl State {
-    pub fn settings(&self) -> Settings {
-        *self.settings.lock()
+    pub fn stream(&self) -> Stream {
+        self.stream.load(Relaxed).into()
     }
 
+    pub fn modes(&self) -> Modes {
+        Modes {
+            scalars_on_device: self.scalars_on_device.load(Relaxed),
+            atomics: self.atomics.load(Relaxed),
+        }
+    }
+
+    #[inline(always)]
     pub fn submit(&self, work: impl Fn(&mut Session) -> Result + Send + Sync + 'static) -> Result {
-        self.engine.submit(self.settings().stream, work)
+        self.engine.submit(self.stream(), work)
     }
 
     /// Checks the leading dimension and the memory of `count` matrices of this shape.
@@ -71,9 +84,10 @@ impl State {
 
     /// # Safety
     /// In the host's pointer mode, `word` must be null or lead to a value of its type.
+    #[inline(always)]
     pub unsafe fn scalar(&self, word: Word) -> Result<Scalar> {
         let element = word.element()?;
-        if self.settings().modes.scalars_on_device {
+        if self.modes().scalars_on_device {
             let address = self.engine.context.locate(word.pointer::<u8>(), element.bytes())?;
             return Ok(Scalar::Device { address, element });
         }
@@ -85,14 +99,18 @@ impl State {
 
 #[entry(cublasCreate_v2)]
 fn create(out: Out<cublasHandle_t>) -> Result {
-    let settings = Settings {
-        stream: Stream::default(),
-        modes: Modes::default(),
+    let hints = Hints {
         math: CUBLAS_DEFAULT_MATH,
         multiprocessors: 0,
         emulation: CUBLAS_EMULATION_STRATEGY_DEFAULT,
     };
-    let state = State { engine: Engine::new(Context::current()?), settings: Mutex::new(settings) };
+    let state = State {
+        engine: Engine::new(Context::current()?),
+        stream: AtomicPtr::default(),
+        scalars_on_device: false.into(),
+        atomics: false.into(),
+        hints: Mutex::new(hints),
+    };
     let (handle, _) = HANDLES.insert(|_| state).ok_or(Error::AllocationFailed)?;
     out.write(handle.pointer())
 }
@@ -104,13 +122,13 @@ fn destroy(handle: cublasHandle_t) -> Result {
 
 #[entry(cublasSetStream_v2)]
 fn set_stream(blas: Blas, stream: cudaStream_t) -> Result {
-    blas.settings.lock().stream = stream.into();
+    blas.stream.store(stream.cast(), Relaxed);
     Ok(())
 }
 
 #[entry(cublasGetStream_v2)]
 fn stream(blas: Blas, out: Out<cudaStream_t>) -> Result {
-    out.write(blas.settings().stream.pointer())
+    out.write(blas.stream().pointer())
 }
 
 /// rocBLAS keeps a workspace for each stream, and grows it as it needs to.
@@ -122,26 +140,26 @@ fn set_workspace(_: Blas, workspace: *mut c_void, _bytes: usize) -> Result {
 #[entry(cublasSetPointerMode_v2)]
 fn set_pointer_mode(blas: Blas, mode: cublasPointerMode_t) -> Result {
     valid(matches!(mode, CUBLAS_POINTER_MODE_HOST | CUBLAS_POINTER_MODE_DEVICE))?;
-    blas.settings.lock().modes.scalars_on_device = mode == CUBLAS_POINTER_MODE_DEVICE;
+    blas.scalars_on_device.store(mode == CUBLAS_POINTER_MODE_DEVICE, Relaxed);
     Ok(())
 }
 
 #[entry(cublasGetPointerMode_v2)]
 fn pointer_mode(blas: Blas, out: Out<cublasPointerMode_t>) -> Result {
-    let on_device = blas.settings().modes.scalars_on_device;
+    let on_device = blas.modes().scalars_on_device;
     out.write(if on_device { CUBLAS_POINTER_MODE_DEVICE } else { CUBLAS_POINTER_MODE_HOST })
 }
 
 #[entry(cublasSetAtomicsMode)]
 fn set_atomics_mode(blas: Blas, mode: cublasAtomicsMode_t) -> Result {
     valid(matches!(mode, CUBLAS_ATOMICS_NOT_ALLOWED | CUBLAS_ATOMICS_ALLOWED))?;
-    blas.settings.lock().modes.atomics = mode == CUBLAS_ATOMICS_ALLOWED;
+    blas.atomics.store(mode == CUBLAS_ATOMICS_ALLOWED, Relaxed);
     Ok(())
 }
 
 #[entry(cublasGetAtomicsMode)]
 fn atomics_mode(blas: Blas, out: Out<cublasAtomicsMode_t>) -> Result {
-    let allowed = blas.settings().modes.atomics;
+    let allowed = blas.modes().atomics;
     out.write(if allowed { CUBLAS_ATOMICS_ALLOWED } else { CUBLAS_ATOMICS_NOT_ALLOWED })
 }
 
@@ -150,35 +168,35 @@ fn set_math_mode(blas: Blas, mode: cublasMath_t) -> Result {
     let flags =
         CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION.0 | CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH.0;
     valid(mode.0 & !flags <= CUBLAS_FP32_EMULATED_BF16X9_MATH.0)?;
-    blas.settings.lock().math = mode;
+    blas.hints.lock().math = mode;
     Ok(())
 }
 
 #[entry(cublasGetMathMode)]
 fn math_mode(blas: Blas, out: Out<cublasMath_t>) -> Result {
-    out.write(blas.settings().math)
+    out.write(blas.hints.lock().math)
 }
 
 #[entry(hint, cublasSetSmCountTarget)]
 fn set_multiprocessors(blas: Blas, count: i32) -> Result {
     valid(count >= 0)?;
-    blas.settings.lock().multiprocessors = count;
+    blas.hints.lock().multiprocessors = count;
     Ok(())
 }
 
 #[entry(cublasGetSmCountTarget)]
 fn multiprocessors(blas: Blas, out: Out<i32>) -> Result {
-    out.write(blas.settings().multiprocessors)
+    out.write(blas.hints.lock().multiprocessors)
 }
 
 #[entry(hint, cublasSetEmulationStrategy)]
 fn set_emulation(blas: Blas, strategy: cublasEmulationStrategy_t) -> Result {
     valid(strategy.0 <= CUBLAS_EMULATION_STRATEGY_EAGER.0)?;
-    blas.settings.lock().emulation = strategy;
+    blas.hints.lock().emulation = strategy;
     Ok(())
 }
 
 #[entry(cublasGetEmulationStrategy)]
 fn emulation(blas: Blas, out: Out<cublasEmulationStrategy_t>) -> Result {
-    out.write(blas.settings().emulation)
+    out.write(blas.hints.lock().emulation)
 }

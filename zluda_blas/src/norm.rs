@@ -31,17 +31,17 @@ const SHRINKAGE: f64 = two_to(-538);
     cublasDznrm2_v2_64
 )]
 unsafe fn norm(blas: Blas, Int(n): Int, x: Word, Int(incx): Int, result: Word) -> Result {
-    let (context, settings) = (&blas.engine.context, blas.settings());
+    let context = &blas.engine.context;
     let n = if incx > 0 { n.max(0) } else { 0 };
     let x = Matrix { steps: [incx, 0], ..x.matrix(0, 0)? }.located(context, [n, 1], 1)?;
     let out = result.matrix(1, 0)?;
-    if settings.modes.scalars_on_device {
+    if blas.modes().scalars_on_device {
         let out = out.located(context, [1, 1], 1)?;
         // SAFETY: both have been found on the GPU.
         return blas.submit(move |session| unsafe { compute(session, x, n, out) });
     }
     valid(result.value != 0)?;
-    blas.engine.run_now(settings.stream, |session| {
+    blas.engine.run_now(blas.stream(), |session| {
         let (bytes, address) =
             (out.element.bytes(), session.scratch(Scratch::Caller, F64.bytes())?);
         // SAFETY: the vector is on the GPU, and the program vouches for the result's pointer.

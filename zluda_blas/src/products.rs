@@ -1,4 +1,6 @@
 //! The `gemm` families.
+//!
+//! The checks are inlined into each export, whose types and counts decide most of them.
 
 use cuda_math_sys::cublas::*;
 use zluda_common::entry;
@@ -14,6 +16,7 @@ type Request = Gemm<Word>;
 
 impl Blas {
     /// Checks a product in the way of computing that is given, or else that its factors' type implies.
+    #[inline(always)]
     unsafe fn check(
         &self,
         request: Request,
@@ -28,7 +31,7 @@ impl Blas {
             Some(compute) => compute,
             None => implied(alpha.element()?),
         };
-        let factors = scalar_type([a, b, c].map(|matrix| matrix.element), compute)?;
+        let factors = scalar_type([a.element, b.element, c.element], compute)?;
         ensure(alpha.element.is_none_or(|declared| declared == factors), Error::NotSupported)?;
         let (alpha, beta) = match m.min(n).min(count) {
             ..=0 => (Scalar::ZERO, Scalar::ONE),
@@ -38,6 +41,7 @@ impl Blas {
         Gemm { operations, m, n, k, alpha, beta, a, b, c, count }.checked(&self.engine.context)
     }
 
+    #[inline(always)]
     fn run(&self, products: impl AsRef<[Gemm]> + Send + Sync + 'static) -> Result {
         if products.as_ref().is_empty() {
             return Ok(());
@@ -49,6 +53,7 @@ impl Blas {
         })
     }
 
+    #[inline(always)]
     unsafe fn multiply(
         &self,
         operations: [Operation; 2],
@@ -57,14 +62,19 @@ impl Blas {
         matrices: [(Word, Int, i64); 3],
         compute: Option<cublasComputeType_t>,
     ) -> Result {
-        let [m, n, k, count] = sizes.map(|Int(size)| size);
-        let [a, b, c] = matrices.map(|(word, Int(leading), stride)| word.matrix(leading, stride));
-        let request = Request { operations, m, n, k, alpha, beta, a: a?, b: b?, c: c?, count };
+        let ([Int(m), Int(n), Int(k), Int(count)], [a, b, c]) = (sizes, matrices);
+        let matrix = |(word, Int(leading), stride): (Word, Int, i64)| word.matrix(leading, stride);
+        let (a, b, c) = (matrix(a)?, matrix(b)?, matrix(c)?);
+        let request = Request { operations, m, n, k, alpha, beta, a, b, c, count };
         // SAFETY: the caller vouches for the pointers.
-        unsafe { self.check(request, compute) }?.map_or(Ok(()), |product| self.run([product]))
+        match unsafe { self.check(request, compute) }? {
+            Some(product) => self.run([product]),
+            None => Ok(()),
+        }
     }
 }
 
+#[inline(always)]
 fn implied(element: Element) -> cublasComputeType_t {
     match element.real() {
         Element::F16 => CUBLAS_COMPUTE_16F,
@@ -101,6 +111,7 @@ fn check_algorithm(algorithm: cublasGemmAlgo_t) -> Result {
     cublasCgemm3m_64,
     cublasZgemm3m_64
 )]
+#[inline(always)]
 unsafe fn single(
     blas: Blas,
     op_a: Operation,
@@ -135,6 +146,7 @@ unsafe fn single(
     cublasCgemm3mBatched,
     cublasCgemm3mBatched_64
 )]
+#[inline(always)]
 unsafe fn listed(
     blas: Blas,
     op_a: Operation,
@@ -171,6 +183,7 @@ unsafe fn listed(
     cublasCgemm3mStridedBatched,
     cublasCgemm3mStridedBatched_64
 )]
+#[inline(always)]
 unsafe fn strided(
     blas: Blas,
     op_a: Operation,
@@ -204,6 +217,7 @@ unsafe fn strided(
     cublasCgemm3mEx,
     cublasCgemm3mEx_64
 )]
+#[inline(always)]
 unsafe fn mixed(
     blas: Blas,
     op_a: Operation,
@@ -388,7 +402,7 @@ unsafe fn groups_of(
     compute: cublasComputeType_t,
 ) -> Result {
     valid(groups >= 0)?;
-    ensure(!blas.settings().modes.scalars_on_device, Error::NotSupported)?;
+    ensure(!blas.modes().scalars_on_device, Error::NotSupported)?;
     let [a, b, c] = lists.map(Word::element);
     let factor_type = scalar_type([a?, b?, c?], compute)?;
     let mut products = Vec::new();

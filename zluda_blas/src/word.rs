@@ -28,15 +28,18 @@ impl Word {
     }
 
     /// Gives a pointer to `void` its type.
+    #[inline]
     pub fn of(self, element: Element) -> Self {
         Self { element: Some(element), element_bytes: element.bytes(), ..self }
     }
 
+    #[inline]
     pub fn element(self) -> Result<Element> {
         self.element.ok_or(Error::Internal)
     }
 
     /// A list has no use for the stride.
+    #[inline]
     pub fn matrix(self, leading: i64, stride: i64) -> Result<Matrix> {
         let members = if self.is_list { Members::Listed } else { Members::Strided(stride) };
         Ok(Matrix::new(self.element()?, self.address(), leading, members))

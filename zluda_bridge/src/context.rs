@@ -11,7 +11,7 @@ use hip_sys::hipStream_t;
 use zluda_common::Handle;
 
 use crate::driver::table;
-use crate::table::{Launch, Table, Work};
+use crate::table::{Launch, Range, Table, Work};
 use crate::{Error, Result, check};
 
 /// The context that a library's object belongs to.
@@ -82,11 +82,18 @@ impl Context {
 
     /// The address on the GPU of a range of the program's memory. ROCm ends the process when a
     /// kernel strays, so every pointer that can be checked should pass through here.
+    #[inline(always)]
     pub fn locate<T>(&self, pointer: *const T, bytes: usize) -> Result<u64> {
-        let mut address = 0;
-        // SAFETY: the result's pointer is valid.
-        check(unsafe { (self.table.locate)(pointer.addr() as u64, bytes, &mut address) })?;
-        Ok(address)
+        let [range] = self.locate_all([Range { address: pointer.addr() as u64, length: bytes }])?;
+        Ok(range.address)
+    }
+
+    /// As [`Self::locate`], at less cost for several ranges.
+    #[inline(always)]
+    pub fn locate_all<const N: usize>(&self, mut ranges: [Range; N]) -> Result<[Range; N]> {
+        // SAFETY: the array comes with its length.
+        check(unsafe { (self.table.locate)(ranges.as_mut_ptr(), N) })?;
+        Ok(ranges)
     }
 
     /// Queues `work` on a stream, with the device bound. During a capture it is not run, but kept
@@ -97,11 +104,20 @@ impl Context {
         F: Fn(hipStream_t) -> std::result::Result<(), E> + Send + Sync + 'static,
         E: From<Error> + Debug,
     {
+        self.run_unless_captured(stream, &work)?.unwrap_or_else(|| Ok(self.record(stream, work)?))
+    }
+
+    /// The first half of [`Self::submit`]. It gives nothing if the stream is being captured.
+    #[inline(always)]
+    pub fn run_unless_captured<T>(
+        &self,
+        stream: Stream,
+        work: impl FnOnce(hipStream_t) -> T,
+    ) -> Result<Option<T>> {
         let mut captured = false;
-        match self.run(stream, &work, &raw mut captured)? {
-            Some(outcome) => outcome,
-            None if captured => Ok(self.record(stream, work)?),
-            None => Err(Error::Failed.into()),
+        match self.run(stream, work, &raw mut captured)? {
+            None if !captured => Err(Error::Failed),
+            outcome => Ok(outcome),
         }
     }
 
@@ -139,11 +155,11 @@ impl Context {
     }
 
     pub fn is_capturing(&self, stream: Stream) -> Result<bool> {
-        let mut captured = false;
-        self.run(stream, |_| (), &raw mut captured).map(|_| captured)
+        Ok(self.run_unless_captured(stream, |_| ())?.is_none())
     }
 
     /// Gives nothing if the stream is being captured.
+    #[inline(always)]
     fn run<T>(
         &self,
         stream: Stream,
@@ -162,7 +178,9 @@ impl Context {
         Ok(outcome)
     }
 
-    fn record<E: Debug, F>(&self, stream: Stream, work: F) -> Result
+    /// The second half of [`Self::submit`].
+    #[inline(never)]
+    pub fn record<E: Debug, F>(&self, stream: Stream, work: F) -> Result
     where
         F: Fn(hipStream_t) -> std::result::Result<(), E> + Send + Sync + 'static,
     {

@@ -93,8 +93,15 @@ pub fn open_rocm(component: &Component) -> Result<libloading::Library> {
 }
 
 /// The driver's HIP, for the work that a library submits.
+#[inline]
 pub fn hip() -> Result<&'static Hip> {
-    static HIP: OnceLock<Result<Hip>> = OnceLock::new();
+    HIP.get().map_or_else(open_hip, |opened| opened.as_ref().map_err(|error| *error))
+}
+
+static HIP: OnceLock<Result<Hip>> = OnceLock::new();
+
+#[cold]
+fn open_hip() -> Result<&'static Hip> {
     let soname = rocm::HIP.soname(installation()?.major);
     // SAFETY: this is HIP 6 or 7, and it is loaded already.
     let opened = HIP.get_or_init(|| unsafe { Hip::open(soname.as_ref()) }.map_err(unavailable));

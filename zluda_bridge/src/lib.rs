@@ -36,9 +36,14 @@ pub enum Error {
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
+#[inline]
 fn check(status: CUresult) -> Result {
-    Err(match status {
-        CUDA_SUCCESS => return Ok(()),
+    if status == CUDA_SUCCESS { Ok(()) } else { Err(failure(status)) }
+}
+
+#[cold]
+fn failure(status: CUresult) -> Error {
+    match status {
         CUDA_ERROR_NO_DEVICE
         | CUDA_ERROR_NOT_INITIALIZED
         | CUDA_ERROR_DEINITIALIZED
@@ -47,5 +52,5 @@ fn check(status: CUresult) -> Result {
         CUDA_ERROR_OUT_OF_MEMORY => Error::OutOfMemory,
         CUDA_ERROR_INVALID_VALUE | CUDA_ERROR_INVALID_HANDLE => Error::InvalidValue,
         _ => Error::Failed,
-    })
+    }
 }

@@ -8,7 +8,7 @@ use std::ffi::{c_char, c_void};
 use cuda_sys::{CUcontext, CUresult, CUstream};
 use hip_sys::hipStream_t;
 
-pub const ID: u128 = 0x8f1c52d6_3b7e_4a90_a6d4_5e27c0b9f113;
+pub const ID: u128 = 0x8f1c52d6_3b7e_4a90_a6d4_5e27c0b9f114;
 
 #[repr(C)]
 pub struct Table {
@@ -27,8 +27,8 @@ pub struct Table {
     pub record: unsafe extern "C" fn(CUcontext, CUstream, work: Work, release: Release) -> CUresult,
     /// Launches one of the library's own kernels, from within its work.
     pub launch: unsafe extern "C" fn(CUcontext, hipStream_t, launch: *const Launch) -> CUresult,
-    /// Checks that the GPU can reach a range, and gives the address that it has there.
-    pub locate: unsafe extern "C" fn(address: u64, length: usize, out: *mut u64) -> CUresult,
+    /// Checks that the GPU can reach each range, and gives it the address that it has there.
+    pub locate: unsafe extern "C" fn(ranges: *mut Range, count: usize) -> CUresult,
     /// Device memory that no reset of a context frees.
     pub allocate: unsafe extern "C" fn(CUcontext, size: usize, out: *mut u64) -> CUresult,
     /// Waits for the device, then frees such memory.
@@ -43,6 +43,13 @@ pub struct ContextInfo {
     pub ordinal: i32,
     /// Such as `gfx1100`. It lasts as long as the process.
     pub processor: *const c_char,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Range {
+    pub address: u64,
+    pub length: usize,
 }
 
 /// ROCm calls on one stream. `run` returns whether they succeeded, and does not unwind.

@@ -129,15 +129,33 @@ macro_rules! exports {
             $($argument: $type),*
         ) -> <Error as $crate::Failure>::Status {
             use $crate::Export as _;
-            use $crate::expansion::{ShowDebug as _, ShowOpaque as _};
             let _scope = $scope;
-            $crate::guard::<Error>(
-                concat!(stringify!($symbol) $(, " ", stringify!($argument))*),
-                &[$((&$crate::expansion::Show(&$argument)).show()),*],
-                &|| unsafe { <$row>::call(($($argument,)*)) },
-            )
+            $crate::guard!(stringify!($symbol), ($($argument),*), || unsafe {
+                <$row>::call(($($argument,)*))
+            })
         }
     };
+}
+
+/// Runs the body of a C function that has these arguments: traces it, stops a panic, and turns the
+/// result, which fails with the `Error` in scope, into a status.
+#[macro_export]
+macro_rules! guard {
+    ($name:expr, ($($argument:ident),*), $body:expr) => {{
+        #[allow(unused_imports)]
+        use $crate::expansion::{ShowDebug as _, ShowOpaque as _};
+        let result = $crate::expansion::contain::<Error>($body);
+        if $crate::expansion::is_quiet_success(&result) {
+            <Error as $crate::Failure>::SUCCESS
+        } else {
+            $crate::expansion::report(
+                concat!($name $(, " ", stringify!($argument))*),
+                // Moved, so that the arguments can otherwise stay in registers.
+                &[$((&$crate::expansion::Show(&{ $argument })).show()),*],
+                result,
+            )
+        }
+    }};
 }
 
 /// [`exports!`] for a library whose build script calls `zluda_build::serve_sonames`: each function
@@ -186,21 +204,27 @@ pub const fn concatenate<const N: usize>(mut texts: &[&str]) -> [u8; N] {
     bytes
 }
 
-/// Runs the body of a C function: traces it, stops a panic, and turns the result into a status.
+#[inline(always)]
+pub fn contain<E: Failure>(body: impl FnOnce() -> Result<(), E>) -> Result<(), E> {
+    crate::logger::start();
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(E::INTERNAL))
+}
+
+#[inline(always)]
+pub fn is_quiet_success<E>(result: &Result<(), E>) -> bool {
+    result.is_ok() && log::max_level() < log::Level::Trace
+}
+
 /// `names` is the function's name and those of its arguments, with spaces between them.
+#[cold]
 #[inline(never)]
-pub fn guard<E: Failure>(
+pub fn report<E: Failure>(
     names: &str,
     arguments: &[&dyn Debug],
-    body: &dyn Fn() -> Result<(), E>,
+    result: Result<(), E>,
 ) -> E::Status {
-    crate::logger::start();
-    let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(E::INTERNAL));
     match &result {
-        Ok(()) if log::max_level() >= log::Level::Trace => {
-            log::trace!("{} = success", describe_call(names, arguments));
-        }
-        Ok(()) => {}
+        Ok(()) => log::trace!("{} = success", describe_call(names, arguments)),
         Err(error) => log::debug!("{} = {error:?}", describe_call(names, arguments)),
     }
     result.map_or_else(E::status, |()| E::SUCCESS)

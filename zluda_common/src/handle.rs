@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
 /// A number that stands for an object and is never dereferenced. From the top: a zero byte, the
 /// table's kind, the slot's generation, the slot's index, and four zero bits as in a pointer.
@@ -52,6 +52,9 @@ impl fmt::Debug for Handle {
 
 type Slot<T> = RwLock<Option<(Handle, Arc<T>)>>;
 
+/// An object that cannot be removed while this lives.
+pub type Borrowed<'table, T> = MappedRwLockReadGuard<'table, Arc<T>>;
+
 /// The live objects of one type. A look-up locks only the object's own slot.
 pub struct HandleTable<T> {
     kind: u8,
@@ -90,14 +93,27 @@ impl<T> HandleTable<T> {
     }
 
     pub fn get(&self, handle: impl Into<Handle>) -> Option<Arc<T>> {
+        self.borrow(handle).map(|object| object.clone())
+    }
+
+    /// Half the cost of [`Self::get`], for frequent calls. Removing the object waits for the
+    /// borrower, which therefore must not do that itself.
+    #[inline(always)]
+    pub fn borrow(&self, handle: impl Into<Handle>) -> Option<Borrowed<'_, T>> {
         let handle = handle.into();
-        let slot = self.slot(handle)?.read();
-        slot.as_ref().filter(|(live, _)| *live == handle).map(|(_, object)| object.clone())
+        // A borrower may look the object up again, even if a remover has begun to wait.
+        let slot = self.slot(handle)?.read_recursive();
+        RwLockReadGuard::try_map(slot, |slot| {
+            slot.as_ref().filter(|(live, _)| *live == handle).map(|(_, object)| object)
+        })
+        .ok()
     }
 
     /// Makes the handle stale. Of several threads that remove one handle, one gets the object.
     pub fn remove(&self, handle: impl Into<Handle>) -> Option<Arc<T>> {
         let handle = handle.into();
+        // A stale handle must not wait for a borrower of the slot's next object.
+        drop(self.borrow(handle)?);
         let (_, object) = self.slot(handle)?.write().take_if(|(live, _)| *live == handle)?;
         self.vacancies.lock().released.push_back(handle.successor());
         Some(object)
@@ -106,7 +122,7 @@ impl<T> HandleTable<T> {
     /// Every live object.
     pub fn entries(&self) -> Vec<(Handle, Arc<T>)> {
         let slots = self.chunks.iter().filter_map(OnceLock::get).flatten();
-        slots.filter_map(|slot| slot.read().clone()).collect()
+        slots.filter_map(|slot| slot.read_recursive().clone()).collect()
     }
 
     /// Removes and returns the objects that `doomed` picks.
@@ -124,6 +140,7 @@ impl<T> HandleTable<T> {
         })
     }
 
+    #[inline(always)]
     fn slot(&self, handle: Handle) -> Option<&Slot<T>> {
         let chunk = handle.index().checked_ilog2()?;
         self.chunks[chunk as usize].get()?.get(handle.index() - (1 << chunk))
@@ -154,6 +171,21 @@ mod tests {
         assert_eq!(old.index(), new.index());
         assert!(table.get(old).is_none() && table.remove(old).is_none());
         assert_eq!(table.get(new).as_deref(), Some(&"new"));
+    }
+
+    #[test]
+    fn a_borrowed_object_is_removed_once_it_is_given_back() {
+        let table = HandleTable::new(1);
+        let (handle, _) = table.insert(|_| 7).unwrap();
+        let borrowed = table.borrow(handle).unwrap();
+        std::thread::scope(|scope| {
+            let remover = scope.spawn(|| table.remove(handle));
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            assert_eq!(table.get(handle).as_deref(), Some(&7));
+            assert_eq!(table.entries().len(), 1);
+            drop(borrowed);
+            assert_eq!(remover.join().unwrap().as_deref(), Some(&7));
+        });
     }
 
     #[test]

@@ -19,14 +19,15 @@ pub mod settings;
 
 pub use address::is_readable;
 pub use argument::{Argument, Out, copy_text};
-pub use export::{Export, Failure, Lookup, guard, per_thread_default_stream};
-pub use handle::{Handle, HandleTable};
+pub use export::{Export, Failure, Lookup, per_thread_default_stream};
+pub use handle::{Borrowed, Handle, HandleTable};
 pub use zluda_macros::entry;
 
-/// What the expansion of [`exports!`] needs.
+/// What the expansion of [`exports!`] and [`guard!`] needs.
 #[doc(hidden)]
 pub mod expansion {
     pub use crate::export::{
-        PerThreadCall, Show, ShowDebug, ShowOpaque, concatenate, total_length,
+        PerThreadCall, Show, ShowDebug, ShowOpaque, concatenate, contain, is_quiet_success, report,
+        total_length,
     };
 }

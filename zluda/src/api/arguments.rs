@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cuda_sys::*;
-use zluda_common::{Argument, Handle, Out};
+use zluda_common::{Argument, Borrowed, Handle, Out, per_thread_default_stream};
 
 use crate::core::context::{CONTEXTS, Context};
 use crate::core::current;
@@ -16,6 +16,7 @@ use crate::core::function::{FUNCTIONS, Function};
 use crate::core::graph::executable::{EXECUTABLES, Executable};
 use crate::core::graph::user_object::UserObject;
 use crate::core::graph::{GRAPHS, Graph, NODES, NodeRef};
+use crate::core::lent_queue::LentQueue;
 use crate::core::library::{KERNELS, Kernel, LIBRARIES, Library};
 use crate::core::memory::fill::Pattern;
 use crate::core::memory::mapping::{PHYSICAL, Physical};
@@ -29,7 +30,7 @@ use crate::error::{Error, Result, valid};
 macro_rules! arguments {
     ($($raw:ty => $argument:ty: $convert:expr;)*) => {$(
         impl Argument<$raw, Error> for $argument {
-            #[inline]
+            #[inline(always)]
             unsafe fn from_c(raw: $raw) -> Result<Self> {
                 let convert: fn($raw) -> Result<Self> = $convert;
                 convert(raw)
@@ -62,7 +63,29 @@ arguments! {
     u64 => Word: |value| Ok(Word::Wide(value));
 }
 
-#[inline]
+impl Argument<CUstream, Error> for LentQueue {
+    #[inline(always)]
+    unsafe fn from_c(stream: CUstream) -> Result<Self> {
+        lent_queue(stream)
+    }
+}
+
+#[inline(always)]
+pub fn lent_queue(stream: CUstream) -> Result<LentQueue> {
+    if !is_default_stream(stream) {
+        LentQueue::of(stream.into())
+    } else if stream == CU_STREAM_LEGACY || stream.is_null() && !per_thread_default_stream() {
+        LentQueue::legacy(current::handle().ok_or(Error::InvalidContext)?)
+    } else {
+        Queue::per_thread().map(LentQueue::from)
+    }
+}
+
+#[inline(always)]
+pub fn is_default_stream(stream: CUstream) -> bool {
+    stream.is_null() || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD
+}
+
 pub fn queue(stream: CUstream) -> Result<Queue> {
     match stream {
         _ if stream.is_null() => Queue::implicit(),
@@ -73,7 +96,6 @@ pub fn queue(stream: CUstream) -> Result<Queue> {
 }
 
 /// A `CUkernel` may stand for a function, and then means its instance in `context`.
-#[inline]
 pub fn function_in(
     raw: CUfunction,
     context: impl FnOnce() -> Result<Arc<Context>>,
@@ -82,6 +104,20 @@ pub fn function_in(
         Some(function) => Ok(function),
         None => KERNELS.get(raw).ok_or(Error::InvalidHandle)?.function(&context()?),
     }
+}
+
+/// As [`function_in`], for a launch.
+#[inline(always)]
+pub fn borrow_function(
+    raw: CUfunction,
+    context: &Arc<Context>,
+) -> Result<Borrowed<'static, Function>> {
+    #[inline(never)]
+    fn of_kernel(raw: CUfunction, context: &Arc<Context>) -> Result<Borrowed<'static, Function>> {
+        let function = KERNELS.borrow(raw).ok_or(Error::InvalidHandle)?.function_handle(context)?;
+        FUNCTIONS.borrow(function).ok_or(Error::InvalidHandle)
+    }
+    FUNCTIONS.borrow(raw).map_or_else(|| of_kernel(raw, context), Ok)
 }
 
 /// For the calls in which null means the current context.

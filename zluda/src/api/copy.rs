@@ -13,9 +13,10 @@ use zluda_common::{Out, entry};
 
 use super::arguments::{array, context_or_current, set_if_wanted};
 use crate::core::context::Context;
+use crate::core::lent_queue::LentQueue;
 use crate::core::memory::copy::Pointer::{self, Device, Host, Unified};
 use crate::core::memory::copy::Timing::{Asynchronous, InStreamOrder, Synchronous};
-use crate::core::memory::copy::{Extent, Side, Transfer};
+use crate::core::memory::copy::{Extent, Side, Transfer, submit_linear};
 use crate::core::stream::Queue;
 use crate::error::{Error, Result, valid};
 
@@ -28,8 +29,9 @@ unsafe fn any(to: CUdeviceptr, from: CUdeviceptr, length: usize) -> Result {
 }
 
 #[entry(cuMemcpyAsync)]
-unsafe fn any_async(to: CUdeviceptr, from: CUdeviceptr, length: usize, queue: Queue) -> Result {
-    unsafe { Transfer::linear(Unified(to), Unified(from), length).submit(&queue, Asynchronous) }
+#[inline(always)]
+unsafe fn any_async(to: CUdeviceptr, from: CUdeviceptr, length: usize, queue: LentQueue) -> Result {
+    unsafe { submit_linear(&queue, Unified(to), Unified(from), length) }
 }
 
 #[entry(cuMemcpyHtoD_v2)]
@@ -41,13 +43,14 @@ unsafe fn upload(to: CUdeviceptr, from: *const c_void, length: usize) -> Result 
 }
 
 #[entry(cuMemcpyHtoDAsync_v2)]
+#[inline(always)]
 unsafe fn upload_async(
     to: CUdeviceptr,
     from: *const c_void,
     length: usize,
-    queue: Queue,
+    queue: LentQueue,
 ) -> Result {
-    unsafe { Transfer::linear(Device(to), Host(from as u64), length).submit(&queue, Asynchronous) }
+    unsafe { submit_linear(&queue, Device(to), Host(from as u64), length) }
 }
 
 #[entry(cuMemcpyDtoH_v2)]
@@ -59,13 +62,14 @@ unsafe fn download(to: *mut c_void, from: CUdeviceptr, length: usize) -> Result 
 }
 
 #[entry(cuMemcpyDtoHAsync_v2)]
+#[inline(always)]
 unsafe fn download_async(
     to: *mut c_void,
     from: CUdeviceptr,
     length: usize,
-    queue: Queue,
+    queue: LentQueue,
 ) -> Result {
-    unsafe { Transfer::linear(Host(to as u64), Device(from), length).submit(&queue, Asynchronous) }
+    unsafe { submit_linear(&queue, Host(to as u64), Device(from), length) }
 }
 
 #[entry(cuMemcpyDtoD_v2)]
@@ -76,8 +80,9 @@ fn within(to: CUdeviceptr, from: CUdeviceptr, length: usize) -> Result {
 }
 
 #[entry(cuMemcpyDtoDAsync_v2)]
-fn within_async(to: CUdeviceptr, from: CUdeviceptr, length: usize, queue: Queue) -> Result {
-    unsafe { Transfer::linear(Device(to), Device(from), length).submit(&queue, Asynchronous) }
+#[inline(always)]
+fn within_async(to: CUdeviceptr, from: CUdeviceptr, length: usize, queue: LentQueue) -> Result {
+    unsafe { submit_linear(&queue, Device(to), Device(from), length) }
 }
 
 #[entry(cuMemcpyWithAttributesAsync)]
@@ -171,7 +176,7 @@ fn peer_async(
     from: CUdeviceptr,
     _: Arc<Context>,
     length: usize,
-    queue: Queue,
+    queue: LentQueue,
 ) -> Result {
     within_async(to, from, length, queue)
 }

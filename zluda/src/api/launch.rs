@@ -5,15 +5,16 @@ use std::ffi::c_void;
 use cuda_sys::*;
 use zluda_common::entry;
 
-use super::arguments::{array, function_in, queue};
+use super::arguments::{array, borrow_function, lent_queue};
 use crate::core::launch::{Parameters, Shape, launch};
-use crate::core::stream::Queue;
+use crate::core::lent_queue::LentQueue;
 use crate::error::{Error, Result, valid};
 
 /// A kernel's parameters, from either of the two ways to pass them.
 ///
 /// # Safety
 /// `extra` must be null or a list of keys and values that ends with `CU_LAUNCH_PARAM_END`.
+#[inline]
 pub unsafe fn parameters<'a>(
     separate: *mut *mut c_void,
     mut extra: *mut *mut c_void,
@@ -36,20 +37,21 @@ pub unsafe fn parameters<'a>(
     }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn launch_shaped(
     function: CUfunction,
     shape: Shape,
-    queue: Queue,
+    queue: LentQueue,
     separate: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result {
-    let function = function_in(function, || Ok(queue.context.clone()))?;
+    let function = borrow_function(function, &queue.context)?;
     // SAFETY: the program vouches for its parameters.
     unsafe { launch(&queue, &function, shape, parameters(separate, extra)?) }
 }
 
 #[entry(cuLaunchKernel)]
+#[inline(always)]
 unsafe fn launch_kernel(
     function: CUfunction,
     grid_x: u32,
@@ -59,7 +61,7 @@ unsafe fn launch_kernel(
     block_y: u32,
     block_z: u32,
     dynamic_shared: u32,
-    queue: Queue,
+    queue: LentQueue,
     separate: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result {
@@ -83,7 +85,7 @@ unsafe fn launch_cooperative(
     block_y: u32,
     block_z: u32,
     dynamic_shared: u32,
-    queue: Queue,
+    queue: LentQueue,
     separate: *mut *mut c_void,
 ) -> Result {
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
@@ -110,7 +112,7 @@ unsafe fn launch_configured(
         for attribute in array(config.attrs, config.numAttrs as usize)? {
             apply_attribute(&mut shape, attribute.id, &attribute.value)?;
         }
-        launch_shaped(function, shape, queue(config.hStream)?, separate, extra)
+        launch_shaped(function, shape, lent_queue(config.hStream)?, separate, extra)
     }
 }
 

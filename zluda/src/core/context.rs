@@ -146,7 +146,7 @@ impl Context {
     }
 
     /// Readies this thread for HIP calls on the context's behalf, or gives its sticky error.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self) -> Result {
         if !self.is_active() {
             ensure(self.users.load(Ordering::Relaxed) > 0, Error::ContextIsDestroyed)?;
@@ -157,7 +157,7 @@ impl Context {
     }
 
     /// Passes on what the context's kernels have printed, and gives their sticky error.
-    #[inline]
+    #[inline(always)]
     pub fn collect_reports(&self) -> Result {
         // In this order, an assertion's text is out before its error is.
         let outcome = self.faults.check();

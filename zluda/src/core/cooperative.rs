@@ -25,7 +25,7 @@ impl Turns {
     }
 }
 
-pub fn check_that_it_fits(function: &Function, shape: &Shape) -> Result {
+pub fn check_that_it_fits(function: &Function, shape: Shape) -> Result {
     let each =
         function.resident_blocks(shape.block.iter().product(), shape.dynamic_shared as usize)?;
     let room = u64::from(each) * function.device().properties.multiProcessorCount as u64;

@@ -26,6 +26,8 @@ pub struct Device {
     /// The number that the program knows it by.
     pub ordinal: i32,
     pub hip_index: i32,
+    /// Whether HIP has no other, counting those that we hide.
+    is_alone: bool,
     pub name: String,
     pub target: Target,
     /// The target's name.
@@ -58,7 +60,8 @@ impl std::ops::Deref for Properties {
 impl Device {
     /// Those of HIP's devices that we can compile for and `filter` lets through, in our order.
     pub(super) fn list(hip_count: i32, filter: Option<&str>) -> Result<Vec<Self>> {
-        let mut devices: Vec<_> = (0..hip_count).filter_map(Self::describe).collect();
+        let mut devices: Vec<_> =
+            (0..hip_count).filter_map(|index| Self::describe(index, hip_count)).collect();
         if devices.is_empty() {
             return Err(no_device("none of this machine's GPUs is supported"));
         }
@@ -82,7 +85,7 @@ impl Device {
         Ok(devices)
     }
 
-    fn describe(hip_index: i32) -> Option<Self> {
+    fn describe(hip_index: i32, hip_count: i32) -> Option<Self> {
         let mut properties = Box::<hipDeviceProp_tR0600>::default();
         // SAFETY: the pointer is valid.
         unsafe { hip().hipGetDevicePropertiesR0600(&mut *properties, hip_index) }
@@ -96,6 +99,7 @@ impl Device {
         Some(Self {
             ordinal: 0,
             hip_index,
+            is_alone: hip_count == 1,
             name: if name.is_empty() { format!("AMD {target}") } else { name },
             target,
             processor: CString::new(target.to_string()).ok()?,
@@ -138,14 +142,12 @@ impl Device {
     }
 
     /// Makes this HIP's current device on this thread.
-    #[inline]
+    #[inline(always)]
     pub fn bind(&self) -> Result {
         // Asking is cheaper than setting, and unlike a note of ours it cannot be out of date.
         // SAFETY: the pointer is valid, and HIP checks the index.
         unsafe {
-            if Driver::get()?.several_hip_devices
-                && output(0, |index| hip().hipGetDevice(index))? != self.hip_index
-            {
+            if !self.is_alone && output(0, |index| hip().hipGetDevice(index))? != self.hip_index {
                 hip().hipSetDevice(self.hip_index)?;
             }
         }

@@ -17,8 +17,6 @@ pub struct Driver {
     pub jit: Jit,
     pub capability: ComputeCapability,
     pub launch_blocking: bool,
-    /// Whether HIP has more than one device, counting those that we hide.
-    pub several_hip_devices: bool,
 }
 
 static HIP: OnceLock<Hip> = OnceLock::new();
@@ -47,6 +45,7 @@ impl Phase {
 }
 
 /// HIP, for code that runs only once the driver has started.
+#[inline(always)]
 pub fn hip() -> &'static Hip {
     HIP.get().expect("HIP is opened before anything uses it")
 }
@@ -59,11 +58,12 @@ impl Driver {
         Self::check_running()
     }
 
+    #[inline(always)]
     pub fn get() -> Result<&'static Self> {
         DRIVER.get().and_then(|driver| driver.as_ref().ok()).ok_or(Error::NotInitialized)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn check_running() -> Result {
         if Phase::Running.is_current() {
             Ok(())
@@ -116,7 +116,6 @@ impl Driver {
             jit: Jit::new(Config::from_env(folder)),
             capability,
             launch_blocking: settings::launch_blocking(),
-            several_hip_devices: hip_count > 1,
         })
     }
 }

@@ -105,6 +105,7 @@ impl Function {
     }
 
     /// Its name, parameters and launch bounds.
+    #[inline(always)]
     pub fn declaration(&self) -> &zluda_jit::Kernel {
         &self.module.program.code.kernels()[self.index]
     }
@@ -133,7 +134,7 @@ impl Function {
         self.loaded.get().is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(&self) -> Result<&Loaded> {
         self.loaded.get().map_or_else(|| self.load_first(&self.loaded, SharedMemory::OnChip), Ok)
     }

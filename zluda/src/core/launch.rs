@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use super::driver::{Driver, hip};
-use super::function::Function;
+use super::function::{Function, Loaded};
 use super::operation::Operation;
 use super::stream::Queue;
 use super::{bad_access, cooperative};
@@ -38,34 +38,48 @@ pub enum Parameters<'a> {
     Packed(&'a [u8]),
 }
 
+/// What HIP launches, and the dynamic shared memory that it is asked for.
+type Code<'a> = (&'a Loaded, u32);
+
 impl Shape {
     /// Checks the shape against the device and the kernel, which it compiles if need be.
-    #[inline]
     pub fn check(&self, function: &Function) -> Result {
+        self.checked_code(function).map(drop)
+    }
+
+    #[inline(always)]
+    pub fn checked_code<'a>(&self, function: &'a Function) -> Result<Code<'a>> {
         let within =
             |size: [u32; 3], limit: [u32; 3]| (0..3).all(|i| (1..=limit[i]).contains(&size[i]));
         valid(within(self.grid, MAX_GRID) && within(self.block, MAX_BLOCK))?;
         let (declaration, loaded) = (function.declaration(), function.load()?);
         valid(self.block.iter().product::<u32>() <= loaded.max_threads)?;
         valid(declaration.required_threads.is_none_or(|required| required == self.block))?;
-        if self.dynamic_shared > function.max_dynamic_shared()? {
-            check_shared_memory(function, self.dynamic_shared)?;
-            return Err(Error::InvalidValue);
-        }
         // A refusal belongs to this call, even if a graph runs the kernel later.
-        function.load_for(self.dynamic_shared)?;
+        let code = match self.dynamic_shared {
+            0 => (loaded, 0),
+            bytes => code_with_shared_memory(function, bytes)?,
+        };
         if self.cooperative {
-            cooperative::check_that_it_fits(function, self)?;
+            cooperative::check_that_it_fits(function, *self)?;
         }
         // An AMD dispatch counts threads, in 32 bits.
         match self.grid[0].checked_mul(self.block[0]) {
-            Some(_) => Ok(()),
+            Some(_) => Ok(code),
             None => Err(Error::unsupported(format_args!(
                 "launching {} with 2^32 or more threads along x",
                 declaration.name
             ))),
         }
     }
+}
+
+fn code_with_shared_memory(function: &Function, dynamic: u32) -> Result<Code<'_>> {
+    if dynamic > function.max_dynamic_shared()? {
+        check_shared_memory(function, dynamic)?;
+        return Err(Error::InvalidValue);
+    }
+    function.load_for(dynamic)
 }
 
 pub fn check_shared_memory(function: &Function, dynamic: u32) -> Result {
@@ -80,60 +94,49 @@ pub fn check_shared_memory(function: &Function, dynamic: u32) -> Result {
 }
 
 impl Parameters<'_> {
-    /// Calls `with` on the kernel's single argument: all its parameters, in CUDA's layout.
+    /// Writes the kernel's single argument: all its parameters, in CUDA's layout.
     ///
     /// # Safety
-    /// Separate parameters must match the kernel's.
-    #[inline]
-    pub unsafe fn pack<T>(
-        self,
-        function: &Function,
-        with: impl FnOnce(&mut [u8]) -> Result<T>,
-    ) -> Result<T> {
-        let declaration = function.declaration();
-        let size = declaration.param_size;
-        // HIP may read padding after the last parameter, so both buffers leave room for it.
-        let (mut usual, mut large);
-        let buffer = if size <= USUAL_PARAMETER_LIMIT {
-            usual = [MaybeUninit::uninit(); USUAL_PARAMETER_LIMIT];
-            usual[..size].fill(MaybeUninit::new(0));
-            // SAFETY: these have just been written.
-            unsafe { usual[..size].assume_init_mut() }
-        } else {
-            large = vec![0; size.next_multiple_of(USUAL_PARAMETER_LIMIT)];
-            &mut large[..size]
-        };
-        match self {
-            Self::Separate(pointers) => {
-                valid(!pointers.is_null() || declaration.params.is_empty())?;
-                for (index, parameter) in declaration.params.iter().enumerate() {
-                    let place = &mut buffer[parameter.offset..][..parameter.size];
-                    // SAFETY: the caller vouches for a value of this size at this index.
-                    unsafe {
+    /// Separate parameters must match the kernel's, and `buffer` must have room for them.
+    #[inline(always)]
+    unsafe fn pack(self, declaration: &zluda_jit::Kernel, buffer: *mut u8) -> Result {
+        // SAFETY: the caller vouches for a value of each size at its index, and for the room.
+        unsafe {
+            match self {
+                Self::Separate(pointers) => {
+                    valid(!pointers.is_null() || declaration.params.is_empty())?;
+                    for (index, parameter) in declaration.params.iter().enumerate() {
                         let value = pointers.add(index).read().cast::<u8>();
                         valid(!value.is_null())?;
-                        value.copy_to_nonoverlapping(place.as_mut_ptr(), place.len());
+                        let place = buffer.add(parameter.offset);
+                        // A constant size needs no call.
+                        match parameter.size {
+                            4 => value.copy_to_nonoverlapping(place, 4),
+                            8 => value.copy_to_nonoverlapping(place, 8),
+                            size => value.copy_to_nonoverlapping(place, size),
+                        }
                     }
                 }
-            }
-            Self::Packed(bytes) => {
-                buffer.copy_from_slice(bytes.get(..size).ok_or(Error::InvalidValue)?);
+                Self::Packed(bytes) => {
+                    let bytes = bytes.get(..declaration.param_size).ok_or(Error::InvalidValue)?;
+                    bytes.as_ptr().copy_to_nonoverlapping(buffer, bytes.len());
+                }
             }
         }
-        with(buffer)
+        Ok(())
     }
 }
 
 /// # Safety
 /// Separate parameters must match the kernel's.
-#[inline]
+#[inline(always)]
 pub unsafe fn launch(
     queue: &Queue,
     function: &Arc<Function>,
     shape: Shape,
     parameters: Parameters,
 ) -> Result {
-    ensure(function.module.context == queue.context, Error::InvalidHandle)?;
+    ensure(Arc::ptr_eq(&function.module.context, &queue.context), Error::InvalidHandle)?;
     // SAFETY: the caller vouches for the parameters.
     unsafe {
         match queue.capture()? {
@@ -141,29 +144,30 @@ pub unsafe fn launch(
                 let launch = StoredLaunch::new(function.clone(), shape, parameters)?;
                 capture.add(queue, Operation::Kernel(launch))
             }
-            None => {
-                shape.check(function).and_then(|()| dispatch(queue, function, shape, parameters))
-            }
+            None => dispatch(queue, function, shape.checked_code(function)?, shape, parameters),
         }
     }
 }
 
 /// # Safety
 /// Separate parameters must match the kernel's, and the shape must have been checked.
-#[inline]
+#[inline(always)]
 unsafe fn dispatch(
     queue: &Queue,
     function: &Function,
+    code: Code,
     shape: Shape,
     parameters: Parameters,
 ) -> Result {
     // SAFETY: the caller vouches for the launch, and the stream is alive.
-    let launch = || unsafe { dispatch_raw(queue.raw(), function, shape, parameters) };
-    if shape.cooperative {
-        function.device().cooperative_turns.take(queue, launch)
-    } else {
-        launch()
-    }?;
+    unsafe {
+        if shape.cooperative {
+            let launch = move || dispatch_raw(queue.raw(), function, code, shape, parameters);
+            function.device().cooperative_turns.take(queue, launch)?;
+        } else {
+            dispatch_raw(queue.raw(), function, code, shape, parameters)?;
+        }
+    }
     if Driver::get()?.launch_blocking {
         queue.synchronize().inspect_err(|error| {
             log::warn!("the kernel {} ended with {error:?}", function.declaration().name);
@@ -174,38 +178,34 @@ unsafe fn dispatch(
 
 /// # Safety
 /// As for [`dispatch`], and the stream must be alive.
-#[inline]
+#[inline(always)]
 pub unsafe fn dispatch_raw(
     stream: hip_sys::hipStream_t,
     function: &Function,
+    (loaded, shared): Code,
     shape: Shape,
     parameters: Parameters,
 ) -> Result {
-    log::trace!("launching {}", function.declaration().name);
+    let declaration = function.declaration();
+    log::trace!("launching {}", declaration.name);
     bad_access::note_launch(function);
-    let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared, cooperative } = shape;
-    let (loaded, dynamic_shared) = function.load_for(dynamic_shared)?;
+    let Shape { grid: [gx, gy, gz], block: [bx, by, bz], cooperative, .. } = shape;
     let raw = if cooperative { loaded.cooperative() } else { loaded.raw() };
+    // HIP may read padding after the last parameter, so both buffers leave room for it.
+    let (mut usual, mut large) = (MaybeUninit::<[u8; USUAL_PARAMETER_LIMIT]>::uninit(), None);
+    let mut packed: *mut c_void = match declaration.param_size {
+        ..=USUAL_PARAMETER_LIMIT => usual.as_mut_ptr().cast(),
+        size => large.insert(vec![0_u8; size + USUAL_PARAMETER_LIMIT]).as_mut_ptr().cast(),
+    };
     // SAFETY: the caller vouches for the parameters, which HIP copies. The objects are alive.
     unsafe {
-        parameters.pack(function, |packed| {
-            let arguments = &mut packed.as_mut_ptr().cast();
-            // The barrier is the kernel's own, so an ordinary launch serves where HIP has no other.
-            if cooperative && function.device().properties.cooperativeLaunch != 0 {
-                return Ok(hip().hipModuleLaunchCooperativeKernel(
-                    raw,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    dynamic_shared,
-                    stream,
-                    arguments,
-                )?);
-            }
-            Ok(hip().hipModuleLaunchKernel(
+        parameters.pack(declaration, packed.cast())?;
+        let (hip, one) = (hip(), &raw mut packed);
+        // The barrier is the kernel's own, so an ordinary launch serves where HIP has no other.
+        if cooperative && function.device().properties.cooperativeLaunch != 0 {
+            hip.hipModuleLaunchCooperativeKernel(raw, gx, gy, gz, bx, by, bz, shared, stream, one)?;
+        } else {
+            hip.hipModuleLaunchKernel(
                 raw,
                 gx,
                 gy,
@@ -213,13 +213,14 @@ pub unsafe fn dispatch_raw(
                 bx,
                 by,
                 bz,
-                dynamic_shared,
+                shared,
                 stream,
-                arguments,
+                one,
                 null_mut(),
-            )?)
-        })
+            )?;
+        }
     }
+    Ok(())
 }
 
 /// A checked launch, kept for later.
@@ -240,15 +241,10 @@ impl StoredLaunch {
         parameters: Parameters,
     ) -> Result<Self> {
         shape.check(&function)?;
-        let word = |bytes: &[u8]| {
-            let mut word = [0; 16];
-            word[..bytes.len()].copy_from_slice(bytes);
-            u128::from_ne_bytes(word)
-        };
-        // SAFETY: the caller vouches for the parameters.
-        let words = unsafe {
-            parameters.pack(&function, |bytes| Ok(bytes.chunks(16).map(word).collect()))
-        }?;
+        let declaration = function.declaration();
+        let mut words: Box<[u128]> = vec![0; declaration.param_size.div_ceil(16)].into();
+        // SAFETY: the caller vouches for the parameters, and the words have room for them.
+        unsafe { parameters.pack(declaration, words.as_mut_ptr().cast()) }?;
         Ok(Self { function, shape, words })
     }
 
@@ -265,11 +261,12 @@ impl StoredLaunch {
                 "a graph with a kernel for another device than its stream's",
             ));
         }
+        let code = self.function.load_for(self.shape.dynamic_shared)?;
         // SAFETY: any word can be read as bytes, and `new` has checked the shape.
         unsafe {
             let bytes =
                 std::slice::from_raw_parts(self.words.as_ptr().cast(), size_of_val(&*self.words));
-            dispatch(queue, &self.function, self.shape, Parameters::Packed(bytes))
+            dispatch(queue, &self.function, code, self.shape, Parameters::Packed(bytes))
         }
     }
 }

@@ -129,6 +129,14 @@ impl Kernel {
         self.library.module(context)?.function(self.index)
     }
 
+    /// That of [`Self::function`], without counting references once the function exists.
+    pub fn function_handle(&self, context: &Arc<Context>) -> Result<Handle> {
+        let known = self.library.instances.read().as_ref().and_then(|instances| {
+            instances.modules.iter().find(|it| it.context == *context)?.known_function(self.index)
+        });
+        known.map_or_else(|| Ok(self.function(context)?.handle), Ok)
+    }
+
     /// The kernel in some context of `device`, for questions that concern the device alone.
     pub fn function_on(&self, device: &'static Device) -> Result<Arc<Function>> {
         match super::current::context() {

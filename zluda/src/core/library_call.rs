@@ -9,6 +9,7 @@ use crate::error::{Error, Result, ensure};
 
 /// # Safety
 /// The work must be fit to run on this thread.
+#[inline(always)]
 pub unsafe fn run(work: Work, queue: &Queue) -> Result {
     // SAFETY: the caller vouches for the work, and the stream is alive.
     ensure(unsafe { (work.run)(work.data, queue.raw()) }, Error::Unknown)?;

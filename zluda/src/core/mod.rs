@@ -21,6 +21,7 @@ mod idle_streams;
 pub mod image;
 pub mod ipc;
 pub mod launch;
+pub mod lent_queue;
 pub mod library;
 pub mod library_call;
 pub mod link;

@@ -57,9 +57,12 @@ impl Module {
 
     #[inline]
     pub fn function(self: &Arc<Self>, index: usize) -> Result<Arc<Function>> {
-        let handle =
-            self.functions[index].get().map_or_else(|| self.add_function(index), |h| Ok(*h))?;
+        let handle = self.known_function(index).map_or_else(|| self.add_function(index), Ok)?;
         FUNCTIONS.get(handle).ok_or(Error::InvalidHandle)
+    }
+
+    pub fn known_function(&self, index: usize) -> Option<Handle> {
+        self.functions[index].get().copied()
     }
 
     #[cold]

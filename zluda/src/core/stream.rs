@@ -101,6 +101,13 @@ impl Drop for Stream {
 }
 
 impl StreamReserve {
+    #[inline]
+    pub(super) fn note_legacy_use(&self) {
+        if !self.legacy_was_used.load(Ordering::Relaxed) {
+            self.legacy_was_used.store(true, Ordering::Relaxed);
+        }
+    }
+
     fn reap(&self) {
         self.draining.lock().retain(|stream| stream.is_busy());
     }
@@ -223,9 +230,7 @@ impl Queue {
     #[inline]
     pub fn legacy() -> Result<Self> {
         let context = current::entered()?;
-        if !context.streams.legacy_was_used.load(Ordering::Relaxed) {
-            context.streams.legacy_was_used.store(true, Ordering::Relaxed);
-        }
+        context.streams.note_legacy_use();
         Ok(Self { context, stream: None })
     }
 
@@ -243,6 +248,7 @@ impl Queue {
     }
 
     /// Valid for as long as `self` lives.
+    #[inline(always)]
     pub fn raw(&self) -> hipStream_t {
         self.stream.as_ref().map_or(null_mut(), |stream| stream.raw.0)
     }

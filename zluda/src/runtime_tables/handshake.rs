@@ -51,7 +51,7 @@ impl Challenge {
 }
 
 pub unsafe extern "C" fn answer(version: u32, time: u64, response: *mut [u8; 16]) -> CUresult {
-    guard::<Error>("runtime::handshake version", &[&version], &|| {
+    guard!("runtime::handshake", (version), || {
         let devices = Driver::get()?.devices.iter();
         let challenge = Challenge {
             driver_version: CUDA_VERSION as u32,

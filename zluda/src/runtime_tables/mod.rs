@@ -95,14 +95,14 @@ unsafe fn out<T>(pointer: *mut T) -> Result<Out<T>> {
 }
 
 fn refuse(table: &str, slot: usize) -> CUresult {
-    guard::<Error>("runtime::unknown table slot", &[&table, &slot], &|| {
+    guard!("runtime::unknown", (table, slot), || {
         Err(Error::unsupported(format_args!("the private driver function {table}[{slot}]")))
     })
 }
 
 /// The handle that retaining will give, without retaining it.
 unsafe extern "C" fn primary_context(context: *mut CUcontext, device: CUdevice) -> CUresult {
-    guard::<Error>("runtime::primary_context device", &[&device], &|| {
+    guard!("runtime::primary_context", (device), || {
         // SAFETY: the runtime passes a valid pointer.
         unsafe { out(context) }?.write(Device::get(device)?.primary()?.handle.pointer())
     })
@@ -110,7 +110,7 @@ unsafe extern "C" fn primary_context(context: *mut CUcontext, device: CUdevice) 
 
 /// How the runtime of CUDA 11 loads a module. Further arguments have only been seen as zeros.
 unsafe extern "C" fn load_module(module: *mut CUmodule, wrapper: *const c_void) -> CUresult {
-    guard::<Error>("runtime::load_module wrapper", &[&wrapper], &|| {
+    guard!("runtime::load_module", (wrapper), || {
         Driver::check_running()?;
         // SAFETY: the runtime passes a valid pointer and a whole image.
         unsafe { load_image(out(module)?, wrapper) }
@@ -140,7 +140,7 @@ unsafe extern "C" fn small_hook_flags(flags: *mut *const AtomicU32, count: *mut 
 
 /// Zero marks an ordinary context.
 unsafe extern "C" fn check_context(context: CUcontext, flag: *mut u32) -> CUresult {
-    guard::<Error>("runtime::check_context context", &[&context], &|| {
+    guard!("runtime::check_context", (context), || {
         // SAFETY: the runtime passes a valid pointer.
         unsafe { out(flag) }?.write(0)
     })
@@ -158,7 +158,7 @@ unsafe extern "C" fn storage_put(
     value: *mut c_void,
     destructor: Option<Destructor>,
 ) -> CUresult {
-    guard::<Error>("runtime::storage_put context key", &[&context, &key], &|| {
+    guard!("runtime::storage_put", (context, key), || {
         // SAFETY: the runtime removes its entries before it is unloaded.
         unsafe { context_or_current(context)?.storage.put(key, value, destructor) };
         Ok(())
@@ -166,7 +166,7 @@ unsafe extern "C" fn storage_put(
 }
 
 extern "C" fn storage_remove(context: CUcontext, key: *mut c_void) -> CUresult {
-    guard::<Error>("runtime::storage_remove context key", &[&context, &key], &|| {
+    guard!("runtime::storage_remove", (context, key), || {
         context_or_current(context).map(|context| context.storage.remove(key))
     })
 }
@@ -176,7 +176,7 @@ unsafe extern "C" fn storage_get(
     context: CUcontext,
     key: *mut c_void,
 ) -> CUresult {
-    guard::<Error>("runtime::storage_get context key", &[&context, &key], &|| {
+    guard!("runtime::storage_get", (context, key), || {
         let found = context_or_current(context)?.storage.get(key).ok_or(Error::InvalidHandle)?;
         // SAFETY: the runtime passes a valid pointer.
         unsafe { out(value) }?.write(found)

@@ -40,6 +40,7 @@ impl Element {
         })
     }
 
+    #[inline]
     pub fn bytes(self) -> usize {
         match self {
             Self::I8 => 1,
@@ -51,6 +52,7 @@ impl Element {
     }
 
     /// The type of its real part.
+    #[inline]
     pub fn real(self) -> Self {
         match self {
             Self::ComplexF32 => Self::F32,
@@ -60,11 +62,13 @@ impl Element {
         }
     }
 
+    #[inline]
     pub fn is_complex(self) -> bool {
         self.real() != self
     }
 
     /// The type in which products are summed for a result of this type.
+    #[inline]
     pub fn accumulator(self) -> Self {
         match self {
             Self::F16 | Self::Bf16 => Self::F32,
@@ -73,6 +77,7 @@ impl Element {
         }
     }
 
+    #[inline]
     pub fn rocblas(self) -> rocblas_datatype {
         match self {
             Self::F16 => rocblas_datatype_f16_r,
@@ -91,9 +96,18 @@ impl Element {
     ///
     /// # Safety
     /// `pointer` must lead to a value of this type.
+    #[inline(always)]
     pub unsafe fn read(self, pointer: *const c_void) -> [f64; 2] {
         // SAFETY: the caller vouches for the pointer, and only a complex value has a second part.
-        let part = |index| unsafe {
+        unsafe {
+            [self.part(pointer, 0), if self.is_complex() { self.part(pointer, 1) } else { 0.0 }]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn part(self, pointer: *const c_void, index: usize) -> f64 {
+        // SAFETY: the caller vouches for this part.
+        unsafe {
             match self.real() {
                 Self::F16 => pointer.cast::<f16>().add(index).read_unaligned().into(),
                 Self::Bf16 => pointer.cast::<bf16>().add(index).read_unaligned().into(),
@@ -102,14 +116,14 @@ impl Element {
                 Self::I32 => pointer.cast::<i32>().add(index).read_unaligned().into(),
                 _ => pointer.cast::<f64>().add(index).read_unaligned(),
             }
-        };
-        [part(0), if self.is_complex() { part(1) } else { 0.0 }]
+        }
     }
 
     /// The bytes of a value in this type's [accumulator](Self::accumulator).
     ///
     /// A zero loses its sign. Some of ROCm's kernels test a beta of -0 as a float in one place and
     /// as bits in another, and then read C from the wrong address.
+    #[inline(always)]
     pub(crate) fn encode(self, value: [f64; 2]) -> u128 {
         let [real, imaginary] = value.map(|part| part + 0.0);
         let single = |part: f64| u128::from((part as f32).to_bits());

@@ -45,7 +45,12 @@ impl Engine {
     }
 
     /// Unless [`Session::multiply`] can be called, logs why.
+    #[inline]
     pub fn require_products(&self) -> Result {
+        if self.has_rocblas.get() == Some(&Ok(true)) { Ok(()) } else { self.find_products() }
+    }
+
+    fn find_products(&self) -> Result {
         let has_hipblaslt = || hipblaslt::has_code(&self.context);
         if self.has_rocblas() || *self.has_hipblaslt.get_or_init(has_hipblaslt) {
             return Ok(());
@@ -54,13 +59,19 @@ impl Engine {
     }
 
     /// As [`Context::submit`].
+    #[inline(always)]
     pub fn submit(
         self: &Arc<Self>,
         stream: Stream,
         work: impl Fn(&mut Session) -> Result + Send + Sync + 'static,
     ) -> Result {
-        let this = self.clone();
-        self.context.submit(stream, move |stream| this.lend(stream, &work))
+        // Only a graph needs a share in the engine.
+        self.context.run_unless_captured(stream, |stream| self.lend(stream, &work))?.unwrap_or_else(
+            || {
+                let this = self.clone();
+                Ok(self.context.record(stream, move |stream| this.lend(stream, &work))?)
+            },
+        )
     }
 
     /// As [`Context::run_now`].
@@ -78,7 +89,9 @@ impl Engine {
             }
             None => sessions[0].move_to(stream).map(|()| 0)?,
         };
-        sessions[index..].rotate_left(1);
+        if index + 1 < sessions.len() {
+            sessions[index..].rotate_left(1);
+        }
         let session = sessions.last_mut().ok_or(Error::Internal)?;
         session.has_rocblas = self.has_rocblas.get() == Some(&Ok(true));
         let outcome = work(session);
@@ -134,6 +147,7 @@ impl Session {
         Ok(())
     }
 
+    #[inline(always)]
     fn mark_last_use(&self) -> Result {
         // SAFETY: the event and the stream are alive.
         self.last_use
@@ -166,6 +180,7 @@ impl Session {
     ///
     /// # Safety
     /// Its address must be valid.
+    #[inline(always)]
     pub unsafe fn fetch(&self, scalar: Scalar) -> Result<[f64; 2]> {
         let mut copy = 0_u128;
         match scalar {

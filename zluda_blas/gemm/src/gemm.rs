@@ -7,13 +7,15 @@ use crate::element::Element::{self, *};
 use crate::element::Scalar;
 use crate::engine::{Scratch, Session};
 use crate::error::{Error, Result, ensure, valid};
-use crate::matrix::{Matrix, Members, Operation};
+use crate::matrix::Members::{Listed, Strided};
+use crate::matrix::{Matrix, Operation};
 
 /// A batch that has to be copied is taken in parts of this size, or of one member.
 const STAGING_BYTES: i64 = 128 << 20;
 const STAGING_ALIGNMENT: usize = 256;
 
 /// The type of alpha and beta, if cuBLAS multiplies these types of A, B and C in this way.
+#[inline(always)]
 pub fn scalar_type([a, b, c]: [Element; 3], compute: cublasComputeType_t) -> Result<Element> {
     let is_single = matches!((a, c), (F32, F32) | (ComplexF32, ComplexF32));
     let (is_known, scalar) = match compute {
@@ -63,15 +65,36 @@ pub(crate) type Product = Gemm<[f64; 2]>;
 
 impl<S> Gemm<S> {
     /// The rows and columns in which A, B and C are stored.
+    #[inline(always)]
     fn shapes(&self) -> [[i64; 2]; 3] {
         let Self { operations: [left, right], m, n, k, .. } = *self;
         [left.stored([m, k]), right.stored([k, n]), [m, n]]
+    }
+
+    /// The type in which ROCm gets A and B. Half precision holds every 8-bit integer.
+    fn input_element(&self) -> Element {
+        match (self.a.element, self.c.element) {
+            (I8, F32) => F16,
+            (ComplexI8, _) => ComplexF32,
+            (same, _) => same,
+        }
+    }
+
+    /// Whether rocBLAS can take the matrices as they are.
+    fn suits_rocblas(&self) -> bool {
+        let needs_no_copy = match (self.a.members, self.b.members, self.c.members) {
+            (Listed, Listed, Listed) => true,
+            (Strided(0..), Strided(0..), Strided(0..)) => self.count == 1,
+            _ => false,
+        };
+        needs_no_copy && self.k != 0 && self.input_element() == self.a.element
     }
 }
 
 impl Gemm {
     /// Checks the sizes and the memory. Gives the product with the GPU's addresses, or nothing if it
     /// would change nothing.
+    #[inline(always)]
     pub fn checked(mut self, context: &Context) -> Result<Option<Self>> {
         let (shapes, Self { m, n, k, count, .. }) = (self.shapes(), self);
         valid(m >= 0 && n >= 0 && k >= 0 && count >= 0)?;
@@ -83,11 +106,16 @@ impl Gemm {
         if m == 0 || n == 0 || count == 0 || only_scales && self.beta == Scalar::ONE {
             return Ok(None);
         }
-        if !only_scales {
-            self.a = self.a.located(context, shapes[0], count)?;
-            self.b = self.b.located(context, shapes[1], count)?;
+        if only_scales {
+            self.c = self.c.located(context, shapes[2], count)?;
+            return Ok(Some(self));
         }
-        self.c = self.c.located(context, shapes[2], count)?;
+        let Self { a, b, c, .. } = self;
+        let from =
+            [a.range(shapes[0], count)?, b.range(shapes[1], count)?, c.range(shapes[2], count)?];
+        let to = context.locate_all(from)?;
+        (self.a, self.b, self.c) =
+            (a.moved(from[0], to[0]), b.moved(from[1], to[1]), c.moved(from[2], to[2]));
         Ok(Some(self))
     }
 }
@@ -97,31 +125,31 @@ impl Session {
     ///
     /// # Safety
     /// The product must have been [checked](Gemm::checked), and its memory must still be there.
+    #[inline]
     pub unsafe fn multiply(&mut self, gemm: &Gemm) -> Result {
+        // SAFETY: the caller vouches for the memory, and rocBLAS gets only what it can take.
+        unsafe {
+            let factors = [self.fetch(gemm.alpha)?, self.fetch(gemm.beta)?];
+            if self.has_rocblas && factors[0] != [0.0; 2] && gemm.suits_rocblas() {
+                self.multiply_with_rocblas(gemm, factors)
+            } else {
+                self.multiply_otherwise(gemm, factors)
+            }
+        }
+    }
+
+    unsafe fn multiply_otherwise(&mut self, gemm: &Gemm, [alpha, beta]: [[f64; 2]; 2]) -> Result {
         let Gemm { operations, m, n, k, a, b, c, count, .. } = *gemm;
+        let product = Product { operations, m, n, k, alpha, beta, a, b, c, count };
         // SAFETY: the caller vouches for the memory, and each way gets what it can take.
         unsafe {
-            let (alpha, beta) = (self.fetch(gemm.alpha)?, self.fetch(gemm.beta)?);
-            let product = Product { operations, m, n, k, alpha, beta, a, b, c, count };
             if k == 0 || alpha == [0.0; 2] {
                 return self.scale(c, [m, n], count, beta);
             }
             if !self.has_rocblas && c.element.is_complex() {
                 return self.multiply_slowly(&product);
             }
-            // Half precision holds every 8-bit integer.
-            let input = match (a.element, c.element) {
-                (I8, F32) => F16,
-                (ComplexI8, _) => ComplexF32,
-                (same, _) => same,
-            };
-            let members = [a.members, b.members, c.members];
-            let needs_no_copy = members == [Members::Listed; 3]
-                || count == 1 && members.iter().all(|it| matches!(it, Members::Strided(0..)));
-            if self.has_rocblas && needs_no_copy && input == a.element {
-                return self.multiply_with_rocblas(&product);
-            }
-            self.multiply_as_strided(&product, input)
+            self.multiply_as_strided(&product, gemm.input_element())
         }
     }
 
@@ -132,7 +160,7 @@ impl Session {
         let member_bytes: [i64; 3] = std::array::from_fn(|index| {
             let (Matrix { element, members, .. }, [rows, columns]) =
                 (originals[index], shapes[index]);
-            let fits = element == elements[index] && matches!(members, Members::Strided(0..));
+            let fits = element == elements[index] && matches!(members, Strided(0..));
             let bytes = rows.saturating_mul(columns).saturating_mul(elements[index].bytes() as i64);
             if fits { 0 } else { bytes.min(1 << 56) }
         });
@@ -159,7 +187,7 @@ impl Session {
                     }
                 }
                 if self.has_rocblas {
-                    self.multiply_with_rocblas(&product)?;
+                    self.multiply_with_rocblas(&product, [product.alpha, product.beta])?;
                 } else if !self.multiply_with_hipblaslt(&product)? {
                     self.multiply_slowly(&product)?;
                 }

@@ -16,6 +16,7 @@ mod kernels;
 mod matrix;
 pub mod ptx;
 pub mod rocblas;
+mod rocblas_gemm;
 mod version;
 
 pub use element::{Element, Scalar};

@@ -3,6 +3,7 @@
 use cuda_math_sys::cublas::*;
 use rocm_math_sys::rocblas::*;
 use zluda_bridge::Context;
+use zluda_bridge::table::Range;
 use zluda_common::Argument;
 
 use crate::element::Element;
@@ -16,6 +17,7 @@ pub enum Operation {
 }
 
 impl Operation {
+    #[inline]
     pub fn new(raw: cublasOperation_t) -> Result<Self> {
         match raw {
             CUBLAS_OP_N => Ok(Self::None),
@@ -26,6 +28,7 @@ impl Operation {
     }
 
     /// The rows and columns of the matrix that has this shape after the operation.
+    #[inline]
     pub fn stored(self, [rows, columns]: [i64; 2]) -> [i64; 2] {
         if self == Self::None { [rows, columns] } else { [columns, rows] }
     }
@@ -40,6 +43,7 @@ impl Operation {
 }
 
 impl Argument<cublasOperation_t, Error> for Operation {
+    #[inline]
     unsafe fn from_c(raw: cublasOperation_t) -> Result<Self> {
         Self::new(raw)
     }
@@ -96,6 +100,7 @@ impl Matrix {
     }
 
     /// Refuses a batch that no address space could hold, even if it is listed or is never read.
+    #[inline(always)]
     pub fn check_size([rows, columns]: [i64; 2], step: i64, count: i64) -> Result {
         const MOST_ELEMENTS: i64 = 1 << 48;
         let span = columns.saturating_sub(1).saturating_mul(step.saturating_abs());
@@ -105,10 +110,19 @@ impl Matrix {
 
     /// Checks that the GPU can reach `count` members of this shape, and gives their address there.
     /// Of listed members, only the list can be checked.
+    #[inline(always)]
     pub fn located(self, context: &Context, [rows, columns]: [i64; 2], count: i64) -> Result<Self> {
         if rows <= 0 || columns <= 0 || count <= 0 {
             return Ok(self);
         }
+        let range = self.range([rows, columns], count)?;
+        let [found] = context.locate_all([range])?;
+        Ok(self.moved(range, found))
+    }
+
+    /// The memory of `count` members of this shape, none of which is empty.
+    #[inline(always)]
+    pub(crate) fn range(&self, [rows, columns]: [i64; 2], count: i64) -> Result<Range> {
         let (axes, size) = match self.members {
             Members::Strided(stride) => (
                 [(rows, self.steps[0]), (columns, self.steps[1]), (count, stride)],
@@ -116,16 +130,26 @@ impl Matrix {
             ),
             Members::Listed => ([(count, 1), (1, 0), (1, 0)], size_of::<u64>()),
         };
-        let extent = || {
-            let (mut before, mut length) = (0_i64, size as i64);
-            for (count, step) in axes {
-                let reach = (count - 1).checked_mul(step)?.checked_mul(size as i64)?;
-                length = length.checked_add(reach.checked_abs()?)?;
-                before -= reach.min(0);
-            }
-            Some((self.address.checked_sub(before as u64)?, before as u64, length as usize))
-        };
-        let (start, before, length) = extent().ok_or(Error::InvalidValue)?;
-        Ok(Self { address: context.locate(start as *const u8, length)? + before, ..self })
+        let (before, length) = extent(axes, size as i64).ok_or(Error::InvalidValue)?;
+        Ok(Range { address: self.address.checked_sub(before).ok_or(Error::InvalidValue)?, length })
     }
+
+    #[inline(always)]
+    pub(crate) fn moved(self, from: Range, to: Range) -> Self {
+        Self { address: to.address + (self.address - from.address), ..self }
+    }
+}
+
+/// The bytes that lie before the first element, and all that the elements span. Each axis has a
+/// count and a step.
+#[inline(always)]
+fn extent(axes: [(i64, i64); 3], element_bytes: i64) -> Option<(u64, usize)> {
+    let (mut before, mut length) = (0_i64, 1_i64);
+    for (count, step) in axes {
+        let reach = (count - 1).checked_mul(step)?;
+        length = length.checked_add(reach.checked_abs()?)?;
+        before -= reach.min(0);
+    }
+    let length = length.checked_mul(element_bytes)?;
+    Some(((before * element_bytes) as u64, length as usize))
 }

@@ -4,7 +4,6 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use arrayvec::ArrayVec;
 use hip_sys::hipStream_t;
 use rocm_math_sys::rocblas::*;
 use zluda_bridge::{Context, has_code_for_every_gpu, open_rocm};
@@ -12,9 +11,7 @@ use zluda_common::rocm::ROCBLAS;
 
 use crate::engine::Session;
 use crate::error::{Error, Result};
-use crate::gemm::Product;
 use crate::kernel_files::KernelFiles;
-use crate::matrix::Members;
 
 struct Library {
     typed: Rocblas,
@@ -67,13 +64,15 @@ pub(crate) fn no_code(context: &Context, what: &str) -> Error {
 
 /// rocBLAS takes only integers and pointers. On x86-64 each of those fills one register or stack
 /// slot, and the caller removes them, so one type of function serves for every routine.
-type Routine = unsafe extern "C" fn(i64, i64, i64, i64, i64, i64, OnStack) -> rocblas_status;
+type Routine =
+    unsafe extern "C" fn(i64, i64, i64, i64, i64, i64, OnStack, OnStack, OnStack) -> rocblas_status;
 
 /// Not counting the handle.
 const MOST_ARGUMENTS: usize = 29;
 
+/// A third of the rest. A longer structure would be copied with a slow string instruction.
 #[repr(C)]
-struct OnStack([i64; MOST_ARGUMENTS - 5]);
+struct OnStack([i64; (MOST_ARGUMENTS - 5) / 3]);
 
 const _: () = assert!(cfg!(all(target_arch = "x86_64", unix)));
 
@@ -94,25 +93,31 @@ impl Function {
 }
 
 /// The settings that a routine runs under.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Modes {
     pub scalars_on_device: bool,
     pub atomics: bool,
 }
 
-pub(crate) struct Handle(rocblas_handle);
+pub(crate) struct Handle {
+    raw: rocblas_handle,
+    /// What it was last told.
+    configuration: Option<(hipStream_t, Modes)>,
+}
 
 impl Handle {
     fn new() -> Result<Self> {
         let mut raw = null_mut();
         // SAFETY: the pointer is valid.
         unsafe { library()?.typed.rocblas_create_handle(&mut raw) }?;
-        Ok(Self(raw))
+        Ok(Self { raw, configuration: None })
     }
 
     /// # Safety
     /// The stream must be alive.
-    unsafe fn configure(&self, stream: hipStream_t, modes: Modes) -> Result {
+    #[inline(never)]
+    unsafe fn configure(&mut self, stream: hipStream_t, modes: Modes) -> Result {
+        self.configuration = None;
         let rocblas = &library()?.typed;
         let scalars = match modes.scalars_on_device {
             true => rocblas_pointer_mode_device,
@@ -122,16 +127,18 @@ impl Handle {
             if modes.atomics { rocblas_atomics_allowed } else { rocblas_atomics_not_allowed };
         // SAFETY: the handle is alive, and the caller vouches for the stream.
         unsafe {
-            rocblas.rocblas_set_stream(self.0, stream)?;
-            rocblas.rocblas_set_pointer_mode(self.0, scalars)?;
-            Ok(rocblas.rocblas_set_atomics_mode(self.0, atomics)?)
+            rocblas.rocblas_set_stream(self.raw, stream)?;
+            rocblas.rocblas_set_pointer_mode(self.raw, scalars)?;
+            rocblas.rocblas_set_atomics_mode(self.raw, atomics)?;
         }
+        self.configuration = Some((stream, modes));
+        Ok(())
     }
 
     /// The handle's device must be bound.
     pub(crate) fn destroy(self) {
         // SAFETY: nothing uses the handle after this, and freeing waits for its kernels.
-        let _ = library().map(|library| unsafe { library.typed.rocblas_destroy_handle(self.0) });
+        let _ = library().map(|library| unsafe { library.typed.rocblas_destroy_handle(self.raw) });
     }
 }
 
@@ -140,6 +147,7 @@ impl Session {
     ///
     /// # Safety
     /// `arguments` must be those of the routine, after the handle.
+    #[inline(always)]
     pub unsafe fn call(&mut self, function: Function, modes: Modes, arguments: &[i64]) -> Result {
         let handle = match &mut self.rocblas {
             Some(handle) => handle,
@@ -148,60 +156,20 @@ impl Session {
         let mut words = [0; MOST_ARGUMENTS];
         words[..arguments.len()].copy_from_slice(arguments);
         let [a, b, c, d, e, rest @ ..] = words;
+        let third = |index: usize| OnStack(rest.as_chunks().0[index]);
         // SAFETY: the session's stream is alive, and the caller vouches for the arguments.
         let status = unsafe {
-            handle.configure(self.stream, modes)?;
+            if handle.configuration != Some((self.stream, modes)) {
+                handle.configure(self.stream, modes)?;
+            }
             // rocBLAS would take an error that an earlier call left behind for its launch's.
             let _ = zluda_bridge::hip()?.hipGetLastError();
-            (function.routine)(handle.0 as i64, a, b, c, d, e, OnStack(rest))
+            (function.routine)(handle.raw as i64, a, b, c, d, e, third(0), third(1), third(2))
         };
         // The second means that it had to make do with less memory.
         if status == rocblas_status_success || status == rocblas_status_perf_degraded {
             return Ok(());
         }
         Err(hip_sys::Error::Failed { function: function.name, status }.into())
-    }
-
-    /// # Safety
-    /// The matrices must be on the GPU, and either all or none of them listed.
-    pub(crate) unsafe fn multiply_with_rocblas(&mut self, product: &Product) -> Result {
-        let Product { operations, m, n, k, a, b, c, count, .. } = *product;
-        let [alpha, beta] = [product.alpha, product.beta].map(|value| c.element.encode(value));
-        const NAMES: [[&str; 2]; 3] = [
-            ["rocblas_gemm_batched_ex", "rocblas_gemm_batched_ex_64"],
-            ["rocblas_gemm_ex", "rocblas_gemm_ex_64"],
-            ["rocblas_gemm_strided_batched_ex", "rocblas_gemm_strided_batched_ex_64"],
-        ];
-        static FUNCTIONS: [[OnceLock<Result<Function>>; 2]; 3] =
-            [const { [const { OnceLock::new() }; 2] }; 3];
-        let (kind, is_batch) = match c.members {
-            Members::Listed => (0, true),
-            _ if count == 1 => (1, false),
-            _ => (2, true),
-        };
-        let sizes = [m, n, k, a.leading(), b.leading(), c.leading(), count];
-        let width = usize::from(sizes.iter().any(|&size| size > i32::MAX.into()));
-        let mut words = ArrayVec::<i64, MOST_ARGUMENTS>::new();
-        words.extend(operations.map(|operation| operation.rocblas().0.into()));
-        words.extend([m, n, k]);
-        // It reads C from one place and writes it to another, which may be the same.
-        for (factor, matrix) in [(Some(&alpha), a), (None, b), (Some(&beta), c), (None, c)] {
-            words.extend(factor.map(|factor| std::ptr::from_ref(factor) as i64));
-            words.extend([
-                matrix.address as i64,
-                matrix.element.rocblas().0.into(),
-                matrix.leading(),
-            ]);
-            if let (Members::Strided(stride), true) = (matrix.members, is_batch) {
-                words.push(stride);
-            }
-        }
-        words.extend(is_batch.then_some(count));
-        // The algorithm, the solution and the flags that follow are left at zero.
-        words.push(c.element.accumulator().rocblas().0.into());
-        let function =
-            (*FUNCTIONS[kind][width].get_or_init(|| Function::find(NAMES[kind][width])))?;
-        // SAFETY: these are the routine's arguments, and the factors outlive the call.
-        unsafe { self.call(function, Modes::default(), &words) }
     }
 }

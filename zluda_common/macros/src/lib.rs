@@ -31,7 +31,7 @@ pub fn entry(attribute: TokenStream, mut item: TokenStream) -> TokenStream {
             "impl crate::exports::{name} {{
                 pub(crate) const IMPLEMENTED: bool = true;
 
-                #[inline]
+                #[inline(always)]
                 #[allow(unused_unsafe, clippy::undocumented_unsafe_blocks)]
                 pub(crate) unsafe fn call(
                     ({pattern}): <Self as zluda_common::Export>::Arguments,

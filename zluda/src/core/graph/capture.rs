@@ -50,11 +50,16 @@ pub struct CapturePoint {
 
 impl Queue {
     /// The capture that takes this stream's work, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn capture(&self) -> Result<Option<Arc<Capture>>> {
-        if self.context.captured_streams.load(Ordering::Relaxed) == 0 {
-            return Ok(None);
+        match self.context.captured_streams.load(Ordering::Relaxed) {
+            0 => Ok(None),
+            _ => self.find_capture(),
         }
+    }
+
+    #[cold]
+    fn find_capture(&self) -> Result<Option<Arc<Capture>>> {
         if let Some(stream) = &self.stream {
             return Ok(stream.capture.read().clone());
         }

@@ -7,6 +7,7 @@ use hip_sys::{HIP_MEMCPY3D, hipMemcpyKind, hipMemoryType};
 use zluda_common::{Handle, is_readable};
 
 use super::Place;
+use super::recent::are_within_allocations;
 use crate::core::driver::hip;
 use crate::core::image::array::Array;
 use crate::core::operation::Operation;
@@ -200,6 +201,28 @@ impl Transfer {
         // SAFETY: both ranges are checked or vouched for.
         unsafe { enqueue(queue, &to, &from, self.extent) }?;
         timing.complete(queue, &[to.place.as_ref(), from.place.as_ref()])
+    }
+}
+
+/// Submits an asynchronous [`Transfer::linear`], in fewer steps if it is between allocations.
+///
+/// # Safety
+/// As for [`Transfer::submit`].
+#[inline(always)]
+pub unsafe fn submit_linear(queue: &Queue, to: Pointer, from: Pointer, length: usize) -> Result {
+    use Pointer::{Device, Host, Unified};
+    // SAFETY: the stream is alive, and the ranges are checked or vouched for.
+    unsafe {
+        if let Device(to) | Host(to) | Unified(to) = to
+            && let Device(from) | Host(from) | Unified(from) = from
+            && length != 0
+            && are_within_allocations([to, from], length)
+            && queue.capture()?.is_none()
+        {
+            let (to, from) = (to as *mut c_void, from as *const c_void);
+            return Ok(hip().hipMemcpyAsync(to, from, length, ANY_DIRECTION, queue.raw())?);
+        }
+        Transfer::linear(to, from, length).submit(queue, Timing::Asynchronous)
     }
 }
 

@@ -15,7 +15,7 @@ use hip_sys::{
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
 
-use super::{Allocation, Backing, Kind, MAP, Place, peer, pool, withdraw};
+use super::{Allocation, Backing, Kind, MAP, Place, peer, pool, recent, withdraw};
 use crate::core::device::Device;
 use crate::core::driver::{Driver, hip};
 use crate::core::{Raw, output, tolerate};
@@ -301,6 +301,7 @@ impl Mapping {
         // SAFETY: the range is one whole mapping.
         unsafe { hip().hipMemSetAccess(start as *mut c_void, size, &description, 1) }?;
         self.access.lock().insert(device.ordinal, access);
+        recent::forget_all();
         Ok(())
     }
 }

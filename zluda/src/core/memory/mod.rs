@@ -7,6 +7,7 @@ pub mod fill;
 pub mod mapping;
 pub mod peer;
 pub mod pool;
+pub mod recent;
 pub mod shared;
 pub mod shared_pool;
 
@@ -242,6 +243,7 @@ pub fn withdraw(start: u64, wanted: impl Fn(Kind) -> bool) -> Option<Arc<Allocat
     let allocation = map.get(&start).filter(|a| a.start == start && wanted(a.kind))?.clone();
     map.remove(&allocation.start);
     map.remove(&allocation.device_start);
+    recent::forget_all();
     Some(allocation)
 }
 
@@ -250,5 +252,6 @@ pub(super) fn release_all(context: &Context) {
         |_: &u64, allocation: &mut Arc<Allocation>| allocation.owner.as_deref() == Some(context);
     // Freeing can take long, so it happens once the map is unlocked.
     let released: Vec<_> = MAP.write().extract_if(.., owned).collect();
+    recent::forget_all();
     drop(released);
 }
