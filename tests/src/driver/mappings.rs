@@ -80,6 +80,48 @@ fn adjacent_mappings_act_as_one_range() {
 }
 
 #[test]
+fn memory_that_was_just_copied_is_refused_once_it_is_gone() {
+    in_context(|| unsafe {
+        let (size, stream, to) = (granule(), stream(), allocate(4));
+        let copy = |from| {
+            let status = cuMemcpyDtoDAsync_v2(to, from, 4, stream);
+            cuStreamSynchronize(stream).ok();
+            status
+        };
+        let plain = allocate(16);
+        copy(plain).ok();
+        copy(plain + 13).invalid();
+        let context = current() as usize;
+        let free = move || {
+            cuCtxSetCurrent(context as _).ok();
+            cuMemFree_v2(plain).ok();
+        };
+        std::thread::spawn(free).join().unwrap();
+        copy(plain).invalid();
+
+        let mapped = reserve(size);
+        cuMemMap(mapped, size, 0, physical(size), 0).ok();
+        copy(mapped).invalid();
+        allow(mapped, size).ok();
+        copy(mapped).ok();
+        let none =
+            CUmemAccessDesc { location: device_location(0), flags: CU_MEM_ACCESS_FLAGS_PROT_NONE };
+        cuMemSetAccess(mapped, size, &none, 1).ok();
+        copy(mapped).invalid();
+        allow(mapped, size).ok();
+        copy(mapped).ok();
+        cuMemUnmap(mapped, size).ok();
+        copy(mapped).invalid();
+
+        let other = get(|out| cuCtxCreate_v2(out, 0, 0));
+        let owned = allocate(4);
+        copy(owned).ok();
+        cuCtxDestroy_v2(other).ok();
+        copy(owned).invalid();
+    });
+}
+
+#[test]
 fn physical_memory_outlives_its_mappings_and_can_have_several() {
     in_context(|| unsafe {
         let size = granule();

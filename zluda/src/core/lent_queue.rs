@@ -50,10 +50,8 @@ impl LentQueue {
         context.enter()?;
         context.streams.note_legacy_use();
         // SAFETY: as above.
-        let queue = ManuallyDrop::new(Queue {
-            context: unsafe { std::ptr::read(&*context) },
-            stream: None,
-        });
+        let copy = unsafe { std::ptr::read(&*context) };
+        let queue = ManuallyDrop::new(Queue { context: copy, stream: None });
         Ok(Self { queue, lender: Lender::Context { _held: context } })
     }
 }
