@@ -1,11 +1,10 @@
 //! The compiler process. The `zluda_protocol` crate describes the conversation.
 
-use std::io::{self, ErrorKind, IsTerminal};
+use std::ffi::{c_int, c_void};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
-// It replaces `malloc` for the whole process. LLVM spends a tenth of its time in the C library's.
-use libmimalloc_sys as _;
 use zluda_compiler::Program;
 use zluda_protocol::{DETACH_ARGUMENT, Failure, FailureKind, Request, Response, receive, send};
 
@@ -13,6 +12,9 @@ use zluda_protocol::{DETACH_ARGUMENT, Failure, FailureKind, Request, Response, r
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
+    // mimalloc replaces `malloc` in this process: LLVM spends a tenth of its time in the C library's.
+    // SAFETY: the handler allocates nothing, and does not use its argument.
+    unsafe { libmimalloc_sys::mi_register_error(Some(on_allocator_error), std::ptr::null_mut()) };
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let result = match &arguments[..] {
         [] if !io::stdin().is_terminal() => serve_on_large_stack(),
@@ -34,8 +36,18 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
+/// A `new` that fails would abort without a word.
+extern "C" fn on_allocator_error(code: c_int, _: *mut c_void) {
+    if io::Error::from_raw_os_error(code).kind() == ErrorKind::OutOfMemory {
+        let _ = io::stderr().write_all(b"out of memory\n");
+    }
+}
+
 fn serve_on_large_stack() -> io::Result<()> {
-    let server = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?;
+    let server = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve);
+    let server = server.map_err(|error| {
+        io::Error::other(format!("too little memory, or too many threads: {error}"))
+    })?;
     server.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 

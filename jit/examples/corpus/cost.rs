@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use zluda_jit::protocol::{Options, Request, Response, Source, receive, send};
+use zluda_jit::protocol::{ALLOCATOR_SETTING, Options, Request, Response, Source, receive, send};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,6 +26,7 @@ pub struct Arguments {
 pub fn run(Arguments { install, ptxas, modules, files }: &Arguments) -> Result<()> {
     // It starts while this process is small, as a child's peak begins at its parent's size.
     let mut compiler = Command::new(install.join("zluda-jit"));
+    compiler.envs([ALLOCATOR_SETTING]);
     let mut compiler = compiler.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut sources = Vec::new();
     crate::for_each_module(files, |name, text| {

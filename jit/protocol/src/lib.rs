@@ -23,3 +23,7 @@ pub use message::{
 };
 pub use print::{Channel, PrintRing, Specifier};
 pub use target::{Target, UnknownTarget};
+
+/// A variable for `zluda-jit`, whose allocator would otherwise start by reserving 1 GiB. Batch
+/// systems count that against a job's limit.
+pub const ALLOCATOR_SETTING: (&str, &str) = ("MIMALLOC_ARENA_RESERVE", "32MiB");

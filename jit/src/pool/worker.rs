@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use zluda_protocol::{DETACH_ARGUMENT, Request, Response, receive, send};
+use zluda_protocol::{ALLOCATOR_SETTING, DETACH_ARGUMENT, Request, Response, receive, send};
 
 use super::descriptor::Descriptor;
 
@@ -39,6 +39,7 @@ impl Worker {
         let stderr = Descriptor::new(memory_file()?)?;
         let launcher = Command::new(program)
             .arg(DETACH_ARGUMENT)
+            .envs([ALLOCATOR_SETTING])
             .env_remove("LD_PRELOAD")
             .env_remove("LD_AUDIT")
             .stdin(theirs.get()?.try_clone()?)
