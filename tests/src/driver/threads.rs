@@ -67,7 +67,9 @@ fn threads_share_the_driver() {
 #[ignore = "run by `cargo xtask accept driver`"]
 fn ten_minutes_of_a_crowd_leave_nothing_behind() {
     const DURATION: Duration = Duration::from_secs(600);
-    Scenario::ours().within(3 * DURATION).in_context(|| {
+    // Freed blocks in a thread's cache would count as used.
+    let scenario = Scenario::ours().with("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    scenario.within(3 * DURATION).in_context(|| {
         let (kernel, start) = (library_kernel(library(), c"scale_add"), Instant::now());
         let (context, kernel) = (current() as usize, kernel as usize);
         let (pause, goes_on, mut measures) = (Barrier::new(33), AtomicBool::new(true), Vec::new());
@@ -95,8 +97,8 @@ fn ten_minutes_of_a_crowd_leave_nothing_behind() {
         // The first rounds fill the reserves of streams and of compiler processes.
         let ((heap_before, free_before), (heap_after, free_after)) =
             (measures[2], measures[measures.len() - 1]);
-        assert!(heap_after < heap_before + (1 << 20), "{measures:?}");
-        assert!(free_after + (2 << 20) > free_before, "{measures:?}");
+        assert!(heap_after < heap_before + (1 << 20), "from {heap_before} to {heap_after}");
+        assert!(free_after + (2 << 20) > free_before, "from {free_before} to {free_after}");
     });
 }
 
