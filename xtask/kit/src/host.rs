@@ -99,16 +99,17 @@ pub fn require(tools: &[Tool]) -> Result<()> {
         return Ok(());
     }
     let missing = not_installed(tools);
+    let failure = || advice(&missing) + "\nFetching them failed";
     if missing.is_empty() {
         Ok(())
     } else if !is_debian() {
         bail!("{}", advice(&missing))
     } else if fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0) {
-        install(&missing).with_context(|| advice(&missing))
+        install(&missing).with_context(failure)
     } else {
         // They share most of their dependencies, so one folder holds them all.
         let every = [&Tool::ALL[..], &Tool::OCCASIONAL].concat();
-        let folder = unpack(&not_installed(&every)).with_context(|| advice(&missing))?;
+        let folder = unpack(&not_installed(&every)).with_context(failure)?;
         PRIVATE.get_or_init(|| folder);
         Ok(())
     }
@@ -201,7 +202,8 @@ fn advice(missing: &[Tool]) -> String {
         text += &format!("\n  {distribution}: {}", packages.join(" "));
     }
     if missing.contains(&Tool::Llvm) {
-        text += "\nLLVM must be version 22; LLVM_SYS_221_PREFIX names one in an unusual place.";
+        text += "\nLLVM must be version 22, which Debian 12 has in its suite bookworm-security.";
+        text += "\nLLVM_SYS_221_PREFIX names one in an unusual place.";
     }
     text
 }

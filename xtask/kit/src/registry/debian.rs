@@ -82,12 +82,18 @@ impl Archive {
         let archive = Self { options, _lock: lock };
         let stamp = state.join("updated");
         let age = stamp.metadata().and_then(|stamp| stamp.modified()).ok();
-        if age.and_then(|time| time.elapsed().ok()).is_none_or(|age| age > INDEX_LIFETIME) {
+        let is_old =
+            age.and_then(|time| time.elapsed().ok()).is_none_or(|age| age > INDEX_LIFETIME);
+        let mut sources = archive.apt_get();
+        let sources = sources.args(["indextargets", "--no-release-info", "--format", "$(URI)"]);
+        // A hash, as an address can hold a password.
+        let sources = cache::key(sources.read()?);
+        if is_old || !fs::read_to_string(&stamp).is_ok_and(|earlier| earlier == sources) {
             status("Updating", format_args!("the index of Debian's packages ({name})"));
             let mut update = archive.apt_get();
             // The machine's sources may include others, which can be down without harm.
             update.args(source.map(|_| "--error-on=any")).arg("update").read()?;
-            fs::write(stamp, name)?;
+            fs::write(stamp, sources)?;
         }
         Ok(archive)
     }
