@@ -40,10 +40,7 @@ fn context(raw: CUcontext) -> Result<Arc<Context>> {
 fn queue(raw: CUcontext, stream: CUstream) -> Result<LentQueue> {
     Driver::check_running()?;
     if stream == CU_STREAM_PER_THREAD {
-        current::push(&*context(raw)?);
-        let queue = Queue::per_thread();
-        current::pop();
-        return queue.map(LentQueue::from);
+        return per_thread_queue(raw).map(LentQueue::from);
     }
     if is_default_stream(stream) {
         return LentQueue::legacy(raw.into());
@@ -52,8 +49,17 @@ fn queue(raw: CUcontext, stream: CUstream) -> Result<LentQueue> {
     if queue.as_ref().is_ok_and(|queue| queue.context.handle == raw.into()) {
         return queue;
     }
+    std::hint::cold_path();
     let (device, queue) = (context(raw)?.device, queue?);
     ensure(queue.context.device == device, Error::InvalidHandle).map(|()| queue)
+}
+
+#[inline(never)]
+fn per_thread_queue(raw: CUcontext) -> Result<Queue> {
+    current::push(&*context(raw)?);
+    let queue = Queue::per_thread();
+    current::pop();
+    queue
 }
 
 unsafe extern "C" fn current(out: *mut ContextInfo) -> CUresult {

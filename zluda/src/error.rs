@@ -105,11 +105,17 @@ impl Error {
 }
 
 /// Fails with `error` unless the condition holds.
+#[inline(always)]
 pub fn ensure(condition: bool, error: Error) -> Result {
-    if condition { Ok(()) } else { Err(error) }
+    if condition {
+        return Ok(());
+    }
+    std::hint::cold_path();
+    Err(error)
 }
 
 /// Fails with [`Error::InvalidValue`] unless the condition holds.
+#[inline(always)]
 pub fn valid(condition: bool) -> Result {
     ensure(condition, Error::InvalidValue)
 }

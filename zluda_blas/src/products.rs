@@ -47,10 +47,16 @@ impl Blas {
             return Ok(());
         }
         self.engine.require_products()?;
-        self.submit(move |session| {
-            // SAFETY: they were checked, and the program keeps their memory until they have run.
-            products.as_ref().iter().try_for_each(|gemm| unsafe { session.multiply(gemm) })
-        })
+        self.submit(
+            #[inline(always)]
+            move |session| {
+                for gemm in products.as_ref() {
+                    // SAFETY: it was checked, and the program keeps its memory until it has run.
+                    unsafe { session.multiply(gemm) }?;
+                }
+                Ok(())
+            },
+        )
     }
 
     #[inline(always)]

@@ -93,7 +93,7 @@ pub fn open_rocm(component: &Component) -> Result<libloading::Library> {
 }
 
 /// The driver's HIP, for the work that a library submits.
-#[inline]
+#[inline(always)]
 pub fn hip() -> Result<&'static Hip> {
     HIP.get().map_or_else(open_hip, |opened| opened.as_ref().map_err(|error| *error))
 }

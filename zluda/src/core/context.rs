@@ -1,5 +1,6 @@
 //! Contexts. HIP has only devices, so ownership, reset and destruction are ours.
 
+use std::hint::cold_path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
@@ -9,7 +10,7 @@ use parking_lot::{Mutex, ReentrantMutex};
 use zluda_common::{Handle, HandleTable};
 
 use super::device::Device;
-use super::driver::hip;
+use super::driver::{Driver, hip};
 use super::fault::FaultMonitor;
 use super::graph::capture;
 use super::heap::{KernelHeap, WideAtomicLocks, Windows};
@@ -26,6 +27,9 @@ pub struct Context {
     pub handle: Handle,
     pub device: &'static Device,
     pub is_primary: bool,
+    /// Copies of the device's and the driver's, which would each cost a call a miss in the cache.
+    is_on_sole_device: bool,
+    pub launch_blocking: bool,
     pub storage: LocalStorage,
     pub faults: FaultMonitor,
     pub printer: Printer,
@@ -113,10 +117,13 @@ impl Context {
     }
 
     fn insert(device: &'static Device, is_primary: bool) -> Result<Arc<Self>> {
+        let launch_blocking = Driver::get()?.launch_blocking;
         let entry = CONTEXTS.insert(|handle| Self {
             handle,
             device,
             is_primary,
+            is_on_sole_device: device.is_alone,
+            launch_blocking,
             storage: LocalStorage::default(),
             faults: FaultMonitor::default(),
             printer: Printer::default(),
@@ -149,11 +156,12 @@ impl Context {
     #[inline(always)]
     pub fn enter(&self) -> Result {
         if !self.is_active() {
+            cold_path();
             ensure(self.users.load(Ordering::Relaxed) > 0, Error::ContextIsDestroyed)?;
             self.active.store(true, Ordering::Relaxed);
         }
         self.collect_reports()?;
-        self.device.bind()
+        if self.is_on_sole_device { Ok(()) } else { self.device.bind() }
     }
 
     /// Passes on what the context's kernels have printed, and gives their sticky error.

@@ -27,7 +27,7 @@ pub struct Device {
     pub ordinal: i32,
     pub hip_index: i32,
     /// Whether HIP has no other, counting those that we hide.
-    is_alone: bool,
+    pub(super) is_alone: bool,
     pub name: String,
     pub target: Target,
     /// The target's name.
@@ -142,7 +142,6 @@ impl Device {
     }
 
     /// Makes this HIP's current device on this thread.
-    #[inline(always)]
     pub fn bind(&self) -> Result {
         // Asking is cheaper than setting, and unlike a note of ours it cannot be out of date.
         // SAFETY: the pointer is valid, and HIP checks the index.

@@ -66,12 +66,10 @@ impl Driver {
     #[inline(always)]
     pub fn check_running() -> Result {
         if Phase::Running.is_current() {
-            Ok(())
-        } else if Phase::Exiting.is_current() {
-            Err(Error::Deinitialized)
-        } else {
-            Err(Error::NotInitialized)
+            return Ok(());
         }
+        std::hint::cold_path();
+        Err(if Phase::Exiting.is_current() { Error::Deinitialized } else { Error::NotInitialized })
     }
 
     pub fn device(&self, ordinal: i32) -> Result<&Device> {

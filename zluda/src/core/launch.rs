@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use super::driver::{Driver, hip};
+use super::driver::hip;
 use super::function::{Function, Loaded};
 use super::operation::Operation;
 use super::stream::Queue;
@@ -168,7 +168,7 @@ unsafe fn dispatch(
             dispatch_raw(queue.raw(), function, code, shape, parameters)?;
         }
     }
-    if Driver::get()?.launch_blocking {
+    if queue.context.launch_blocking {
         queue.synchronize().inspect_err(|error| {
             log::warn!("the kernel {} ended with {error:?}", function.declaration().name);
         })?;

@@ -73,9 +73,15 @@ impl Deref for LentQueue {
 impl Drop for LentQueue {
     #[inline(always)]
     fn drop(&mut self) {
+        /// Out of line, so that the rest is inlined.
+        #[inline(never)]
+        unsafe fn release(queue: &mut ManuallyDrop<Queue>) {
+            // SAFETY: the caller uses the queue no more.
+            unsafe { ManuallyDrop::drop(queue) }
+        }
         if let Lender::None = self.lender {
             // SAFETY: these references are the queue's own, and nothing uses it after this.
-            unsafe { ManuallyDrop::drop(&mut self.queue) };
+            unsafe { release(&mut self.queue) };
         }
     }
 }

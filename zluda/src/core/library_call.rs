@@ -3,7 +3,6 @@
 use zluda_bridge::table::{Release, Work};
 
 use super::device::Device;
-use super::driver::Driver;
 use super::stream::Queue;
 use crate::error::{Error, Result, ensure};
 
@@ -13,7 +12,7 @@ use crate::error::{Error, Result, ensure};
 pub unsafe fn run(work: Work, queue: &Queue) -> Result {
     // SAFETY: the caller vouches for the work, and the stream is alive.
     ensure(unsafe { (work.run)(work.data, queue.raw()) }, Error::Unknown)?;
-    if Driver::get()?.launch_blocking { queue.synchronize() } else { Ok(()) }
+    if queue.context.launch_blocking { queue.synchronize() } else { Ok(()) }
 }
 
 /// Such calls, kept by a graph.

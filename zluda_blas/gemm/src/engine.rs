@@ -1,10 +1,11 @@
 //! ROCm's handles and scratch memory, kept apart for each stream that a handle is used on.
 
+use std::hint::cold_path;
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
 use hip_sys::{hipEvent_t, hipEventDisableTiming, hipMemcpyKind, hipStream_t};
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use zluda_bridge::{Context, DeviceMemory, Stream, hip};
 
 use crate::element::Scalar;
@@ -65,37 +66,58 @@ impl Engine {
         stream: Stream,
         work: impl Fn(&mut Session) -> Result + Send + Sync + 'static,
     ) -> Result {
-        // Only a graph needs a share in the engine.
-        self.context.run_unless_captured(stream, |stream| self.lend(stream, &work))?.unwrap_or_else(
-            || {
-                let this = self.clone();
-                Ok(self.context.record(stream, move |stream| this.lend(stream, &work))?)
-            },
-        )
+        let outcome = self.context.run_unless_captured(
+            stream,
+            #[inline(always)]
+            |stream| self.lend(stream, &work),
+        )?;
+        outcome.unwrap_or_else(|| {
+            // Only a graph needs a share in the engine.
+            let this = self.clone();
+            Ok(self.context.record(stream, move |stream| this.lend(stream, &work))?)
+        })
     }
 
     /// As [`Context::run_now`].
     pub fn run_now(&self, stream: Stream, work: impl FnOnce(&mut Session) -> Result) -> Result {
-        self.context.run_now(stream, |stream| self.lend(stream, work))
+        self.context.run_now(stream, |stream| {
+            let mut session = self.session(stream)?;
+            work(&mut session).and(session.mark_last_use())
+        })
     }
 
-    fn lend(&self, stream: hipStream_t, work: impl FnOnce(&mut Session) -> Result) -> Result {
+    /// `work` is borrowed here, as a reference that was itself called would not be inlined.
+    #[inline(always)]
+    fn lend(&self, stream: hipStream_t, work: &impl Fn(&mut Session) -> Result) -> Result {
+        let mut session = self.session(stream)?;
+        (*work)(&mut session).and(session.mark_last_use())
+    }
+
+    #[inline(always)]
+    fn session(&self, stream: hipStream_t) -> Result<MappedMutexGuard<'_, Session>> {
         let mut sessions = self.sessions.lock();
-        let index = match sessions.iter().position(|session| session.stream == stream) {
-            Some(index) => index,
+        if sessions.last().is_none_or(|session| session.stream != stream) {
+            self.put_last(&mut sessions, stream)?;
+        }
+        let mut session = MutexGuard::try_map(sessions, |sessions| sessions.last_mut())
+            .or(Err(Error::Internal))?;
+        session.has_rocblas = self.has_rocblas.get() == Some(&Ok(true));
+        Ok(session)
+    }
+
+    #[cold]
+    fn put_last(&self, sessions: &mut Vec<Session>, stream: hipStream_t) -> Result {
+        match sessions.iter().position(|session| session.stream == stream) {
+            Some(index) => sessions[index..].rotate_left(1),
             None if sessions.len() < MOST_SESSIONS => {
                 sessions.push(Session::new(self.context, stream));
-                sessions.len() - 1
             }
-            None => sessions[0].move_to(stream).map(|()| 0)?,
-        };
-        if index + 1 < sessions.len() {
-            sessions[index..].rotate_left(1);
+            None => {
+                sessions[0].move_to(stream)?;
+                sessions.rotate_left(1);
+            }
         }
-        let session = sessions.last_mut().ok_or(Error::Internal)?;
-        session.has_rocblas = self.has_rocblas.get() == Some(&Ok(true));
-        let outcome = work(session);
-        outcome.and(session.mark_last_use())
+        Ok(())
     }
 }
 
@@ -149,9 +171,10 @@ impl Session {
 
     #[inline(always)]
     fn mark_last_use(&self) -> Result {
+        let Some(event) = self.last_use else { return Ok(()) };
+        cold_path();
         // SAFETY: the event and the stream are alive.
-        self.last_use
-            .map_or(Ok(()), |event| Ok(unsafe { hip()?.hipEventRecord(event, self.stream) }?))
+        Ok(unsafe { hip()?.hipEventRecord(event, self.stream) }?)
     }
 
     /// The address of memory that lasts until the next request of this kind. Growing it waits for
@@ -187,6 +210,7 @@ impl Session {
             Scalar::Host(value) => Ok(value),
             // SAFETY: the copy has room for any element.
             Scalar::Device { address, element } => unsafe {
+                cold_path();
                 self.download(&raw mut copy, address, element.bytes())?;
                 Ok(element.read((&raw const copy).cast()))
             },

@@ -22,10 +22,16 @@ pub enum Error {
     NotSupported,
 }
 
+#[inline(always)]
 pub fn ensure(condition: bool, error: Error) -> Result {
-    if condition { Ok(()) } else { Err(error) }
+    if condition {
+        return Ok(());
+    }
+    std::hint::cold_path();
+    Err(error)
 }
 
+#[inline(always)]
 pub fn valid(condition: bool) -> Result {
     ensure(condition, Error::InvalidValue)
 }

@@ -72,6 +72,7 @@ impl<S> Gemm<S> {
     }
 
     /// The type in which ROCm gets A and B. Half precision holds every 8-bit integer.
+    #[inline(always)]
     fn input_element(&self) -> Element {
         match (self.a.element, self.c.element) {
             (I8, F32) => F16,
@@ -81,6 +82,7 @@ impl<S> Gemm<S> {
     }
 
     /// Whether rocBLAS can take the matrices as they are.
+    #[inline(always)]
     fn suits_rocblas(&self) -> bool {
         let needs_no_copy = match (self.a.members, self.b.members, self.c.members) {
             (Listed, Listed, Listed) => true,
@@ -125,7 +127,7 @@ impl Session {
     ///
     /// # Safety
     /// The product must have been [checked](Gemm::checked), and its memory must still be there.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn multiply(&mut self, gemm: &Gemm) -> Result {
         // SAFETY: the caller vouches for the memory, and rocBLAS gets only what it can take.
         unsafe {
@@ -138,6 +140,7 @@ impl Session {
         }
     }
 
+    #[cold]
     unsafe fn multiply_otherwise(&mut self, gemm: &Gemm, [alpha, beta]: [[f64; 2]; 2]) -> Result {
         let Gemm { operations, m, n, k, a, b, c, count, .. } = *gemm;
         let product = Product { operations, m, n, k, alpha, beta, a, b, c, count };

@@ -33,6 +33,7 @@ impl Operation {
         if self == Self::None { [rows, columns] } else { [columns, rows] }
     }
 
+    #[inline]
     pub fn rocblas(self) -> rocblas_operation {
         match self {
             Self::None => rocblas_operation_none,
@@ -79,6 +80,7 @@ impl Matrix {
         Self::new(element, address, rows, Members::Strided(rows * columns))
     }
 
+    #[inline]
     pub fn leading(&self) -> i64 {
         self.steps[1]
     }

@@ -106,6 +106,7 @@ pub(crate) struct Handle {
 }
 
 impl Handle {
+    #[cold]
     fn new() -> Result<Self> {
         let mut raw = null_mut();
         // SAFETY: the pointer is valid.
@@ -115,7 +116,7 @@ impl Handle {
 
     /// # Safety
     /// The stream must be alive.
-    #[inline(never)]
+    #[cold]
     unsafe fn configure(&mut self, stream: hipStream_t, modes: Modes) -> Result {
         self.configuration = None;
         let rocblas = &library()?.typed;
@@ -162,7 +163,7 @@ impl Session {
             if handle.configuration != Some((self.stream, modes)) {
                 handle.configure(self.stream, modes)?;
             }
-            // rocBLAS would take an error that an earlier call left behind for its launch's.
+            // rocBLAS overlooks a failed launch if an earlier call left the same error behind.
             let _ = zluda_bridge::hip()?.hipGetLastError();
             (function.routine)(handle.raw as i64, a, b, c, d, e, third(0), third(1), third(2))
         };
@@ -170,6 +171,7 @@ impl Session {
         if status == rocblas_status_success || status == rocblas_status_perf_degraded {
             return Ok(());
         }
+        std::hint::cold_path();
         Err(hip_sys::Error::Failed { function: function.name, status }.into())
     }
 }

@@ -17,6 +17,7 @@ impl Named {
         Self(name, OnceLock::new())
     }
 
+    #[inline(always)]
     fn get(&self) -> Result<Function> {
         *self.1.get_or_init(|| Function::find(self.0))
     }

@@ -44,37 +44,37 @@ pub(super) fn forget_all() {
 /// Whether both ends of a copy lie in one allocation each, which the GPU can reach.
 #[inline(always)]
 pub fn are_within_allocations([first, second]: [u64; 2], length: usize) -> bool {
-    Recent::with(|recent| {
-        recent.locate(Range { address: first, length }).is_some()
-            && recent.locate(Range { address: second, length }).is_some()
-    })
+    let recent = Recent::current();
+    recent.locate(Range { address: first, length }).is_some()
+        && recent.locate(Range { address: second, length }).is_some()
 }
 
 /// Checks that the GPU can reach each range in full, and gives it the address that it has there.
 #[inline(always)]
 pub fn locate(ranges: &mut [Range]) -> Result {
-    Recent::with(|recent| {
-        for range in ranges {
-            range.address = match recent.locate(*range) {
-                Some(address) => address,
-                None => Place::of_range(range.address, range.length)?.device_address(),
-            };
-        }
-        Ok(())
-    })
+    let recent = Recent::current();
+    for range in ranges {
+        range.address = match recent.locate(*range) {
+            Some(address) => address,
+            None => Place::of_range(range.address, range.length)?.device_address(),
+        };
+    }
+    Ok(())
 }
 
 impl Recent {
     #[inline(always)]
-    fn with<T>(work: impl FnOnce(&Self) -> T) -> T {
-        // SAFETY: it has no destructor, and so lasts as long as this thread. Only in this form is
-        // `work` inlined.
+    fn current() -> &'static Self {
+        // SAFETY: it has no destructor, and so lasts as long as this thread, which a reference to
+        // cells cannot leave.
         let recent = unsafe { &*RECENT.with(std::ptr::from_ref) };
         let epoch = EPOCH.load(Ordering::Acquire);
-        if recent.epoch.replace(epoch) != epoch {
+        if recent.epoch.get() != epoch {
+            std::hint::cold_path();
+            recent.epoch.set(epoch);
             recent.extents.iter().for_each(|extent| extent.set(Extent::NONE));
         }
-        work(recent)
+        recent
     }
 
     #[inline(always)]

@@ -102,7 +102,7 @@ impl Buffers {
         unsafe { &*self.ring.pointer().cast() }
     }
 
-    #[inline(never)]
+    #[cold]
     fn flush(&self) {
         let (ring, records) = (self.ring(), self.records.lock());
         while let Some((channel, record)) = ring.take(records.words()) {
