@@ -21,7 +21,7 @@ const SHAPES: [(&str, &str); 4] = [
     ("shuffles", "setp.lt.u32 c, t, N; @c bra LN; shfl.sync.bfly.b32 s, s, 1, 31, r; LN:"),
 ];
 const PIECES: usize = 2000;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 
 struct Cost {
     kernels: f64,
@@ -69,12 +69,16 @@ fn growth(sandbox: &Sandbox, piece: &str) -> Result<String> {
              .reg .u32 r, s, t; .reg .u64 p; .reg .pred c; ld.param.u64 p, [a]; mov.u32 t, %tid.x; \
              ld.global.u32 r, [p]; mov.u32 s, t; {body} st.global.u32 [p], s; }}"
         );
-        let file = [sandbox.write("kernel.ptx", text)?];
-        let costs: Vec<_> =
-            (0..ROUNDS).map(|_| measure(sandbox, &file, &[])).collect::<Result<_>>()?;
-        Ok([median(costs.iter().map(|cost| cost.seconds).collect())?, costs[0].megabytes])
+        let cost = measure(sandbox, &[sandbox.write("kernel.ptx", text)?], &[])?;
+        Ok([cost.seconds, cost.megabytes])
     };
-    let (empty, small, large) = (cost(0)?, cost(PIECES)?, cost(10 * PIECES)?);
-    let [time, memory] = [0, 1].map(|at| (large[at] - empty[at]) / (small[at] - empty[at]));
+    // A machine's speed drifts within seconds, so each ratio is of sizes that ran back to back.
+    let round = |_| {
+        let (empty, small, large) = (cost(0)?, cost(PIECES)?, cost(10 * PIECES)?);
+        Ok([0, 1].map(|at| (large[at] - empty[at]) / (small[at] - empty[at])))
+    };
+    let ratios: Vec<_> = (0..ROUNDS).map(round).collect::<Result<_>>()?;
+    let middle = |at: usize| median(ratios.iter().map(|ratio| ratio[at]).collect());
+    let (time, memory) = (middle(0)?, middle(1)?);
     Ok(format!("{time:.1}x the time, {memory:.1}x the memory"))
 }
