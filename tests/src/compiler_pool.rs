@@ -100,6 +100,24 @@ fn many_threads_and_modules_share_one_compile() -> Result<()> {
 }
 
 #[test]
+fn a_kernel_does_not_wait_for_another_of_its_module() -> Result<()> {
+    let sandbox = sandbox()?;
+    let module = &load(&Jit::new(config(&sandbox)?))?;
+    assert!(module.compile(2, options()).is_err());
+    // Whichever kernel gets this worker is held up in it.
+    let worker = worker(&sandbox);
+    signal(worker, libc::SIGSTOP);
+    thread::scope(|scope| {
+        let threads = [0, 1].map(|index| scope.spawn(move || module.compile(index, options())));
+        let finished = || threads.iter().filter(|thread| thread.is_finished()).count();
+        let outcome = eventually("one kernel was compiled", || finished() == 1);
+        signal(worker, libc::SIGCONT);
+        assert!(threads.into_iter().all(|thread| thread.join().unwrap().is_ok()));
+        outcome
+    })
+}
+
+#[test]
 fn code_and_refusals_come_back_from_the_cache_without_a_compiler() -> Result<()> {
     let sandbox = sandbox()?;
     let storage = Storage::Cache { folder: sandbox.folder().join("cache"), limit: u64::MAX };
