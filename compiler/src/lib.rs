@@ -1,14 +1,18 @@
 //! Compiles checked PTX to AMDGPU code objects.
 //!
-//! A kernel and what it reaches form a `unit`, which `lower` turns into LLVM IR. LLVM optimises it
-//! and writes an object file, and `link` makes that loadable.
+//! A kernel and what it reaches form a `unit`, which `lower` turns into LLVM IR. The `pipeline`
+//! optimises it, LLVM writes an object file, and `link` makes that loadable. `docs/compiler.md` has
+//! the whole story.
 
 mod denormals;
 mod divergence;
 mod link;
 mod llvm;
 mod lower;
+mod passes;
+mod pipeline;
 mod unit;
+mod workarounds;
 
 use ptx::{Diagnostic, DiagnosticKind, FunctionId, Module};
 use zluda_protocol::{
@@ -16,26 +20,14 @@ use zluda_protocol::{
 };
 
 use crate::link::Linked;
-use crate::llvm::{Ir, Machine, Optimised, Output};
-use crate::lower::tiles;
+use crate::llvm::{Ir, Output};
 use crate::unit::{AddressTaken, Unit};
 
 pub use llvm::version as llvm_version;
+pub use pipeline::{STEPS, Step};
 
 /// A warp is one wave32.
 pub const WARP_SIZE: u32 = 32;
-
-/// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
-/// arguments in memory, integer addresses. The back end has its own passes for the rest.
-const PASSES: &str = "\
-    function(sroa,early-cse,simplifycfg),\
-    ipsccp,deadargelim,\
-    cgscc(inline,function-attrs,function(sroa,early-cse<memssa>,\
-        instcombine<no-verify-fixpoint>,simplifycfg)),\
-    globaldce,\
-    function(infer-address-spaces,amdgpu-promote-alloca,sroa,adce,\
-        instcombine<no-verify-fixpoint>,simplifycfg),\
-    amdgpu-attributor";
 
 /// A module whose kernels can be compiled one by one.
 pub struct Program {
@@ -55,8 +47,7 @@ impl Program {
             let message = format!("{}: there is no kernel \"{kernel}\"", self.module.name());
             return Err(Failure { kind: FailureKind::Invalid, message });
         };
-        let machine = Machine::get(&options.target.to_string());
-        let linked = self.link(&[id], self.optimise(&[id], &machine, options)?)?;
+        let linked = self.link(&[id], self.optimise(&[id], options)?)?;
         let slot = |(name, file_offset): (String, usize)| {
             Some(BindingSlot { file_offset, binding: lower::binding_of(&name)? })
         };
@@ -70,8 +61,7 @@ impl Program {
     /// Compiles every kernel into one output.
     pub fn translate(&self, options: Options, emit: Emit) -> Result<Vec<u8>, Failure> {
         let kernels: Vec<_> = self.module.kernels().map(|(id, _)| id).collect();
-        let machine = Machine::get(&options.target.to_string());
-        let optimised = self.optimise(&kernels, &machine, options)?;
+        let optimised = self.optimise(&kernels, options)?;
         match emit {
             Emit::Llvm => Ok(optimised.to_text().into_bytes()),
             Emit::Assembly => self.emit(&kernels, optimised, Output::Assembly),
@@ -81,21 +71,17 @@ impl Program {
 
     /// The kernels that [`Self::compile`] would refuse, as far as that shows before code generation.
     pub fn check(&self, options: Options) -> Vec<Refusal> {
-        let machine = Machine::get(&options.target.to_string());
         let refusal = |(id, kernel): (FunctionId, &ptx::Function)| {
-            let failure = self.lower(&[id], &machine, options).err()?;
+            let failure = self.lower(&[id], options).err()?;
             Some(Refusal { kernel: kernel.name.clone(), failure })
         };
         self.module.kernels().filter_map(refusal).collect()
     }
 
-    fn lower(
-        &self,
-        kernels: &[FunctionId],
-        machine: &Machine,
-        options: Options,
-    ) -> Result<Ir, Failure> {
-        let ir = Ir::new(machine);
+    fn lower(&self, kernels: &[FunctionId], options: Options) -> Result<Ir, Failure> {
+        let machine = pipeline::machine(options.target);
+        let ir =
+            Ir::new(machine.map_err(|message| Failure { kind: FailureKind::Internal, message })?);
         // A function is lowered once for each kernel that reaches it, as it takes that kernel's
         // float mode.
         for &kernel in kernels {
@@ -106,25 +92,18 @@ impl Program {
         Ok(ir)
     }
 
-    fn optimise<'machine>(
-        &self,
-        kernels: &[FunctionId],
-        machine: &'machine Machine,
-        options: Options,
-    ) -> Result<Optimised<'machine>, Failure> {
-        let internal = |cause: String| self.late_failure(kernels, FailureKind::Internal, &cause);
-        let mut ir = self.lower(kernels, machine, options)?;
-        if tiles::has_placeholders(&ir) {
-            ir = machine.run_passes(ir, tiles::PREPARATION).map_err(internal)?;
-            tiles::resolve(&ir, options.target);
-        }
-        machine.optimise(ir, PASSES).map_err(internal)
+    fn optimise(&self, kernels: &[FunctionId], options: Options) -> Result<Ir, Failure> {
+        let mut ir = self.lower(kernels, options)?;
+        let name = if let [kernel] = *kernels { &self.module[kernel].name } else { "module" };
+        pipeline::run(&mut ir, name)
+            .map_err(|cause| self.late_failure(kernels, FailureKind::Internal, &cause))?;
+        Ok(ir)
     }
 
     fn emit(
         &self,
         kernels: &[FunctionId],
-        optimised: Optimised,
+        optimised: Ir,
         output: Output,
     ) -> Result<Vec<u8>, Failure> {
         optimised
@@ -132,7 +111,7 @@ impl Program {
             .map_err(|cause| self.late_failure(kernels, FailureKind::Unsupported, &cause))
     }
 
-    fn link(&self, kernels: &[FunctionId], optimised: Optimised) -> Result<Linked, Failure> {
+    fn link(&self, kernels: &[FunctionId], optimised: Ir) -> Result<Linked, Failure> {
         link::link(&self.emit(kernels, optimised, Output::Object)?)
             .map_err(|cause| self.late_failure(kernels, FailureKind::Internal, &cause))
     }

@@ -7,7 +7,7 @@ use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
-use zluda_protocol::{Options, Target, Threads};
+use zluda_protocol::{DUMP_IR_VARIABLE, Options, SKIP_STEPS_VARIABLE, Target, Threads};
 
 const DEFAULT_CACHE_LIMIT: u64 = 4 << 30;
 const SYSTEM_SET: &str = "/var/lib/zluda/precompiled";
@@ -52,9 +52,14 @@ impl Config {
 
     fn from_variables(install: &Path, lookup: impl Fn(&str) -> Option<OsString>) -> Self {
         let variable = |name: &str| lookup(name).filter(|value| !value.is_empty());
-        let disabled = variable("CUDA_CACHE_DISABLE").is_some_and(|value| value != "0");
-        let storage = match cache_folder(variable) {
-            _ if disabled => Storage::Nowhere { reason: "CUDA_CACHE_DISABLE is set" },
+        let disabled = if variable("CUDA_CACHE_DISABLE").is_some_and(|value| value != "0") {
+            Some("CUDA_CACHE_DISABLE is set")
+        } else if variable(SKIP_STEPS_VARIABLE).is_some() {
+            Some("ZLUDA_SKIP_STEPS is set")
+        } else {
+            variable(DUMP_IR_VARIABLE).map(|_| "ZLUDA_DUMP_IR is set")
+        };
+        let storage = match disabled.map_or_else(|| cache_folder(variable), Err) {
             Err(reason) => Storage::Nowhere { reason },
             Ok(folder) => Storage::Cache {
                 folder: absolute(folder),
@@ -67,7 +72,7 @@ impl Config {
         Self {
             compiler: absolute(install.join("zluda-jit")),
             storage,
-            precompiled: if disabled { Vec::new() } else { sets.map(absolute).collect() },
+            precompiled: if disabled.is_some() { Vec::new() } else { sets.map(absolute).collect() },
             workers: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             time_limit: Duration::from_secs(60 * 60),
             announce_after: Some(Duration::from_secs(4)),
@@ -153,9 +158,11 @@ mod tests {
 
     #[test]
     fn disabling_turns_off_the_cache_and_the_sets() {
-        let disabled = config(&[("HOME", "/h"), ("CUDA_CACHE_DISABLE", "1")]);
-        assert!(matches!(disabled.storage, Storage::Nowhere { .. }));
-        assert!(disabled.precompiled.is_empty());
+        for variable in ["CUDA_CACHE_DISABLE", DUMP_IR_VARIABLE, SKIP_STEPS_VARIABLE] {
+            let disabled = config(&[("HOME", "/h"), (variable, "1")]);
+            assert!(matches!(disabled.storage, Storage::Nowhere { .. }));
+            assert!(disabled.precompiled.is_empty());
+        }
         assert_eq!(
             config(&[("HOME", "/h"), ("CUDA_CACHE_DISABLE", "0")]),
             config(&[("HOME", "/h")])

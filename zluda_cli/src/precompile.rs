@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use zluda_jit::cache::size_on_disk;
-use zluda_jit::protocol::Target;
+use zluda_jit::protocol::{SKIP_STEPS_VARIABLE, Target};
 use zluda_jit::{Config, Error, ErrorKind, Jit, Origin, Storage, Stored};
 
 use crate::install::Install;
@@ -99,6 +99,10 @@ fn config(install: Install, arguments: &Arguments) -> Result<Config> {
     let mut config =
         Config { workers: arguments.jobs.count(), announce_after: None, ..install.config() };
     if let Some(folder) = &arguments.output {
+        ensure!(
+            std::env::var_os(SKIP_STEPS_VARIABLE).is_none_or(|steps| steps.is_empty()),
+            "{SKIP_STEPS_VARIABLE} is set, so the set could hold wrong code"
+        );
         config.storage = Storage::Set { folder: path::absolute(folder)? };
         // A set must be complete on a machine that has no other.
         config.precompiled.clear();

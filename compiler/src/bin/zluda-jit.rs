@@ -27,6 +27,10 @@ fn main() -> ExitCode {
             println!("zluda-jit {} (LLVM {llvm})", env!("CARGO_PKG_VERSION"));
             Ok(())
         }
+        [argument] if argument == "--steps" => {
+            list_steps();
+            Ok(())
+        }
         _ => Err(io::Error::other("zluda starts this program itself; try `zluda compile --help`")),
     };
     if let Err(error) = result {
@@ -34,6 +38,16 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
+}
+
+/// Those that run with this LLVM.
+fn list_steps() {
+    for step in zluda_compiler::STEPS.iter().filter(|step| step.is_needed()) {
+        match step.faulty_llvms {
+            Some(versions) => println!("{} (a workaround for LLVM {versions:?})", step.name),
+            None => println!("{}", step.name),
+        }
+    }
 }
 
 /// A `new` that fails would abort without a word.

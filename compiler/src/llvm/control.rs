@@ -13,7 +13,7 @@ const NO_MEMORY: u64 = 0;
 const READS_ANYWHERE: u64 = 0x555;
 pub(super) const WRITES_ANYWHERE: u64 = READS_ANYWHERE << 1;
 /// `inaccessiblemem: readwrite`
-const HIDDEN_MEMORY: u64 = 3 << 2;
+pub(super) const HIDDEN_MEMORY: u64 = 3 << 2;
 
 #[derive(Clone, Copy)]
 pub struct Function<'ir> {
@@ -232,14 +232,7 @@ impl Ir {
         call
     }
 
-    /// Counts as a store to any memory among machine instructions, and is none. The optimiser sees
-    /// none to the program's memory, so it still knows which loads can be scalar.
-    pub(super) fn feign_store(&self) {
-        let call = self.call_assembly("", "~{memory}", self.void(), &[], true);
-        self.limit_effects(call, HIDDEN_MEMORY);
-    }
-
-    fn limit_effects(&self, call: Value<'_>, memory: u64) {
+    pub(super) fn limit_effects(&self, call: Value<'_>, memory: u64) {
         for (name, value) in [("memory", memory), ("nounwind", 0), ("willreturn", 0)] {
             // SAFETY: a live call, and a value that the attribute can have.
             unsafe {
@@ -263,7 +256,7 @@ impl Ir {
         self.call_assembly("", "v", self.void(), &[self.value(room)], true);
     }
 
-    fn call_assembly<'ir>(
+    pub(super) fn call_assembly<'ir>(
         &'ir self,
         text: &str,
         constraints: &str,
@@ -323,6 +316,12 @@ impl<'ir> Function<'ir> {
         Block { raw, ir: self.ir }
     }
 
+    pub fn is_kernel(self) -> bool {
+        // SAFETY: a live function.
+        let convention = unsafe { LLVMGetFunctionCallConv(self.raw) };
+        convention == LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32
+    }
+
     pub fn parameters(self) -> Vec<Value<'ir>> {
         // SAFETY: a live function, and indices below its count.
         unsafe {
@@ -366,6 +365,38 @@ impl<'ir> Function<'ir> {
 }
 
 impl Block<'_> {
+    /// Puts an empty block between this one and its only successor.
+    pub fn insert_successor(self) -> Self {
+        let [next] = self.successors()[..] else { panic!("a block without one successor") };
+        // SAFETY: live handles, and the terminator has a successor to set.
+        let new = unsafe {
+            let raw = LLVMInsertBasicBlockInContext(self.ir.context, next.raw, UNNAMED);
+            // The first also renames the block in its successor's phis, for which there is no other
+            // call. The second, on a block with no successor yet, restores only the branches to it.
+            let (old, new) = (LLVMBasicBlockAsValue(self.raw), LLVMBasicBlockAsValue(raw));
+            LLVMReplaceAllUsesWith(old, new);
+            LLVMReplaceAllUsesWith(new, old);
+            LLVMSetSuccessor(self.terminator().raw, 0, raw);
+            LLVMMoveBasicBlockAfter(raw, self.raw);
+            Self { raw, ..self }
+        };
+        new.enter();
+        self.ir.jump(next);
+        new
+    }
+
+    /// No pass merges a block whose address is taken with another.
+    pub fn take_address(self) {
+        // SAFETY: a live block, and its own function.
+        unsafe { LLVMBlockAddress(LLVMGetBasicBlockParent(self.raw), self.raw) };
+    }
+
+    /// Moves the builder to just after this block's phis.
+    pub fn build_at_start(self) {
+        let first = self.instructions().find(|it| it.opcode() != Some(Opcode::LLVMPHI));
+        first.expect("an unfinished block").build_before();
+    }
+
     /// Moves the builder to the end of this block.
     pub fn enter(self) {
         // SAFETY: live handles.

@@ -11,7 +11,7 @@ use llvm_sys::{LLVMAtomicOrdering, LLVMAttributeFunctionIndex};
 pub use llvm_sys::LLVMOpcode as Opcode;
 
 use super::control::{WRITES_ANYWHERE, kind};
-use super::{AddressSpace, Block, Function, Ir, Value, chain};
+use super::{AddressSpace, Block, FloatPredicate, Function, IntPredicate, Ir, Value, chain};
 
 macro_rules! identified_by_handle {
     ($($name:ident),*) => {$(
@@ -47,6 +47,38 @@ impl Ir {
         // SAFETY: a live module.
         let all = unsafe { chain(LLVMGetFirstFunction(self.module), LLVMGetNextFunction) };
         all.map(|raw| Function { raw, ir: self }).collect()
+    }
+
+    /// Those of every function. More may be added beside the current one meanwhile.
+    pub fn instructions(&self) -> impl Iterator<Item = Value<'_>> {
+        self.functions().into_iter().flat_map(Function::blocks).flat_map(Block::instructions)
+    }
+
+    /// The calls of the functions whose name starts so.
+    pub fn calls(&self, name: &str) -> Vec<Value<'_>> {
+        let named =
+            self.functions().into_iter().filter(|it| it.name().starts_with(name.as_bytes()));
+        named.flat_map(|function| self.value(function.raw).users()).collect()
+    }
+
+    /// Replaces each such call for whose arguments `replace` builds a value.
+    pub fn replace_calls(
+        &mut self,
+        name: &str,
+        replace: impl for<'ir> Fn(&[Value<'ir>]) -> Option<Value<'ir>>,
+    ) {
+        for call in self.calls(name) {
+            call.build_before();
+            if let Some(value) = replace(&call.operands()) {
+                call.replace_with(value);
+                // SAFETY: a live call without users. `&mut` leaves no other handle to it, and the
+                // builder leaves it first.
+                unsafe {
+                    LLVMClearInsertionPosition(self.builder);
+                    LLVMInstructionEraseFromParent(call.raw);
+                }
+            }
+        }
     }
 }
 
@@ -119,10 +151,53 @@ impl<'ir> Value<'ir> {
         }
     }
 
+    pub fn operand(self, index: usize) -> Self {
+        let raw = self.instruction();
+        // SAFETY: a live instruction, and the index is checked against its count.
+        self.ir.value(unsafe {
+            assert!(index < LLVMGetNumOperands(raw) as usize, "no such operand");
+            LLVMGetOperand(raw, index as u32)
+        })
+    }
+
+    /// The first operands, if this is such an instruction.
+    pub fn operands_of<const N: usize>(self, opcode: Opcode) -> Option<[Self; N]> {
+        (self.opcode()? == opcode).then(|| std::array::from_fn(|index| self.operand(index)))
+    }
+
     pub fn set_operand(self, index: usize, value: Self) {
-        assert_eq!(self.operands()[index].ty(), value.ty(), "an operand differs in type");
+        assert_eq!(self.operand(index).ty(), value.ty(), "an operand differs in type");
         // SAFETY: a live instruction, which has such an operand.
         unsafe { LLVMSetOperand(self.raw, index as u32, value.raw) };
+    }
+
+    /// Replaces an operand with what `change` builds from it, just before this instruction.
+    pub fn change_operand(self, index: usize, change: impl FnOnce(Self) -> Self) {
+        self.build_before();
+        self.set_operand(index, change(self.operand(index)));
+    }
+
+    /// Gives this instruction's users what `change` builds from it. It must not be a phi.
+    pub fn change_result(self, change: impl FnOnce(Self) -> Self) {
+        let users = self.users();
+        self.followers().next().expect("a terminator has no result").build_before();
+        let changed = change(self);
+        for user in users {
+            let indices = (0..).zip(user.operands()).filter(|(_, operand)| *operand == self);
+            indices.for_each(|(index, _)| user.set_operand(index, changed));
+        }
+    }
+
+    /// `None` unless this compares integers.
+    pub fn int_predicate(self) -> Option<IntPredicate> {
+        // SAFETY: a live comparison of that kind.
+        (self.opcode()? == Opcode::LLVMICmp).then(|| unsafe { LLVMGetICmpPredicate(self.raw) })
+    }
+
+    /// `None` unless this compares floats.
+    pub fn float_predicate(self) -> Option<FloatPredicate> {
+        // SAFETY: a live comparison of that kind.
+        (self.opcode()? == Opcode::LLVMFCmp).then(|| unsafe { LLVMGetFCmpPredicate(self.raw) })
     }
 
     pub fn users(self) -> Vec<Self> {
@@ -153,6 +228,20 @@ impl<'ir> Value<'ir> {
         let from = |index| Block { raw: incoming(index), ir: self.ir };
         (self.opcode()? == Opcode::LLVMPHI)
             .then(|| self.operands().into_iter().zip((0..).map(from)).collect())
+    }
+
+    pub fn is_constant(self) -> bool {
+        // SAFETY: a live handle.
+        unsafe { LLVMIsConstant(self.raw) != 0 }
+    }
+
+    /// The value of a constant float.
+    pub fn as_real(self) -> Option<f64> {
+        // SAFETY: a live handle, which is such a constant by the time it is asked as one.
+        unsafe {
+            (!LLVMIsAConstantFP(self.raw).is_null())
+                .then(|| LLVMConstRealGetDouble(self.raw, &mut 0))
+        }
     }
 
     /// The value of a constant integer of up to 64 bits, with its sign.

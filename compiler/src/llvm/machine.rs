@@ -7,20 +7,22 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 use std::sync::Once;
 
-use llvm_sys::LLVMOpcode::{LLVMFAdd, LLVMFMul, LLVMFSub};
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
-use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::error::LLVMErrorRef;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
+use zluda_protocol::Target;
 
 use super::options::Size;
-use super::{Ir, c_string, conversions, guarded_loads, regions, take_message, workarounds};
+use super::{Function, Ir, c_string, take_message};
 
 const TRIPLE: &CStr = c"amdgcn-amd-amdhsa";
 
 pub struct Machine {
+    target: Target,
+    switches: Vec<&'static CStr>,
     usual: LLVMTargetMachineRef,
     /// Only generates code.
     for_large: LLVMTargetMachineRef,
@@ -32,23 +34,16 @@ pub enum Output {
     Object,
 }
 
-/// A module that has passed the verifier and the optimiser.
-pub struct Optimised<'machine> {
-    ir: Ir,
-    machine: &'machine Machine,
-}
-
 impl Machine {
-    /// A machine that writes wave32 code for `processor`. It is kept, because the tables that it
-    /// builds on first use cost as much as a small kernel.
-    pub fn get(processor: &str) -> Rc<Self> {
-        thread_local!(static MACHINES: RefCell<HashMap<String, Rc<Machine>>> = RefCell::default());
-        MACHINES.with_borrow_mut(|machines| {
-            machines.entry(processor.into()).or_insert_with(|| Self::new(processor).into()).clone()
-        })
+    /// A machine that writes wave32 code. It is kept, because the tables that it builds on first use
+    /// cost as much as a small kernel. So `features` and `switches` must not change in a process.
+    pub fn get(target: Target, features: &[&str], switches: &[&'static CStr]) -> Rc<Self> {
+        thread_local!(static MACHINES: RefCell<HashMap<Target, Rc<Machine>>> = RefCell::default());
+        let new = || Self::new(target, features, switches).into();
+        MACHINES.with_borrow_mut(|machines| machines.entry(target).or_insert_with(new).clone())
     }
 
-    fn new(processor: &str) -> Self {
+    fn new(target: Target, features: &[&str], switches: &[&'static CStr]) -> Self {
         static START: Once = Once::new();
         // SAFETY: these only register the target, once.
         START.call_once(|| unsafe {
@@ -63,14 +58,14 @@ impl Machine {
             LLVMCreateTargetMachine(
                 LLVMGetTargetFromName(c"amdgcn".as_ptr()),
                 TRIPLE.as_ptr(),
-                c_string(processor).as_ptr(),
-                c_string(&format!("+wavefrontsize32,{}", workarounds::FEATURES)).as_ptr(),
+                c_string(&target.to_string()).as_ptr(),
+                c_string(&[&["+wavefrontsize32"], features].concat().join(",")).as_ptr(),
                 size.level(),
                 LLVMRelocMode::LLVMRelocPIC,
                 LLVMCodeModel::LLVMCodeModelDefault,
             )
         });
-        Self { usual, for_large }
+        Self { target, switches: switches.to_vec(), usual, for_large }
     }
 
     pub(super) fn configure(&self, ir: &Ir) {
@@ -80,67 +75,6 @@ impl Machine {
             let layout = LLVMCreateTargetDataLayout(self.usual);
             LLVMSetModuleDataLayout(ir.module, layout);
             LLVMDisposeTargetData(layout);
-        }
-    }
-
-    /// Verifies the module, then runs `passes`, written as for `opt -passes`.
-    pub fn run_passes(&self, ir: Ir, passes: &str) -> Result<Ir, String> {
-        // SAFETY: live handles and terminated strings; each message is disposed of once. Passes
-        // delete instructions, which is why `ir` is taken by value: no handle is left.
-        unsafe {
-            let mut message = null_mut();
-            let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;
-            let broken = LLVMVerifyModule(ir.module, action, &mut message) != 0;
-            let message = take_message(message);
-            if broken {
-                return Err(message);
-            }
-            let options = LLVMCreatePassBuilderOptions();
-            let error = LLVMRunPasses(ir.module, c_string(passes).as_ptr(), self.usual, options);
-            LLVMDisposePassBuilderOptions(options);
-            if !error.is_null() {
-                let message = LLVMGetErrorMessage(error);
-                let text = CStr::from_ptr(message).to_string_lossy().into_owned();
-                LLVMDisposeErrorMessage(message);
-                return Err(text);
-            }
-        }
-        Ok(ir)
-    }
-
-    /// As [`Self::run_passes`], for the last ones.
-    pub fn optimise(&self, ir: Ir, passes: &str) -> Result<Optimised<'_>, String> {
-        let mut ir = self.run_passes(ir, passes)?;
-        if guarded_loads::flatten(&ir) {
-            ir = self.run_passes(ir, guarded_loads::CLEAN_UP)?;
-        }
-        drop_redundant_flushes(&ir);
-        conversions::use_hardware_saturation(&ir);
-        // SAFETY: our own machine, and no handle into `ir` is left.
-        unsafe { workarounds::apply(&ir, self.usual) };
-        regions::cut_long_blocks(&ir);
-        Ok(Optimised { ir, machine: self })
-    }
-}
-
-/// Removes each `canonicalize` of a sum or a product, which the hardware has flushed already. The
-/// back end would too, but only after it has stopped the two from fusing.
-fn drop_redundant_flushes(ir: &Ir) {
-    // SAFETY: live handles. A use's successor is fetched before the use is erased, and the caller
-    // holds no handle to an instruction.
-    unsafe {
-        let flush = LLVMGetNamedFunction(ir.module, c"llvm.canonicalize.f32".as_ptr());
-        let mut next = if flush.is_null() { null_mut() } else { LLVMGetFirstUse(flush) };
-        while !next.is_null() {
-            let call = LLVMGetUser(next);
-            next = LLVMGetNextUse(next);
-            let operand = LLVMGetOperand(call, 0);
-            if !LLVMIsABinaryOperator(operand).is_null()
-                && matches!(LLVMGetInstructionOpcode(operand), LLVMFAdd | LLVMFSub | LLVMFMul)
-            {
-                LLVMReplaceAllUsesWith(call, operand);
-                LLVMInstructionEraseFromParent(call);
-            }
         }
     }
 }
@@ -154,10 +88,36 @@ impl Drop for Machine {
     }
 }
 
-impl Optimised<'_> {
-    pub fn to_text(&self) -> String {
-        // SAFETY: a live module; the string is ours to dispose of.
-        unsafe { take_message(LLVMPrintModuleToString(self.ir.module)) }
+impl Ir {
+    pub fn target(&self) -> Target {
+        self.machine.target
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        let (action, mut message) = (LLVMVerifierFailureAction::LLVMReturnStatusAction, null_mut());
+        // SAFETY: a live module; the message is ours to dispose of.
+        let (is_broken, message) = unsafe {
+            (LLVMVerifyModule(self.module, action, &mut message) != 0, take_message(message))
+        };
+        if is_broken { Err(message) } else { Ok(()) }
+    }
+
+    /// Runs `passes`, written as for `opt -passes`.
+    pub fn run_passes(&mut self, passes: &str) {
+        // SAFETY: live handles. Passes delete instructions, but `&mut` leaves no handle to one.
+        with_passes(passes, |passes, options| unsafe {
+            LLVMRunPasses(self.module, passes.as_ptr(), self.machine.usual, options)
+        });
+    }
+
+    /// As [`Self::run_passes`], on some of the functions.
+    pub fn run_passes_where(&mut self, passes: &str, wanted: impl Fn(Function) -> bool) {
+        for function in self.functions().into_iter().filter(|function| wanted(*function)) {
+            // SAFETY: as above, and a pass on a function deletes no function.
+            with_passes(passes, |passes, options| unsafe {
+                LLVMRunPassesOnFunction(function.raw, passes.as_ptr(), self.machine.usual, options)
+            });
+        }
     }
 
     /// Generates code. An error means that the target cannot run the module as it stands.
@@ -166,13 +126,13 @@ impl Optimised<'_> {
             Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
             Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
         };
-        let size = Size::of_module(&self.ir);
+        let size = Size::of_module(&self);
         let machine = if size == Size::Large { self.machine.for_large } else { self.machine.usual };
-        let _options = size.set_switches();
+        let _options = size.set_switches(&self.machine.switches);
         let (mut message, mut buffer) = (null_mut(), null_mut());
         // SAFETY: live handles; LLVM sets either the message or the buffer, and hands it over.
         let bytes = unsafe {
-            let module = self.ir.module;
+            let module = self.module;
             if LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &mut message, &mut buffer)
                 != 0
             {
@@ -183,7 +143,18 @@ impl Optimised<'_> {
             LLVMDisposeMemoryBuffer(buffer);
             bytes
         };
-        let errors = self.ir.errors.take();
+        let errors = self.errors.take();
         if errors.is_empty() { Ok(bytes) } else { Err(errors.join("\n")) }
     }
+}
+
+fn with_passes(passes: &str, run: impl FnOnce(&CStr, LLVMPassBuilderOptionsRef) -> LLVMErrorRef) {
+    // SAFETY: the options are new, and disposed of once.
+    let error = unsafe {
+        let options = LLVMCreatePassBuilderOptions();
+        let error = run(&c_string(passes), options);
+        LLVMDisposePassBuilderOptions(options);
+        error
+    };
+    assert!(error.is_null(), "LLVM lacks one of the passes {passes}");
 }

@@ -81,11 +81,6 @@ impl Ir {
     }
 
     pub fn fence(&self, ordering: Ordering, scope: Scope) {
-        if ordering != Ordering::Acquire {
-            // LLVM 22's back end would move an earlier load past the fence, and past a barrier with
-            // it, to a later block that uses the value. It stops only at a store.
-            self.feign_store();
-        }
         let scope = self.scope_id(scope);
         // SAFETY: live handles.
         unsafe { LLVMBuildFenceSyncScope(self.builder, ordering.raw(), scope, UNNAMED) };
@@ -146,6 +141,11 @@ impl Ir {
         variable.aligned(8)
     }
 
+    /// Read-only zeros, aligned to their size.
+    pub fn constant_zeros(&self, name: &str, size: u32) -> Value<'_> {
+        self.constant_bytes(name, &vec![0; size as usize]).aligned(size)
+    }
+
     pub fn constant_bytes(&self, name: &str, bytes: &[u8]) -> Value<'_> {
         // SAFETY: a live context, and the bytes come with their length.
         let value = self.value(unsafe {
@@ -168,11 +168,25 @@ impl Ir {
 }
 
 impl<'ir> Value<'ir> {
-    pub(super) fn aligned(self, align: u32) -> Self {
+    fn aligned(self, align: u32) -> Self {
         assert!(align.is_power_of_two());
         // SAFETY: every caller passes a variable, a load or a store that it has just made.
         unsafe { LLVMSetAlignment(self.raw, align) };
         self
+    }
+
+    /// Whether this is a fence that only acquires.
+    pub fn only_acquires(self) -> bool {
+        // SAFETY: a live fence, by the time it is asked as one.
+        self.opcode() == Some(LLVMOpcode::LLVMFence)
+            && unsafe { LLVMGetOrdering(self.raw) } == Ordering::Acquire.raw()
+    }
+
+    /// Whether this is a fence among just these threads.
+    pub fn is_fence_in(self, scope: Scope) -> bool {
+        // SAFETY: a live fence, by the time it is asked as one.
+        self.opcode() == Some(LLVMOpcode::LLVMFence)
+            && unsafe { LLVMGetAtomicSyncScopeID(self.raw) } == self.ir.scope_id(scope)
     }
 
     /// Takes an integer of any width as an address in `space`.

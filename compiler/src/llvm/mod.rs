@@ -1,24 +1,22 @@
 //! A small, safe layer over LLVM's C API, shaped so that a lowering reads like the formula it
 //! implements: `(a & 31) << b`.
 //!
-//! Every handle borrows the [`Ir`] that owns it, and nothing is deleted until that is consumed.
+//! Every handle borrows the [`Ir`] that owns it, and nothing is deleted while that is borrowed.
 //! This is the SAFETY reason for passing a handle to LLVM anywhere in this module. Operand types
 //! are asserted where LLVM's builder relies on them, and left to its verifier elsewhere.
 
 mod control;
-mod conversions;
-mod guarded_loads;
 mod inspect;
 mod machine;
 mod memory;
+mod obstacles;
 mod options;
-mod regions;
 mod types;
 mod value;
-mod workarounds;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::rc::Rc;
 
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::*;
@@ -27,8 +25,10 @@ use llvm_sys::prelude::*;
 pub use control::{Block, Function};
 pub use inspect::{Effect, Opcode};
 pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMRealPredicate as FloatPredicate};
-pub use machine::{Machine, Optimised, Output};
+pub use machine::{Machine, Output};
 pub use memory::{AddressSpace, AtomicOp, Ordering, Scope};
+pub use obstacles::Obstacle;
+pub use options::Size;
 pub use types::Type;
 pub use value::{IntoValue, Value};
 
@@ -39,12 +39,13 @@ pub struct Ir {
     context: LLVMContextRef,
     module: LLVMModuleRef,
     builder: LLVMBuilderRef,
+    machine: Rc<Machine>,
     /// Errors that LLVM reported. Boxed, because the context holds its address.
     errors: Box<RefCell<Vec<String>>>,
 }
 
 impl Ir {
-    pub fn new(machine: &Machine) -> Self {
+    pub fn new(machine: Rc<Machine>) -> Self {
         let errors = Box::<RefCell<Vec<String>>>::default();
         // SAFETY: the handles are new, and `errors` outlives the context that points to it.
         let ir = unsafe {
@@ -53,10 +54,15 @@ impl Ir {
             let sink = std::ptr::from_ref(&*errors).cast_mut().cast();
             LLVMContextSetDiagnosticHandler(context, Some(collect_error), sink);
             let module = LLVMModuleCreateWithNameInContext(c"ptx".as_ptr(), context);
-            Self { context, module, builder: LLVMCreateBuilderInContext(context), errors }
+            Self { context, module, builder: LLVMCreateBuilderInContext(context), machine, errors }
         };
-        machine.configure(&ir);
+        ir.machine.configure(&ir);
         ir
+    }
+
+    pub fn to_text(&self) -> String {
+        // SAFETY: a live module; the string is ours to dispose of.
+        unsafe { take_message(LLVMPrintModuleToString(self.module)) }
     }
 
     fn metadata_kind(&self, name: &str) -> u32 {
@@ -125,10 +131,18 @@ fn c_string(text: &str) -> CString {
     CString::new(text).expect("names hold no NUL")
 }
 
-/// The version of the LLVM library in use, such as `22.1.8`.
-pub fn version() -> String {
+fn version_numbers() -> [u32; 3] {
     let [mut major, mut minor, mut patch] = [0; 3];
     // SAFETY: three valid out-pointers.
     unsafe { LLVMGetVersion(&mut major, &mut minor, &mut patch) };
-    format!("{major}.{minor}.{patch}")
+    [major, minor, patch]
+}
+
+pub fn major_version() -> u32 {
+    version_numbers()[0]
+}
+
+/// The version of the LLVM library in use, such as `22.1.8`.
+pub fn version() -> String {
+    version_numbers().map(|number| number.to_string()).join(".")
 }

@@ -61,14 +61,14 @@ impl Size {
         }
     }
 
-    /// They stay until the guard is dropped.
-    pub fn set_switches(self) -> MutexGuard<'static, Option<Self>> {
+    /// Sets those for this size, and `others`. They stay until the guard is dropped.
+    pub fn set_switches(self, others: &[&CStr]) -> MutexGuard<'static, Option<Self>> {
         static CURRENT: Mutex<Option<Size>> = Mutex::new(None);
         let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
         if current.replace(self) != Some(self) {
             let switches = if self == Self::Large { FOR_LARGE } else { FOR_SMALL };
-            let arguments = [c"zluda-jit"].into_iter().chain(ALWAYS).chain(switches);
-            let arguments = Vec::from_iter(arguments.map(CStr::as_ptr));
+            let arguments = [&[c"zluda-jit"], &ALWAYS[..], &switches, others].concat();
+            let arguments = Vec::from_iter(arguments.into_iter().map(CStr::as_ptr));
             // SAFETY: terminated strings with their count. Only the back end reads these switches,
             // and it runs under the lock.
             unsafe {

@@ -168,6 +168,11 @@ impl<'ir> Type<'ir> {
         }))
     }
 
+    pub fn all_ones(self) -> Value<'ir> {
+        // SAFETY: a live handle.
+        self.ir.value(unsafe { LLVMConstAllOnes(self.raw) })
+    }
+
     pub fn undefined(self) -> Value<'ir> {
         // SAFETY: a live handle.
         self.ir.value(unsafe { LLVMGetUndef(self.raw) })

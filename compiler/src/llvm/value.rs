@@ -284,6 +284,16 @@ impl<'ir> Value<'ir> {
         self.ir.intrinsic(name, &[self.ir.int(bits), self.ty()], &[self])
     }
 
+    /// As [`Self::float_to_int`], but LLVM takes the value to be in range.
+    pub fn float_to_int_in_range(self, bits: u32, signed: bool) -> Self {
+        self.cast(if signed { LLVMFPToSI } else { LLVMFPToUI }, self.ir.int(bits))
+    }
+
+    /// The same value. If it is undefined, all its users at least see the same one.
+    pub fn freeze(self) -> Self {
+        self.unary(LLVMBuildFreeze)
+    }
+
     /// Calls an intrinsic that is overloaded on this value's type alone, with it as first argument.
     pub fn apply(self, name: &str, others: &[Self]) -> Self {
         self.ir.intrinsic(name, &[self.ty()], &[&[self], others].concat())

@@ -27,3 +27,8 @@ pub use target::{Target, UnknownTarget};
 /// A variable for `zluda-jit`, whose allocator would otherwise start by reserving 1 GiB. Batch
 /// systems count that against a job's limit.
 pub const ALLOCATOR_SETTING: (&str, &str) = ("MIMALLOC_ARENA_RESERVE", "32MiB");
+
+/// Names a folder, where `zluda-jit` writes the IR after each step of its pipeline.
+pub const DUMP_IR_VARIABLE: &str = "ZLUDA_DUMP_IR";
+/// Names steps that `zluda-jit` leaves out. What it then compiles may be wrong.
+pub const SKIP_STEPS_VARIABLE: &str = "ZLUDA_SKIP_STEPS";

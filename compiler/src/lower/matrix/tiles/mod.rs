@@ -13,16 +13,15 @@ mod pairs;
 mod sums;
 
 use ptx::ir::Element::{self, *};
-use zluda_protocol::Target;
 
 pub use factors::{mark_lines, mark_rows};
 
 use super::Factor;
 use crate::llvm::{Effect, Ir, Value};
 
-/// What [`resolve`] needs to have run. With the last two, a value leaves a loop only through a phi,
+/// What [`resolve`] starts with. With the last two, a value leaves a loop only through a phi,
 /// and branches say whether they are uniform.
-pub const PREPARATION: &str =
+const PREPARATION: &str =
     "function(sroa,early-cse,simplifycfg,loop-simplify,lcssa,amdgpu-annotate-uniform)";
 
 const PLACEHOLDERS: &str = "zluda.matrix.";
@@ -68,17 +67,22 @@ impl<'a> Tile<'a> {
     }
 }
 
-pub fn has_placeholders(ir: &Ir) -> bool {
+fn has_placeholders(ir: &Ir) -> bool {
     ir.functions().iter().any(|function| function.name().starts_with(PLACEHOLDERS.as_bytes()))
 }
 
 /// Leaves no placeholder in use.
-pub fn resolve(ir: &Ir, target: Target) {
+pub fn resolve(ir: &mut Ir) {
+    if !has_placeholders(ir) {
+        return;
+    }
+    ir.run_passes(PREPARATION);
     for function in ir.functions() {
         let blocks = function.blocks();
         let products = Vec::from_iter(blocks.iter().flat_map(|&block| pairs::join(block)));
         let united = control::united_blocks(&blocks, &products);
-        sums::multiply(&products, &united, target);
+        sums::multiply(&products, &united, ir.target());
         blocks.iter().flat_map(|block| block.instructions()).for_each(factors::unmark);
     }
+    ir.verify().expect("resolving matrices leaves legal IR");
 }

@@ -3,14 +3,12 @@
 //! Its schedulers take time quadratic in a region's length. Where registers are short, they also
 //! gain nothing from moving an instruction past hundreds of others.
 
-use super::options::Size;
-use super::{Ir, Opcode, Value};
+use crate::llvm::{Ir, Opcode, Size, Value};
 
 /// In instructions. Enough for a batch of loads and the work that hides their latency.
 const LONGEST: usize = 150;
 
-/// Must follow the optimiser, which takes each cut for a store.
-pub fn cut_long_blocks(ir: &Ir) {
+pub fn cut_long_blocks(ir: &mut Ir) {
     let large = ir.functions().into_iter().filter(|function| Size::of(*function) == Size::Large);
     for block in large.flat_map(|function| function.blocks()) {
         let working = Vec::from_iter(block.instructions().filter(|it| makes_code(*it)));

@@ -5,27 +5,19 @@
 
 use std::collections::HashMap;
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMValueRef;
+use crate::llvm::{Block, Function, Ir};
 
-/// Written as for `opt -passes`.
-pub const PASSES: &std::ffi::CStr = c"lower-switch,break-crit-edges,fix-irreducible";
+const PASSES: &str = "lower-switch,break-crit-edges,fix-irreducible";
 
-/// # Safety
-/// `function` is live.
-pub unsafe fn needs_passes(function: LLVMValueRef) -> bool {
-    // SAFETY: live handles. The list has room for every block, and each block has a terminator.
-    let successors: Vec<Vec<_>> = unsafe {
-        let mut blocks = vec![std::ptr::null_mut(); LLVMCountBasicBlocks(function) as usize];
-        LLVMGetBasicBlocks(function, blocks.as_mut_ptr());
-        let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
-        let targets = |&block| {
-            let end = LLVMGetBasicBlockTerminator(block);
-            (0..LLVMGetNumSuccessors(end)).map(|n| numbers[&LLVMGetSuccessor(end, n)]).collect()
-        };
-        blocks.iter().map(targets).collect()
-    };
-    is_irreducible(&successors)
+pub fn give_one_entry(ir: &mut Ir) {
+    ir.run_passes_where(PASSES, |function| is_irreducible(&successors(function)));
+}
+
+fn successors<'a>(function: Function<'a>) -> Vec<Vec<usize>> {
+    let blocks = function.blocks();
+    let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
+    let targets = |block: Block<'a>| block.successors().iter().map(|it| numbers[it]).collect();
+    blocks.into_iter().map(targets).collect()
 }
 
 /// Whether a search from block 0 finds an edge back to a block that is not the only way to it.

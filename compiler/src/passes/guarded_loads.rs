@@ -6,10 +6,7 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use super::{AddressSpace, Block, Function, Ir, Opcode, Value};
-
-/// Written as for `opt -passes`. It turns the emptied branches into selections.
-pub const CLEAN_UP: &str = "function(simplifycfg)";
+use crate::llvm::{AddressSpace, Block, Function, Ir, Opcode, Value};
 
 /// With fewer in a function, skipping a load may well be worth its branch.
 const FEWEST: usize = 16;
@@ -25,16 +22,17 @@ struct Guarded<'ir> {
     load: Value<'ir>,
 }
 
-/// Returns whether it has changed anything. Must follow the optimiser, which would undo it.
-pub fn flatten(ir: &Ir) -> bool {
+pub fn flatten(ir: &mut Ir) {
     let harmless = OnceCell::new();
     for loads in ir.functions().into_iter().map(find).filter(|loads| loads.len() >= FEWEST) {
-        let harmless = *harmless.get_or_init(|| {
-            ir.constant_bytes("zluda.harmless", &[0; WIDEST_LOAD]).aligned(WIDEST_LOAD as u32)
-        });
+        let harmless =
+            *harmless.get_or_init(|| ir.constant_zeros("zluda.harmless", WIDEST_LOAD as u32));
         loads.into_iter().for_each(|load| load.hoist(harmless));
     }
-    harmless.get().is_some()
+    if harmless.get().is_some() {
+        // This turns the emptied branches into selections.
+        ir.run_passes("function(simplifycfg)");
+    }
 }
 
 fn find<'ir>(function: Function<'ir>) -> Vec<Guarded<'ir>> {

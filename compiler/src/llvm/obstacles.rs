@@ -1,0 +1,35 @@
+//! Empty assembly, which makes no instruction but limits what the back end knows or does.
+
+use super::control::HIDDEN_MEMORY;
+use super::{Ir, Value};
+
+#[derive(Clone, Copy)]
+pub enum Obstacle {
+    /// Only keeps the jump over its block.
+    Branch,
+    /// Counts as a store to any memory, but only among machine instructions. LLVM's analyses see
+    /// none, and so still know which loads can be scalar.
+    MachineStore,
+    /// Counts as a store to any memory throughout.
+    Store,
+}
+
+impl Ir {
+    pub fn obstacle(&self, obstacle: Obstacle) {
+        let assembly = |clobbers| self.call_assembly("", clobbers, self.void(), &[], true);
+        match obstacle {
+            Obstacle::Branch => self.limit_effects(assembly(""), HIDDEN_MEMORY),
+            Obstacle::MachineStore => self.limit_effects(assembly("~{memory}"), HIDDEN_MEMORY),
+            Obstacle::Store => _ = assembly("~{memory}"),
+        }
+    }
+}
+
+impl Value<'_> {
+    /// The same value, of which the back end knows nothing. A constant goes to a scalar register and
+    /// stays uniform; any other value goes to a vector register.
+    pub fn opaque(self) -> Self {
+        let constraints = if self.is_constant() { "=s,0" } else { "=v,0" };
+        self.ir.assembly("", constraints, self.ty(), &[self])
+    }
+}

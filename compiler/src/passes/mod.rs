@@ -1,0 +1,6 @@
+//! Our own passes over LLVM's IR, which make code faster or quicker to compile.
+
+pub mod conversions;
+pub mod flushes;
+pub mod guarded_loads;
+pub mod regions;

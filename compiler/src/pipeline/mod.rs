@@ -1,0 +1,127 @@
+//! Everything that happens to the IR between lowering and code generation, in order.
+//!
+//! A workaround keeps code away from a place where LLVM's back end goes wrong. Each has cases in
+//! `tests/conformance/cases/workarounds.kernels`, whose names start with its own, and which fail
+//! without it.
+
+mod debugging;
+
+use std::ffi::CStr;
+use std::rc::Rc;
+
+use zluda_protocol::Target;
+
+use self::Action::{Feature, Passes, Rewrite, Switch};
+use self::debugging::Debugging;
+use crate::llvm::{self, Ir, Machine};
+use crate::lower::tiles;
+use crate::passes::{conversions, flushes, guarded_loads, regions};
+use crate::workarounds::{
+    carries, division, extremes, fences, fractions, irreducible, joins, permutes, scalar_loads,
+    selects,
+};
+
+/// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
+/// arguments in memory, integer addresses. The back end has its own passes for the rest.
+const OPTIMISER: &str = "\
+    function(sroa,early-cse,simplifycfg),\
+    ipsccp,deadargelim,\
+    cgscc(inline,function-attrs,function(sroa,early-cse<memssa>,\
+        instcombine<no-verify-fixpoint>,simplifycfg)),\
+    globaldce,\
+    function(infer-address-spaces,amdgpu-promote-alloca,sroa,adce,\
+        instcombine<no-verify-fixpoint>,simplifycfg),\
+    amdgpu-attributor";
+
+/// The optimiser would undo what follows it.
+pub const STEPS: &[Step] = &[
+    pass("matrices", Rewrite(tiles::resolve)),
+    pass("optimise", Passes(OPTIMISER)),
+    pass("guarded_loads", Rewrite(guarded_loads::flatten)),
+    pass("flushes", Rewrite(flushes::drop_redundant)),
+    pass("conversions", Rewrite(conversions::use_hardware_saturation)),
+    workaround("irreducible_loops", &[22, 23], Rewrite(irreducible::give_one_entry)),
+    workaround("joins", &[22, 23], Rewrite(joins::add_spacers)),
+    workaround("carries", &[22, 23], Rewrite(carries::hide_sums)),
+    workaround("narrow_division", &[22, 23], Rewrite(division::hide_divisors)),
+    workaround("signalling_nans", &[22, 23], Rewrite(extremes::quiet_operands)),
+    workaround("fractions", &[22, 23], Rewrite(fractions::hide_limits)),
+    workaround("nan_selects", &[22, 23], Rewrite(selects::hide_compared_constants)),
+    workaround("byte_permutes", &[22], Rewrite(permutes::hide_sign_bytes)),
+    workaround("sinking_loads", &[22, 23], Rewrite(fences::stop_sinking_loads)),
+    workaround("untaken_loads", &[22, 23], Rewrite(scalar_loads::keep_branches)),
+    workaround("published_loads", &[22, 23], Rewrite(scalar_loads::avoid_after_synchronisation)),
+    // The back end takes any operator in a sum of products of bytes for an addition, and cuts a
+    // 64-bit sum to 32 bits. Without this feature, it does not look for such sums.
+    workaround("dot_products", &[22, 23], Feature("-dot7-insts")),
+    // The back end drops the masks from the factors of a 24-bit product, and may then fuse it with
+    // a 64-bit sum into a 32-bit one. It still finds 24-bit products later, once that is decided.
+    workaround("masked_products", &[22], Switch(c"-amdgpu-codegenprepare-mul24=false")),
+    pass("regions", Rewrite(regions::cut_long_blocks)),
+];
+
+pub struct Step {
+    pub name: &'static str,
+    /// For a workaround, the major versions of LLVM that have the fault.
+    pub faulty_llvms: Option<&'static [u32]>,
+    action: Action,
+}
+
+enum Action {
+    /// LLVM's passes, written as for `opt -passes`.
+    Passes(&'static str),
+    Rewrite(fn(&mut Ir)),
+    /// A target feature, written as for `llc -mattr`.
+    Feature(&'static str),
+    /// One of `llc`'s switches.
+    Switch(&'static CStr),
+}
+
+const fn pass(name: &'static str, action: Action) -> Step {
+    Step { name, faulty_llvms: None, action }
+}
+
+const fn workaround(name: &'static str, faulty_llvms: &'static [u32], action: Action) -> Step {
+    Step { name, faulty_llvms: Some(faulty_llvms), action }
+}
+
+impl Step {
+    /// Whether it runs with the LLVM in use.
+    pub fn is_needed(&self) -> bool {
+        self.faulty_llvms.is_none_or(|versions| versions.contains(&llvm::major_version()))
+    }
+}
+
+fn steps_in_force() -> Result<impl Iterator<Item = &'static Step>, String> {
+    let debugging = Debugging::get()?;
+    Ok(STEPS.iter().filter(|step| step.is_needed() && !debugging.skips(step)))
+}
+
+/// The machine for `target`, with the features and switches of the steps.
+pub fn machine(target: Target) -> Result<Rc<Machine>, String> {
+    let (mut features, mut switches) = (Vec::new(), Vec::new());
+    for step in steps_in_force()? {
+        match step.action {
+            Feature(feature) => features.push(feature),
+            Switch(switch) => switches.push(switch),
+            Passes(_) | Rewrite(_) => {}
+        }
+    }
+    Ok(Machine::get(target, &features, &switches))
+}
+
+/// Makes lowered IR ready for the back end. `name` is for the files of `ZLUDA_DUMP_IR`.
+pub fn run(ir: &mut Ir, name: &str) -> Result<(), String> {
+    let debugging = Debugging::get()?;
+    debugging.dump(ir, name, 0, "lower")?;
+    ir.verify()?;
+    for (number, step) in (1..).zip(steps_in_force()?) {
+        match step.action {
+            Passes(passes) => ir.run_passes(passes),
+            Rewrite(rewrite) => rewrite(ir),
+            Feature(_) | Switch(_) => continue,
+        }
+        debugging.dump(ir, name, number, step.name)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,13 @@
+//! Rewrites that keep code away from the places where LLVM's back end goes wrong. The pipeline says
+//! which versions need each.
+
+pub mod carries;
+pub mod division;
+pub mod extremes;
+pub mod fences;
+pub mod fractions;
+pub mod irreducible;
+pub mod joins;
+pub mod permutes;
+pub mod scalar_loads;
+pub mod selects;
