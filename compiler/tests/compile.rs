@@ -133,6 +133,32 @@ fn only_a_long_run_of_guarded_loads_loses_its_branches() {
 }
 
 #[test]
+fn a_load_is_scalar_only_if_no_other_thread_can_have_published_it() {
+    let is_scalar = |wait: &str, target: &str| {
+        let text = format!(
+            "{HEADER}.entry k(.param .u64 p) {{ .reg .pred %p; .reg .b32 %r; .reg .b64 %a;\n\
+             .shared .u32 s; ld.param.u64 %a, [p]; mov.u32 %r, %tid.x; setp.lt.u32 %p, %r, 32; {wait}\n\
+             ld.global.u32 %r, [%a+1236]; st.global.u32 [%a+4], %r; ret;\n\
+             PRODUCE: st.global.u32 [%a+1236], 7; bar.sync 0; }}"
+        );
+        let code = assembly(&text, target.parse::<Target>().unwrap().into());
+        code.lines().any(|line| line.contains("s_load") && line.trim_end().ends_with("0x4d4"))
+    };
+    let waits = [
+        "AGAIN: ld.volatile.global.u32 %r, [%a]; setp.eq.u32 %p, %r, 0; @%p bra AGAIN; membar.gl;",
+        "AGAIN: ld.acquire.gpu.global.u32 %r, [%a]; setp.eq.u32 %p, %r, 0; @%p bra AGAIN;",
+        "atom.global.add.u32 %r, [%a], 1; membar.gl;",
+        "@%p bra PRODUCE; bar.sync 0;",
+    ];
+    for target in ["gfx1030", "gfx1100", "gfx1151", "gfx1201"] {
+        assert!(is_scalar("st.volatile.shared.u32 [s], %r; bar.sync 0;", target), "{target}");
+        for wait in waits {
+            assert!(!is_scalar(wait, target), "{target}: {wait}");
+        }
+    }
+}
+
+#[test]
 fn an_unsupported_instruction_is_refused_with_its_place() {
     let failure = refusal(&kernel("wgmma.fence.sync.aligned;"));
     assert_eq!(failure.kind, FailureKind::Unsupported);

@@ -16,6 +16,7 @@ mod cudart;
 mod demo;
 mod driver;
 mod failures;
+mod faults;
 mod fft;
 mod harness;
 mod images;

@@ -10,7 +10,7 @@ use zluda_devkit::cuda::Toolkit;
 use zluda_devkit::host;
 use zluda_devkit::process::{Finished, Run};
 use zluda_devkit::sandbox::Sandbox;
-use zluda_protocol::Target;
+use zluda_protocol::{DUMP_IR_VARIABLE, SKIP_STEPS_VARIABLE, Target};
 
 const RUNNER: &str = env!("CARGO_BIN_EXE_ptx-conformance");
 /// Only there to end a hang.
@@ -143,6 +143,44 @@ fn ptx_from_clang_runs() -> Result<()> {
     let mut runner = sandbox.command(RUNNER);
     runner.args(["--cases", ".", "--flows=0"]).env("ZLUDA_SIM_CHECK", "1");
     runner.finish_within(TIME_LIMIT)?.expect_stdout("2 passed, 0 failed").map(drop)
+}
+
+/// One that no longer does is no longer needed, or needs a better case.
+#[test]
+fn each_workaround_has_a_case_that_fails_without_it() -> Result<()> {
+    let steps = sandbox("gfx1100")?;
+    let steps = steps.command(steps.build.file("zluda-jit")?).arg("--steps").read()?;
+    let workarounds = steps.lines().filter_map(|line| Some(line.split_once(" (a workaround")?.0));
+    let workarounds = Vec::from_iter(workarounds);
+    ensure!(!workarounds.is_empty(), "{steps}");
+    let fails_without = |step: &str, target| -> Result<bool> {
+        let (sandbox, options) = (sandbox(target)?, ["--chains=0", "--flows=0", step]);
+        let mut runner = sandbox.command(RUNNER);
+        runner.args(options).env("ZLUDA_SIM_CHECK", "1");
+        runner.finish_within(TIME_LIMIT)?.success()?;
+        runner.env(SKIP_STEPS_VARIABLE, step).arg("--time-limit=5");
+        Ok(!runner.finish_within(TIME_LIMIT)?.status.success())
+    };
+    for step in workarounds {
+        let is_needed = fails_without(step, "gfx1100")? || fails_without(step, "gfx1030")?;
+        ensure!(is_needed, "the cases of {step} pass without it");
+    }
+    Ok(())
+}
+
+#[test]
+fn each_step_can_be_watched_and_an_unknown_one_is_named() -> Result<()> {
+    let sandbox = sandbox("gfx1100")?;
+    let mut runner = sandbox.command(RUNNER);
+    runner.args(["--chains=0", "--flows=0", "fractions"]).finish_within(TIME_LIMIT)?.success()?;
+    // The kernel is in the cache by now.
+    runner.env(DUMP_IR_VARIABLE, "steps").finish_within(TIME_LIMIT)?.success()?;
+    let read =
+        |step| std::fs::read_to_string(sandbox.folder().join(format!("steps/test.{step}.ll")));
+    ensure!(read("00-lower")?.contains("alloca") && !read("02-optimise")?.contains("alloca"));
+    let refused = runner.env(SKIP_STEPS_VARIABLE, "joins, typo").finish_within(TIME_LIMIT)?;
+    ensure!(format!("{refused}").contains("there is no step typo"), "{refused}");
+    Ok(())
 }
 
 #[test]

@@ -1,0 +1,38 @@
+//! Small programs that each check one thing which is easy to get wrong, and exit with 0 if it is right.
+
+use anyhow::Result;
+use zluda_devkit::build::Gpu;
+use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::process::Run;
+use zluda_devkit::sandbox::Sandbox;
+
+use crate::harness::{TIME_LIMIT, build, source};
+
+fn passes(name: &str) -> Result<()> {
+    let nvcc = Toolkit::Cuda13.nvcc(name).source(source(&format!("faults/{name}.cu")));
+    let program = nvcc.options(["-arch=compute_80"]).build()?;
+    for gpu in ["gfx1030", "gfx1100", "gfx1201"] {
+        let sandbox = Sandbox::checking(&build()?, &Gpu::Software(gpu.into()))?;
+        sandbox.counted_command(&program).finish_within(TIME_LIMIT)?.success()?;
+        assert!(!sandbox.launches()?.is_empty(), "no kernel ran on {gpu}");
+    }
+    Ok(())
+}
+
+macro_rules! programs {
+    ($($name:ident,)*) => {$(
+        #[test]
+        fn $name() -> Result<()> {
+            passes(stringify!($name))
+        }
+    )*};
+}
+
+programs! {
+    float_int_float,
+    masked_product,
+    nan_select,
+    shift_or,
+    short_divisor,
+    untaken_uniform_load,
+}
