@@ -30,7 +30,7 @@ pub struct Frame<'a> {
     /// For each register, the one number that it is ever given.
     constants: Vec<Option<u64>>,
     locals: Vec<Value<'a>>,
-    carry: OnceCell<Value<'a>>,
+    carry: OnceCell<[Value<'a>; 2]>,
     /// The variable that `stack` keeps, if the function has `alloca`.
     pub stack_top: Option<Value<'a>>,
 }
@@ -245,8 +245,9 @@ impl<'a> Frame<'a> {
         self.locals[local.index()]
     }
 
-    /// A pointer to the thread's carry flag.
-    pub fn carry(&self) -> Value<'a> {
-        *self.carry.get_or_init(|| self.ir.local(self.ir.int(1), 1))
+    /// Pointers to the thread's carry flag and to its inverse. With both, a chain of subtractions
+    /// needs no inversions, whatever branches lie between its links.
+    pub fn carry_and_borrow(&self) -> [Value<'a>; 2] {
+        *self.carry.get_or_init(|| [(); 2].map(|()| self.ir.local(self.ir.int(1), 1)))
     }
 }

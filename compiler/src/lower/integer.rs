@@ -137,6 +137,8 @@ fn divide<'a>(
 }
 
 impl Frame<'_> {
+    /// NVIDIA's hardware subtracts as `a + !b + carry`, so the flag is set where there is no borrow.
+    /// The manual says the opposite, but nvcc's own 128-bit division relies on this.
     pub fn with_carry(
         &self,
         op: CarryOp,
@@ -156,15 +158,21 @@ impl Frame<'_> {
                 ("llvm.uadd.with.overflow", multiply(product, a, b, signed), self.read(c)?)
             }
         };
+        let [carry_flag, borrow_flag] = self.carry_and_borrow();
+        let (own, opposite) = match op {
+            CarryOp::Sub => (borrow_flag, carry_flag),
+            CarryOp::Add | CarryOp::Mad { .. } => (carry_flag, borrow_flag),
+        };
         let first = a.apply(intrinsic, &[b]);
         let (mut result, mut carry) = (first.field(0), first.field(1));
         if carry_in {
-            let flag = self.carry().load(self.ir.int(1), 1).value();
+            let flag = own.load(self.ir.int(1), 1).value();
             let second = result.apply(intrinsic, &[flag.to_unsigned(a.width())]);
             (result, carry) = (second.field(0), carry | second.field(1));
         }
         if carry_out {
-            self.carry().store(carry, 1);
+            own.store(carry, 1);
+            opposite.store(!carry, 1);
         }
         self.write(dst, result);
         Ok(())

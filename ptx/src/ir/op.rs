@@ -16,7 +16,7 @@ pub enum Op {
     /// `bfi`: `base` with the low `length` bits of `field` put at `position`.
     BitInsert { dst: Dest, field: Operand, base: Operand, position: Operand, length: Operand },
     /// `add.cc`, `addc`, `sub.cc`, `subc`, `mad.cc` and `madc`, which share one carry flag per
-    /// thread. The flag does not survive a call.
+    /// thread. A subtraction's flag means "no borrow". The flag does not survive a call.
     Carry { op: CarryOp, carry_in: bool, carry_out: bool, dst: Dest, a: Operand, b: Operand },
     Video(Box<Video>),
 

@@ -40,14 +40,14 @@ impl Trial<'_> {
 impl Step<'_> {
     fn ptx(&self) -> String {
         let opcode = &self.form.opcode;
-        let subtracts = opcode.starts_with("sub");
         let (mut before, mut after) = (String::new(), String::new());
         let (mut sources, mut destinations) = (Vec::new(), Vec::new());
         for (index, (input, value)) in self.form.inputs.iter().zip(&self.inputs).enumerate() {
             match (input.role, input.ty.kind) {
                 (Role::Literal(literal), _) => sources.push(format!("{literal:#x}")),
-                (Role::Carry, _) if subtracts => {
-                    before += &format!("sub.cc.u32 unused, 0, v{value}; ")
+                // Either kind of instruction can set the flag, and either can read it.
+                (Role::Carry, _) if value % 2 == 1 => {
+                    before += &format!("sub.cc.u32 unused, v{value}, 1; ")
                 }
                 (Role::Carry, _) => before += &format!("add.cc.u32 unused, v{value}, -1; "),
                 (role, Kind::Predicate) => {
@@ -60,8 +60,8 @@ impl Step<'_> {
         }
         for (index, (output, value)) in self.form.outputs.iter().zip(&self.outputs).enumerate() {
             match (output.role, output.ty.kind) {
-                (Role::Carry, _) if subtracts => {
-                    after += &format!("subc.u32 v{value}, 0, 0; neg.s32 v{value}, v{value}; ");
+                (Role::Carry, _) if value % 2 == 0 => {
+                    after += &format!("subc.u32 v{value}, 1, 0; ");
                 }
                 (Role::Carry, _) => after += &format!("addc.u32 v{value}, 0, 0; "),
                 (_, Kind::Predicate) => {

@@ -81,13 +81,18 @@ impl Instruction<'_> {
     }
 
     /// The result and the flag. The flag on entry is the last input.
+    ///
+    /// The hardware subtracts by adding the complement, so its flag means "no borrow", against the
+    /// manual. nvcc's code for dividing `__int128` is right only so.
     pub(super) fn carry(&self, inputs: &[u64]) -> Vec<Expected> {
         let width = self.types[0].lane_bits;
         let flag = if self.name.ends_with('c') { inputs[inputs.len() - 1] } else { 0 };
         let [a, b, flag] = [inputs[0], inputs[1], flag].map(i128::from);
+        let complement = (1 << width) - 1 - b;
         let sum = match self.name {
             "add" | "addc" => a + b + flag,
-            "sub" | "subc" => a - b - flag,
+            "sub" => a + complement + 1,
+            "subc" => a + complement + flag,
             _ => {
                 i128::from(low_bits(self.product(inputs) as u64, width))
                     + i128::from(inputs[2])
