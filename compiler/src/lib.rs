@@ -4,6 +4,11 @@
 //! optimises it, LLVM writes an object file, and `link` makes that loadable. `docs/compiler.md` has
 //! the whole story.
 
+#[cfg(feature = "llvm-22")]
+extern crate llvm_sys_22 as llvm_sys;
+#[cfg(feature = "llvm-23")]
+extern crate llvm_sys_23 as llvm_sys;
+
 mod denormals;
 mod divergence;
 mod link;

@@ -1,17 +1,20 @@
 //! `cargo xtask test`.
 
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
-use zluda_devkit::build::{Build, OVERRIDE_VARIABLE};
+use zluda_devkit::build::{Build, Gpu, OVERRIDE_VARIABLE};
 use zluda_devkit::cuda::Toolkit;
 use zluda_devkit::host::{self, Tool};
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::process::Run;
 use zluda_devkit::rocm::Rocm;
+use zluda_devkit::sandbox::Sandbox;
 
-use crate::cargo::{Profile, cargo};
-use crate::layout::Layout;
-use crate::suite::Report;
+use crate::cargo::{COMPILER_PACKAGE, Profile, cargo, cargo_with, select};
+use crate::layout::{self, Layout};
+use crate::suite::{Outcome, Report};
 use crate::tested_exports::Successes;
 use crate::{codegen, python};
 
@@ -25,42 +28,64 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     Toolkit::Cuda13.prefix()?;
     if !arguments.is_empty() {
         let build = Build::from_override()?.map_or_else(build_workspace, Ok)?;
-        return test(&build, arguments).run();
+        return test(&build, arguments)?.run();
     }
 
     let mut report = Report::default();
     report.step("format", || cargo("fmt").args(["--all", "--check"]).run());
     report.step("python", python::check);
-    report.step("clippy", || {
-        let mut clippy = cargo("clippy");
-        clippy.args([PROFILE.option(), "--workspace", "--all-targets", "--keep-going"]);
-        clippy.args(["--", "-D", "warnings"]).run()
-    });
+    report.step("clippy", || clippy(Llvm::chosen()?));
     let mut build = None;
     report.step("build", || build_workspace().map(|built| build = Some(built)));
     if let Some(build) = build {
         report.step("generated code", codegen::check_with_built_generator);
         let successes = Successes::new()?;
-        report.step("tests", || successes.record(&mut test(&build, &["--no-fail-fast"])).run());
+        report.step("tests", || successes.record(&mut test(&build, &["--no-fail-fast"])?).run());
         report.step("exports under test", || successes.check());
+        report.step("other LLVM", || with_other_llvm(&build));
     }
     report.finish()
 }
 
-/// Selects what `cargo test` will, so that both see the same features of each dependency.
-fn build_workspace() -> Result<Build> {
-    let mut build = cargo("build");
-    build.args([PROFILE.option(), "--workspace", "--lib", "--bins", "--tests"]).run()?;
-    Layout::read()?.link(PROFILE)
+fn clippy(llvm: Llvm) -> Result<()> {
+    let mut clippy = cargo_with(llvm, "clippy")?;
+    clippy.args([PROFILE.option(), "--workspace", "--all-targets", "--keep-going"]);
+    clippy.args(["--", "-D", "warnings"]).run()
 }
 
-fn test(build: &Build, arguments: &[&str]) -> Command {
+/// Selects what `cargo test` will, so that both see the same features of each dependency.
+fn build_workspace() -> Result<Build> {
+    let llvm = Llvm::chosen()?;
+    let mut build = cargo_with(llvm, "build")?;
+    build.args([PROFILE.option(), "--workspace", "--lib", "--bins", "--tests"]).run()?;
+    Layout::read()?.link_with(llvm, PROFILE)
+}
+
+fn test(build: &Build, arguments: &[&str]) -> Result<Command> {
     let names_package = |word: &&str| word.starts_with("-p") || word.starts_with("--package");
+    let is_whole = !arguments.iter().any(names_package);
     let mut test = cargo("test");
     test.env(OVERRIDE_VARIABLE, &build.folder).arg(PROFILE.option());
-    if !arguments.iter().any(names_package) {
-        test.arg("--workspace");
+    if is_whole || arguments.iter().any(|word| word.ends_with(COMPILER_PACKAGE)) {
+        select(Llvm::chosen()?, &mut test)?;
     }
-    test.args(arguments);
-    test
+    test.args(is_whole.then_some("--workspace")).args(arguments);
+    Ok(test)
+}
+
+/// `accept ptx/other-llvm` runs all the cases.
+fn with_other_llvm(build: &Build) -> Result<Outcome> {
+    /// These meet what differs between the releases, and what needs a workaround.
+    const CASES: [&str; 6] =
+        ["optimiser", "control", "calls", "memory.kernels", "mul.rn.ftz", "flow"];
+    let llvm = Llvm::other()?;
+    if !llvm.is_available() {
+        return Ok(Outcome::Skipped(format!("LLVM {llvm} is not installed")));
+    }
+    clippy(llvm)?;
+    let sandbox = Sandbox::checking(&layout::with_llvm(build, llvm)?, &Gpu::software())?;
+    let mut runner = sandbox.command(build.file("ptx-conformance")?);
+    runner.args(["--chains=0", "--flows=4"]).args(CASES);
+    runner.finish_within(Duration::from_secs(600))?.success()?;
+    Ok(format!("LLVM {llvm}").into())
 }

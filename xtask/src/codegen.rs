@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use zluda_devkit::cuda::Toolkit;
 use zluda_devkit::host::{self, Tool};
 use zluda_devkit::process::Run;
@@ -55,7 +55,7 @@ pub fn drift(rocm: &Rocm, math: &[PathBuf]) -> Result<String> {
 
 fn bare_generator() -> Result<Command> {
     host::require(&[Tool::Llvm, Tool::Clang])?;
-    let llvm = host::llvm().context("LLVM 22 is missing")?;
+    let llvm = host::llvm()?;
     let libraries = ["lib64", "lib"].map(|name| llvm.join(name));
     let folder = Layout::read()?.target.join(Profile::Release.folder());
     let mut generator = host::command(folder.join(PACKAGE));

@@ -14,9 +14,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use zluda_devkit::build::Build;
 use zluda_devkit::host::{self, Tool};
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::process::Run;
 
-use crate::cargo::{Profile, cargo};
+use crate::cargo::{Profile, cargo, cargo_with};
+use crate::package::files;
+use crate::package::llvm::{COMPILER, FOLDER as PRIVATE_LLVM};
 
 /// One file of an install.
 #[derive(Debug, PartialEq)]
@@ -33,6 +36,8 @@ pub struct Layout {
     pub files: Vec<Installed>,
     /// Cargo's `target` folder.
     pub target: PathBuf,
+    /// Where cargo keeps all but the final files, which is usually the same.
+    intermediates: PathBuf,
 }
 
 /// The release build, brought up to date, unless the user has named another.
@@ -44,8 +49,27 @@ pub fn build(profile: Profile) -> Result<Build> {
     host::require(&[Tool::Llvm, Tool::Gxx])?;
     let layout = Layout::read()?;
     let packages = layout.files.iter().flat_map(|file| ["--package", &file.package]);
-    cargo("build").arg(profile.option()).args(packages).run()?;
-    layout.link(profile)
+    let llvm = Llvm::chosen()?;
+    cargo_with(llvm, "build")?.arg(profile.option()).args(packages).run()?;
+    layout.link_with(llvm, profile)
+}
+
+/// A folder like `build`, with the checkout's compiler on another LLVM. Only the compiler is built.
+pub fn with_llvm(build: &Build, llvm: Llvm) -> Result<Build> {
+    let usual = Layout::read()?;
+    let layout = Layout { target: usual.target.join(format!("llvm-{llvm}")), ..usual };
+    let mut cargo = cargo_with(llvm, "build")?;
+    // With the same packages and intermediate files as the tests, it reuses their dependencies.
+    cargo.args([Profile::Release.option(), "--workspace", "--bin", COMPILER]);
+    cargo.env("CARGO_BUILD_BUILD_DIR", &layout.intermediates);
+    cargo.arg("--target-dir").arg(&layout.target).run()?;
+    let folder = layout.target.join(Profile::Release.folder());
+    // Copies, as a library looks for the compiler beside its real file.
+    for file in layout.files.iter().filter(|file| file.built != COMPILER) {
+        let original = build.file(&file.path.to_string_lossy())?;
+        files::copy(&original, &folder.join(&file.built), files::PROGRAM)?;
+    }
+    layout.link_with(llvm, Profile::Release)
 }
 
 impl Layout {
@@ -57,11 +81,25 @@ impl Layout {
             let context = || format!("[package.metadata.zluda] of {}", package["name"]);
             files.extend(files_of(package).with_context(context)?);
         }
-        Ok(Self { files, target: text(&metadata["target_directory"])?.into() })
+        let folder = |name: &str| text(&metadata[name]).map(PathBuf::from);
+        Ok(Self {
+            files,
+            target: folder("target_directory")?,
+            intermediates: folder("build_directory")?,
+        })
+    }
+
+    /// As [`Self::link`], and shows the compiler the way to `llvm` if the loader does not know it.
+    pub fn link_with(&self, llvm: Llvm, profile: Profile) -> Result<Build> {
+        let build = self.link(profile)?;
+        if let Some(libraries) = llvm.private_libraries()? {
+            replace_link(&libraries, &build.folder.join(PRIVATE_LLVM))?;
+        }
+        Ok(build)
     }
 
     /// Adds the installed names to cargo's output, as links, which a later `cargo build` keeps true.
-    pub fn link(&self, profile: Profile) -> Result<Build> {
+    fn link(&self, profile: Profile) -> Result<Build> {
         let folder = self.target.join(profile.folder());
         for file in &self.files {
             if file.path != Path::new(&file.built) {
@@ -150,7 +188,8 @@ mod tests {
     fn links_stay_beside_a_moved_file() -> Result<()> {
         let target = tempfile::tempdir()?;
         let files = library(json!({"install_as": "sub/liby.so.1", "linux_symlinks": ["liby.so"]}))?;
-        let build = Layout { files, target: target.path().into() }.link(Profile::Release)?;
+        let layout = Layout { files, target: target.path().into(), intermediates: PathBuf::new() };
+        let build = layout.link(Profile::Release)?;
         fs::write(build.folder.join("libx.so"), "built")?;
         assert_eq!(fs::read_to_string(build.folder.join("sub/liby.so"))?, "built");
         assert!(!build.folder.join("liby.so").exists());

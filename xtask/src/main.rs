@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use zluda_devkit::build::Gpu;
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::rocm_algebra::Algebra;
 
 use crate::cargo::Profile;
@@ -25,6 +26,7 @@ const USAGE: &str = "\
 Usage: cargo xtask [COMMAND]
 
   [--release]          Build, and lay out target/debug or target/release like an install
+  --llvm VERSION       Build, and print a folder like target/release whose compiler uses that LLVM
   demo                 Build, then render a picture with an unmodified CUDA program
   env                  Print the shell lines under which programs use the release build
   test [ARGUMENT...]   Check format, lints and generated code, and run the tests;
@@ -58,6 +60,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         }
         [] => layout::build(Profile::Debug).map(drop),
         ["--release"] => layout::build(Profile::Release).map(drop),
+        ["--llvm", version] => print_build_with(version.parse()?),
         ["demo"] => demo::run(),
         ["env"] => print_environment(),
         ["test", "--python"] => python::check(),
@@ -70,6 +73,11 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["dist"] => package::dist(),
         _ => bail!("`cargo xtask {}` is not a command\n\n{USAGE}", arguments.join(" ")),
     }
+}
+
+fn print_build_with(llvm: Llvm) -> Result<()> {
+    println!("{}", layout::with_llvm(&layout::release()?, llvm)?.folder.display());
+    Ok(())
 }
 
 fn print_environment() -> Result<()> {

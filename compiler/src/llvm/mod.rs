@@ -13,6 +13,7 @@ mod obstacles;
 mod options;
 mod types;
 mod value;
+mod version;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
@@ -31,6 +32,7 @@ pub use obstacles::Obstacle;
 pub use options::Size;
 pub use types::Type;
 pub use value::{IntoValue, Value};
+pub use version::CONDITIONAL_BRANCH;
 
 const UNNAMED: *const c_char = c"".as_ptr();
 

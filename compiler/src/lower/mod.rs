@@ -175,7 +175,7 @@ fn describe(function: Function, unit: &Unit, denormals: Denormals) {
     function.set("uniform-work-group-size", "true");
     function.set("amdgpu-flat-work-group-size", &block_sizes(unit.module[unit.kernel].tuning));
     if denormals == Denormals::Flush {
-        function.set("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+        function.flush_subnormals();
     }
 }
 

@@ -23,7 +23,7 @@ fn wave_pointer(ir: &Ir) -> Value<'_> {
 }
 
 /// How many of a thread's bytes one step of [`wave_pointer`] is. The register counts a whole wave's
-/// bytes before RDNA 3, and one thread's since. LLVM 22 scales it as if it always did the first,
+/// bytes before RDNA 3, and one thread's since. LLVM scales it as if it always did the first,
 /// except in the address that its own `alloca` gives, so that is of no use.
 fn step(target: Target) -> u32 {
     if target.number() < 1100 { 1 } else { WARP_SIZE }

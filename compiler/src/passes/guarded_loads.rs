@@ -6,7 +6,7 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use crate::llvm::{AddressSpace, Block, Function, Ir, Opcode, Value};
+use crate::llvm::{AddressSpace, Block, CONDITIONAL_BRANCH, Function, Ir, Opcode, Value};
 
 /// With fewer in a function, skipping a load may well be worth its branch.
 const FEWEST: usize = 16;
@@ -42,7 +42,8 @@ fn find<'ir>(function: Function<'ir>) -> Vec<Guarded<'ir>> {
     }
     let guarded = |block: Block<'ir>| {
         let [first, second] = block.successors().try_into().ok()?;
-        let branch = Some(block.terminator()).filter(|it| it.opcode() == Some(Opcode::LLVMBr))?;
+        let branch =
+            Some(block.terminator()).filter(|it| it.opcode() == Some(CONDITIONAL_BRANCH))?;
         [(true, first, second), (false, second, first)].into_iter().find_map(
             |(when, body, join)| {
                 let is_detour = entries[&body] == 1 && body.successors() == [join];

@@ -4,7 +4,14 @@
 //! unversioned one, and `__isoc23_strtol` and its kin become the functions they were made from,
 //! which differ only in not reading a `0b` prefix.
 
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
 use anyhow::{Context, Result};
+
+use crate::host;
+use crate::process::Run;
 
 const SHT_DYNSYM: u32 = 11;
 const SHT_GNU_VERNEED: u32 = 0x6fff_fffe;
@@ -14,8 +21,33 @@ const UNVERSIONED: u16 = 1;
 const VER_FLG_WEAK: u16 = 2;
 const C23_PREFIX: &str = "__isoc23_";
 
+/// Rewrites every ELF file under `root` for the host's glibc.
+pub fn adapt_to_host(root: &Path) -> Result<()> {
+    let glibc_minor = host_glibc_minor()?;
+    host::walk(root, &mut |path, kind| {
+        let mut magic = [0; 4];
+        if kind.is_file()
+            && std::io::Read::read_exact(&mut fs::File::open(path)?, &mut magic).is_ok()
+            && magic == *b"\x7fELF"
+        {
+            let mut file = fs::read(path)?;
+            let changed = lower_requirement(&mut file, glibc_minor);
+            if changed.with_context(|| format!("cannot adapt {}", path.display()))? {
+                fs::write(path, file)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+fn host_glibc_minor() -> Result<u32> {
+    let version = Command::new("getconf").arg("GNU_LIBC_VERSION").read()?;
+    let minor = version.trim().split('.').nth(1).and_then(|minor| minor.parse().ok());
+    minor.with_context(|| format!("cannot read glibc's version from {version:?}"))
+}
+
 /// Rewrites a 64-bit little-endian ELF file for glibc 2.`host_minor`. Returns whether it changed.
-pub fn lower_requirement(file: &mut [u8], host_minor: u32) -> Result<bool> {
+fn lower_requirement(file: &mut [u8], host_minor: u32) -> Result<bool> {
     if !file.starts_with(b"\x7fELF\x02\x01") {
         return Ok(false);
     }

@@ -13,16 +13,17 @@ use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::llvm::Llvm;
 use crate::process::{Run, search_path};
 use crate::registry::debian::{Archive, Suite};
 use crate::{cache, status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tool {
-    /// LLVM 22's libraries, headers and programs.
+    /// The libraries, headers and programs of [`Llvm::of_host`].
     Llvm,
     Lld,
-    /// clang 22, as a program and as a library.
+    /// clang of the same release, as a program and as a library.
     Clang,
     Gxx,
     Curl,
@@ -52,12 +53,12 @@ impl Tool {
     ];
 
     /// Its packages in each of the `DISTRIBUTIONS`.
-    fn packages(self) -> [&'static str; 4] {
-        match self {
-            Self::Llvm => ["llvm-22-dev", "llvm-devel", "llvm", "llvm-core/llvm:22"],
-            Self::Lld => ["lld-22", "lld", "lld", "llvm-core/lld:22"],
+    fn packages(self) -> [String; 4] {
+        let names = match self {
+            Self::Llvm => ["llvm-#-dev", "llvm-devel", "llvm", "llvm-core/llvm:#"],
+            Self::Lld => ["lld-#", "lld", "lld", "llvm-core/lld:#"],
             Self::Clang => {
-                ["clang-22 libclang-22-dev", "clang clang-devel", "clang", "llvm-core/clang:22"]
+                ["clang-# libclang-#-dev", "clang clang-devel", "clang", "llvm-core/clang:#"]
             }
             Self::Gxx => ["g++", "gcc-c++", "gcc", "sys-devel/gcc"],
             Self::Curl => ["curl", "curl", "curl", "net-misc/curl"],
@@ -66,7 +67,8 @@ impl Tool {
             Self::Python => ["python3", "python3", "python", "dev-lang/python"],
             Self::Patchelf => ["patchelf", "patchelf", "patchelf", "dev-util/patchelf"],
             Self::Bubblewrap => ["bubblewrap", "bubblewrap", "bubblewrap", "sys-apps/bubblewrap"],
-        }
+        };
+        names.map(with_llvm_version)
     }
 
     fn is_installed(self) -> bool {
@@ -122,10 +124,10 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// A command for one of LLVM 22's programs, such as `clang`, `ld.lld` or `llvm-mc`.
+/// A command for one of the programs of the host's LLVM, such as `clang`, `ld.lld` or `llvm-mc`.
 pub fn llvm_command(program: &str) -> Result<Command> {
     require(&[Tool::Llvm, Tool::Lld, Tool::Clang])?;
-    let mut command = command(llvm().context("LLVM 22 is missing")?.join("bin").join(program));
+    let mut command = command(llvm()?.join("bin").join(program));
     // clang takes the C++ library from g++, and would not find one that we, or the `cargo xtask`
     // that started us, unpacked.
     let path = search_path("PATH", PRIVATE.get().map(|root| root.join("usr/bin")));
@@ -152,7 +154,7 @@ pub fn variables() -> Vec<(&'static str, OsString)> {
     ];
     if let Some(llvm) = private_llvm() {
         variables.push(("LIBCLANG_PATH", llvm.join("lib").into()));
-        variables.push(("LLVM_SYS_221_PREFIX", llvm.into()));
+        variables.push((Llvm::of_host().prefix_variable(), llvm.into()));
     }
     variables
 }
@@ -163,23 +165,21 @@ pub fn library_folders() -> impl Iterator<Item = PathBuf> {
     PRIVATE.get().into_iter().flat_map(move |root| names.map(|name| root.join(name)))
 }
 
-/// The prefix of LLVM 22.
-pub fn llvm() -> Option<PathBuf> {
-    private_llvm().or_else(system_llvm)
+/// The prefix of [`Tool::Llvm`].
+pub fn llvm() -> Result<PathBuf> {
+    private_llvm().or_else(system_llvm).context("LLVM is missing")
 }
 
 fn private_llvm() -> Option<PathBuf> {
-    PRIVATE.get().map(|root| root.join("usr/lib/llvm-22")).filter(|llvm| llvm.exists())
+    Some(PRIVATE.get()?.join(with_llvm_version("usr/lib/llvm-#"))).filter(|llvm| llvm.exists())
 }
 
 fn system_llvm() -> Option<PathBuf> {
-    let usual = ["/usr/lib/llvm-22", "/usr/lib/llvm/22", "/usr/lib64/llvm22", "/usr/local", "/usr"];
-    let chosen = env::var_os("LLVM_SYS_221_PREFIX").map(PathBuf::from);
-    chosen.into_iter().chain(usual.map(PathBuf::from)).find(|prefix| {
-        let config = ["llvm-config.h", "llvm-config-64.h"]
-            .map(|name| fs::read_to_string(prefix.join("include/llvm/Config").join(name)));
-        config.iter().flatten().any(|text| text.contains("#define LLVM_VERSION_MAJOR 22"))
-    })
+    Llvm::of_host().on_system()
+}
+
+fn with_llvm_version(name: &str) -> String {
+    name.replace('#', &Llvm::of_host().to_string())
 }
 
 fn is_on_path(program: &str) -> bool {
@@ -191,19 +191,20 @@ fn not_installed(tools: &[Tool]) -> Vec<Tool> {
     tools.iter().copied().filter(|tool| !tool.is_installed()).collect()
 }
 
-fn debian_packages(tools: &[Tool]) -> Vec<&'static str> {
-    tools.iter().flat_map(|tool| tool.packages()[0].split(' ')).collect()
+fn debian_packages(tools: &[Tool]) -> Vec<String> {
+    let lists = Vec::from_iter(tools.iter().map(|tool| tool.packages()[0].clone()));
+    lists.iter().flat_map(|list| list.split(' ')).map(str::to_owned).collect()
 }
 
 fn advice(missing: &[Tool]) -> String {
     let mut text = "some tools are missing. Install these packages:".to_owned();
     for (index, distribution) in DISTRIBUTIONS.iter().enumerate() {
-        let packages: Vec<_> = missing.iter().map(|tool| tool.packages()[index]).collect();
+        let packages: Vec<_> = missing.iter().map(|tool| tool.packages()[index].clone()).collect();
         text += &format!("\n  {distribution}: {}", packages.join(" "));
     }
     if missing.contains(&Tool::Llvm) {
-        text += "\nLLVM must be version 22, which Debian 12 has in its suite bookworm-security.";
-        text += "\nLLVM_SYS_221_PREFIX names one in an unusual place.";
+        text += "\nLLVM must be version 22 or 23. Debian 12 has 22 in its suite bookworm-security.";
+        text += "\nLLVM_SYS_221_PREFIX or LLVM_SYS_231_PREFIX names one in an unusual place.";
     }
     text
 }
@@ -238,8 +239,8 @@ fn unpack(tools: &[Tool]) -> Result<PathBuf> {
         // These programs find their parts relative to themselves, so each needs all of them here.
         let llvm = [Tool::Llvm, Tool::Lld, Tool::Clang];
         if llvm.iter().any(|tool| tools.contains(tool)) {
-            let parts = ["libllvm22", "llvm-22", "libclang1-22", "libclang-common-22-dev"];
-            packages.extend(debian_packages(&llvm).into_iter().chain(parts).map(str::to_owned));
+            let parts = ["libllvm#", "llvm-#", "libclang1-#", "libclang-common-#-dev"];
+            packages.extend(debian_packages(&llvm).into_iter().chain(parts.map(with_llvm_version)));
         }
         if tools.contains(&Tool::Gxx) {
             let version = Command::new("gcc").arg("-dumpversion").read()?;

@@ -12,6 +12,7 @@ pub mod fuzz;
 mod glibc;
 pub mod hip;
 pub mod host;
+pub mod llvm;
 pub mod mumax3;
 pub mod process;
 pub mod python;

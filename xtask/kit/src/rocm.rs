@@ -1,9 +1,9 @@
 //! AMD's HIP runtime: the system's if it is new enough, and otherwise a private copy.
 
+use std::env;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
@@ -166,32 +166,9 @@ fn hip_in(folder: &Path) -> Option<PathBuf> {
 
 /// Makes packages that were unpacked in `root` usable from there.
 fn finish(root: &Path) -> Result<()> {
-    adapt_to_host(&root.join("usr"), host_glibc_minor()?)?;
+    glibc::adapt_to_host(&root.join("usr"))?;
     symlink(LIBRARIES, root.join("lib"))?;
     Ok(symlink("usr/include", root.join("include"))?)
-}
-
-fn host_glibc_minor() -> Result<u32> {
-    let version = Command::new("getconf").arg("GNU_LIBC_VERSION").read()?;
-    let minor = version.trim().split('.').nth(1).and_then(|minor| minor.parse().ok());
-    minor.with_context(|| format!("cannot read glibc's version from {version:?}"))
-}
-
-fn adapt_to_host(root: &Path, glibc_minor: u32) -> Result<()> {
-    host::walk(root, &mut |path, kind| {
-        let mut magic = [0; 4];
-        if kind.is_file()
-            && std::io::Read::read_exact(&mut fs::File::open(path)?, &mut magic).is_ok()
-            && magic == *b"\x7fELF"
-        {
-            let mut file = fs::read(path)?;
-            let changed = glibc::lower_requirement(&mut file, glibc_minor);
-            if changed.with_context(|| format!("cannot adapt {}", path.display()))? {
-                fs::write(path, file)?;
-            }
-        }
-        Ok(())
-    })
 }
 
 /// sid moves on, and may one day need something of glibc that the host does not have.

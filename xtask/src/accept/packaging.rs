@@ -11,11 +11,12 @@ use anyhow::{Result, anyhow, ensure};
 use tempfile::TempDir;
 use zluda_devkit::build::{Build, Gpu, OVERRIDE_VARIABLE};
 use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::process::Run;
 use zluda_devkit::sandbox::{Compilations, Sandbox};
 use zluda_devkit::{host, workspace};
 
-use crate::cargo::cargo;
+use crate::cargo::{cargo, select};
 use crate::layout::Layout;
 use crate::package::{self, llvm};
 use crate::suite::Context;
@@ -67,7 +68,9 @@ impl Products {
             cargo
         };
         let packages = layout.files.iter().flat_map(|file| ["--package", &file.package]);
-        offline("build").args(["--release", "--offline", "--locked"]).args(packages).run()?;
+        let mut build = offline("build");
+        select(Llvm::chosen()?, &mut build)?;
+        build.args(["--release", "--offline", "--locked"]).args(packages).run()?;
         offline("xtask").args(["install", "--destdir"]).arg(products.path("staged")).run()?;
         offline("xtask").arg("dist").run()?;
 
@@ -88,7 +91,7 @@ fn archive(products: &Products, scratch: &Path, gpu: &Gpu) -> Result<String> {
         let is_private = library.path.as_ref().is_some_and(|path| path.starts_with(&private));
         ensure!(is_private, "{} comes from {:?}", library.soname, library.path);
     }
-    let licence = fs::read_to_string(private.join("licenses/libllvm22"))?;
+    let licence = fs::read_to_string(private.join("licenses").join(llvm_package()?))?;
     ensure!(licence.contains("LLVM"), "LLVM's licence is missing");
     check(&folder, gpu)?;
     Ok(format!("{} MB", file.metadata()?.len() / 1_000_000))
@@ -97,7 +100,7 @@ fn archive(products: &Products, scratch: &Path, gpu: &Gpu) -> Result<String> {
 fn deb(products: &Products, root: &Path, gpu: &Gpu) -> Result<String> {
     let file = package::deb_path(products.0.path());
     let depends = Command::new("dpkg-deb").arg("--field").arg(&file).arg("Depends").read()?;
-    ensure!(depends.contains("libllvm22"), "it depends only on {depends}");
+    ensure!(depends.contains(&llvm_package()?), "it depends only on {depends}");
     Command::new("apt-get").args(["--simulate", "install"]).arg(&file).read()?;
 
     // apt has checked the dependencies against the machine; this root has none of them.
@@ -116,6 +119,10 @@ fn deb(products: &Products, root: &Path, gpu: &Gpu) -> Result<String> {
     dpkg().args(["--purge", "zluda"]).read()?;
     ensure!(!root.join("opt/zluda").exists(), "removing the package left files");
     Ok(format!("{} MB, depends on {}", file.metadata()?.len() / 1_000_000, depends.trim()))
+}
+
+fn llvm_package() -> Result<String> {
+    Ok(format!("libllvm{}", Llvm::chosen()?))
 }
 
 fn program() -> Result<PathBuf> {

@@ -5,7 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use zluda_devkit::build::OVERRIDE_VARIABLE;
+use zluda_devkit::build::{Build, OVERRIDE_VARIABLE};
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::process::Run;
 use zluda_devkit::sandbox::Sandbox;
 use zluda_devkit::{cache, host, python};
@@ -13,6 +14,7 @@ use zluda_devkit::{cache, host, python};
 use super::{llama, numba, samples};
 use crate::cargo::cargo;
 use crate::corpus::{self, files};
+use crate::layout;
 use crate::suite::Context;
 
 pub const ABOUT: &str =
@@ -26,18 +28,22 @@ const NUMBA_TESTS: [&str; 5] = ["atomics", "intrinsics", "math", "sync", "warp_o
 
 const GENERATED_KERNELS_TEST: &str = "ten_thousand_generated_kernels_conform";
 
-fn conformance_tests(sandbox: &Sandbox, selection: &[&str]) -> Result<()> {
+fn conformance_tests(build: &Build, selection: &[&str]) -> Result<()> {
     let mut test = cargo("test");
-    test.env(OVERRIDE_VARIABLE, &sandbox.build.folder);
+    test.env(OVERRIDE_VARIABLE, &build.folder);
     test.args(["--release", "--package", "ptx-conformance", "--", "--include-ignored"]);
     test.args(selection).run()
 }
 
 pub fn run(context: &mut Context) -> Result<()> {
-    context.case("conformance", |sandbox| {
-        conformance_tests(sandbox, &["--skip", GENERATED_KERNELS_TEST])
+    let conformance = |build: &Build| conformance_tests(build, &["--skip", GENERATED_KERNELS_TEST]);
+    context.case("conformance", |sandbox| conformance(&sandbox.build));
+    context.case("other-llvm", |sandbox| {
+        let llvm = Llvm::other()?;
+        conformance(&layout::with_llvm(&sandbox.build, llvm)?).map(|()| format!("LLVM {llvm}"))
     });
-    context.case("generated", |sandbox| conformance_tests(sandbox, &[GENERATED_KERNELS_TEST]));
+    context
+        .case("generated", |sandbox| conformance_tests(&sandbox.build, &[GENERATED_KERNELS_TEST]));
     context.case("mumax3", |_| check(&corpus::mumax3()?, 64));
     context.case("samples", |_| {
         check(&files(&cache::folder("samples-ptx", compile_samples)?, "")?, 645)

@@ -11,6 +11,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use zluda_devkit::build::Build;
 use zluda_devkit::host::{self, Tool};
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::process::Run;
 
 use super::files;
@@ -51,8 +52,11 @@ fn list(ldd: &mut Command) -> Result<Vec<Library>> {
     Ok(libraries.collect())
 }
 
+/// Whether the compiler finds its libraries without a private copy.
 pub fn is_on_system(build: &Build) -> Result<bool> {
-    Ok(needed_by(&build.file(COMPILER)?)?.iter().all(|library| library.path.is_some()))
+    let private = build.folder.join(FOLDER);
+    let is_public = |path: &PathBuf| !path.starts_with(&private);
+    Ok(needed_by(&build.file(COMPILER)?)?.iter().all(|it| it.path.as_ref().is_some_and(is_public)))
 }
 
 /// Copies the compiler's libraries into the install at `folder`, and returns their originals.
@@ -60,7 +64,7 @@ pub fn bundle(build: &Build, folder: &Path) -> Result<Vec<PathBuf>> {
     host::require(&[Tool::Llvm, Tool::Patchelf])?;
     let mut ldd = host::command("ldd");
     // LLVM's own folder may be known to the build, but not to the loader.
-    let llvm = host::llvm().context("LLVM 22 is missing")?;
+    let llvm = Llvm::chosen()?.prefix()?;
     let search = [llvm.join("lib64"), llvm.join("lib")].into_iter().chain(host::library_folders());
     ldd.env("LD_LIBRARY_PATH", std::env::join_paths(search)?).arg(build.file(COMPILER)?);
 
@@ -111,7 +115,7 @@ fn owner(file: &Path) -> Result<String> {
     ensure!(
         !package.is_empty(),
         "no installed package owns {}, so its licence is unknown: make the archive on Debian or \
-         Ubuntu, with llvm-22-dev installed",
+         Ubuntu, with the system's LLVM",
         file.display()
     );
     Ok(package.to_owned())

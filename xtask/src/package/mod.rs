@@ -1,7 +1,7 @@
 //! `cargo xtask install` and `cargo xtask dist`. See `docs/packaging.md`.
 
 mod deb;
-mod files;
+pub mod files;
 pub mod install;
 pub mod llvm;
 mod notices;

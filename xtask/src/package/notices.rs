@@ -6,11 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::process::Run;
 use zluda_devkit::{host, workspace};
 
 use super::files;
-use crate::cargo::cargo;
+use crate::cargo::{cargo, cargo_with};
 use crate::layout::Layout;
 
 const PLATFORM: &str = "x86_64-unknown-linux-gnu";
@@ -29,14 +30,15 @@ pub fn add_documents(layout: &Layout, folder: &Path) -> Result<()> {
 
 /// Each distinct licence text of the crates in the product, under the names of those that carry it.
 fn third_party(layout: &Layout) -> Result<String> {
-    let mut tree = cargo("tree");
+    let mut tree = cargo_with(Llvm::chosen()?, "tree")?;
     tree.args(["--edges=normal,no-proc-macro", "--prefix=none", "--target", PLATFORM]);
     let tree =
         tree.args(layout.files.iter().flat_map(|file| ["--package", &file.package])).read()?;
     let linked: BTreeSet<_> = tree.lines().filter_map(|line| line.split(" (").next()).collect();
 
-    let metadata =
-        cargo("metadata").args(["--format-version=1", "--filter-platform", PLATFORM]).read()?;
+    let metadata = cargo("metadata")
+        .args(["--format-version=1", "--all-features", "--filter-platform", PLATFORM])
+        .read()?;
     let metadata: Value = serde_json::from_str(&metadata)?;
     let mut holders = BTreeMap::<String, BTreeSet<String>>::new();
     for package in metadata["packages"].as_array().context("cargo lists no packages")? {

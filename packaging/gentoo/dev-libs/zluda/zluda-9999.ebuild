@@ -3,7 +3,7 @@
 
 EAPI=8
 
-LLVM_COMPAT=( 22 )
+LLVM_COMPAT=( 22 23 )
 RUST_MIN_VER="1.95.0"
 
 inherit cargo git-r3 llvm-r2 shell-completion
@@ -48,7 +48,7 @@ src_unpack() {
 }
 
 zluda_xtask() {
-	local -x LLVM_SYS_221_PREFIX=$(get_llvm_prefix)
+	local -x ZLUDA_DEV_LLVM=${LLVM_SLOT} "LLVM_SYS_${LLVM_SLOT}1_PREFIX=$(get_llvm_prefix)"
 	cargo_env "${CARGO}" xtask "$@" || die "cargo xtask $* failed"
 }
 

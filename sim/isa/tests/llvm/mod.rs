@@ -23,11 +23,13 @@ pub fn attempt(tool: &str, arguments: &[&str], input: &[u8]) -> Output {
             .stderr(Stdio::piped())
             .spawn()
     };
-    let prefix = std::env::var("LLVM_SYS_221_PREFIX").unwrap_or("/usr/lib/llvm-22".into());
-    let child = spawn(&format!("{prefix}/bin/{tool}"))
-        .or_else(|_| spawn(&format!("{tool}-22")))
-        .or_else(|_| spawn(tool));
-    let mut child = child.unwrap_or_else(|error| panic!("LLVM 22's {tool} is needed: {error}"));
+    let of_release = |major: u32| {
+        let prefix = std::env::var(format!("LLVM_SYS_{major}1_PREFIX"));
+        let prefix = prefix.unwrap_or(format!("/usr/lib/llvm-{major}"));
+        spawn(&format!("{prefix}/bin/{tool}")).or_else(|_| spawn(&format!("{tool}-{major}")))
+    };
+    let child = of_release(22).or_else(|_| of_release(23)).or_else(|_| spawn(tool));
+    let mut child = child.unwrap_or_else(|error| panic!("LLVM's {tool} is needed: {error}"));
     let mut stdin = child.stdin.take().unwrap();
     std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input));

@@ -99,7 +99,8 @@ impl Archive {
     }
 
     /// The names of `packages` and of all that they depend on.
-    pub fn with_dependencies(&self, packages: &[&str]) -> Result<Vec<String>> {
+    pub fn with_dependencies(&self, packages: &[impl AsRef<str>]) -> Result<Vec<String>> {
+        let packages = packages.iter().map(AsRef::as_ref);
         let plan = self.apt_get().args(["--simulate", "install"]).args(packages).read()?;
         let names = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
         Ok(names.map(str::to_owned).collect())
