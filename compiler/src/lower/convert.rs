@@ -5,7 +5,7 @@ use ptx::ir::{ConvertMode, Rounding};
 
 use super::float::format::{self, Format, Tiny};
 use super::float::rounding::Nearest;
-use super::float::{self, Floats};
+use super::float::{self, Floats, underflow};
 use crate::llvm::Value;
 
 #[derive(Clone, Copy)]
@@ -42,6 +42,8 @@ impl Conversion {
             (true, false) => self.saturate_to_integer(self.source(a)),
             (true, true) => match Tiny::in_pair(self.to) {
                 Some(tiny) => tiny.encode(self.source(a).to_float(32), self.mode.relu),
+                None if self.mode.ftz && self.from == Type::F64 => self
+                    .finish(underflow::flush_when(self.round_float(a), underflow::is_tiny(a, 32))),
                 None => self.finish(self.round_float(self.source(a))),
             },
         }

@@ -7,6 +7,7 @@ mod approximate;
 pub mod format;
 pub mod rounding;
 pub mod switch;
+pub mod underflow;
 
 use ptx::Type;
 use ptx::ir::{FloatBinary, FloatClass, FloatMode, FloatUnary, MinMax, Precision, Rounding};
@@ -35,7 +36,9 @@ impl Floats {
         let result = match (op, mode.precision) {
             (FloatUnary::Abs, _) => a.abs(),
             (FloatUnary::Neg, _) => -a,
-            (FloatUnary::Rcp, Precision::Rounded(to)) => rounding::divide(a.ty().real(1.0), a, to),
+            // No reciprocal comes close enough to the smallest normal number to round to it.
+            (FloatUnary::Rcp, Precision::Rounded(Rounding::Nearest)) => a.ty().real(1.0) / a,
+            (FloatUnary::Rcp, Precision::Rounded(to)) => divide(a.ty().real(1.0), a, to, mode.ftz),
             (FloatUnary::Sqrt, Precision::Rounded(to)) => rounding::square_root(a, to),
             _ => per_element([a], |[a]| approximate::unary(op, a, mode.ftz)),
         };
@@ -60,8 +63,12 @@ impl Floats {
         let result = match (op, mode.precision) {
             (FloatBinary::Add, _) => basic("add", &|| a + b, [a, b]),
             (FloatBinary::Sub, _) => basic("add", &|| a - b, [a, -b]),
+            (FloatBinary::Mul, _) if flushes_exact_result(mode, ty) => underflow::flush_when(
+                basic("mul", &|| a * b, [a, b]),
+                underflow::is_tiny_product(a, b),
+            ),
             (FloatBinary::Mul, _) => basic("mul", &|| a * b, [a, b]),
-            (FloatBinary::Div, Precision::Rounded(to)) => rounding::divide(a, b, to),
+            (FloatBinary::Div, Precision::Rounded(to)) => divide(a, b, to, mode.ftz),
             (FloatBinary::Div, Precision::Full) => approximate::divide_full_range(a, b),
             (FloatBinary::Div, _) => approximate::divide(a, b, mode.ftz),
             (FloatBinary::Min(kind), _) => extreme("llvm.minimumnum", kind, a, b),
@@ -74,7 +81,7 @@ impl Floats {
     pub fn fma<'a>(self, mode: FloatMode, ty: Type, operands: [Value<'a>; 3]) -> Value<'a> {
         let operands @ [a, b, c] = operands.map(|operand| self.input(operand, ty, mode.ftz));
         let switch = self.switch(mode, ty);
-        let result = if ty == Type::BF16 {
+        let mut result = if ty == Type::BF16 {
             // Rounding to nearest twice can be wrong. The odd neighbour remembers what was lost.
             let [down, up] = [Rounding::Down, Rounding::Up]
                 .map(|rounding| Switch { rounding, ..switch }.run("fma", operands));
@@ -84,6 +91,11 @@ impl Floats {
         } else {
             a.fma(b, c)
         };
+        // As `fma` must name a rounding, `.rn` is its everyday form.
+        let is_everyday = ty == Type::F32 && switch.rounding == Rounding::Nearest;
+        if flushes_exact_result(mode, ty) && !is_everyday {
+            result = underflow::flush_when(result, underflow::is_tiny_fused(switch, operands));
+        }
         self.output(result, ty, mode)
     }
 
@@ -126,9 +138,23 @@ impl Floats {
             return value.apply("llvm.canonicalize", &[]);
         }
         // Unlike a comparison, this lets LLVM drop the flush of what cannot be subnormal.
-        let tiny = test(FloatClass::Subnormal, value);
-        value.or_when(tiny, value.ty().real(0.0).with_sign_of(value))
+        underflow::flush_when(value, test(FloatClass::Subnormal, value))
     }
+}
+
+/// Whether a product is checked for [`underflow`]. Most of a `-use_fast_math` kernel is `f32`
+/// products that name no rounding, and they are not: the check costs more than they do.
+fn flushes_exact_result(mode: FloatMode, ty: Type) -> bool {
+    match mode.precision {
+        Precision::Rounded(Rounding::Zero) => false,
+        Precision::Rounded(_) => mode.ftz,
+        _ => mode.ftz && ty != Type::F32,
+    }
+}
+
+fn divide<'a>(a: Value<'a>, b: Value<'a>, to: Rounding, ftz: bool) -> Value<'a> {
+    let quotient = rounding::divide(a, b, to);
+    if ftz { underflow::flush_when(quotient, underflow::is_tiny_quotient(a, b)) } else { quotient }
 }
 
 /// Clamps to [0, 1]. NaN gives +0.

@@ -52,10 +52,12 @@ impl Form<'_> {
             (BF16, _) | (_, BF16) => false,
             _ => to.is_float() || from.is_float() || !contains(to, from),
         };
+        // Against the manual, NVIDIA's hardware keeps the subnormal operand of such a conversion.
+        let ignores_ftz = matches!(to, F16 | BF16) && rounding != Some(Rounding::Nearest);
         Ok(ConvertMode {
             rounding,
             integral,
-            ftz: (to == F32 || from == F32) && self.flag(".ftz"),
+            ftz: (to == F32 || from == F32) && self.flag(".ftz") && !ignores_ftz,
             saturate: can_saturate && self.flag(".sat"),
             ..ConvertMode::default()
         })

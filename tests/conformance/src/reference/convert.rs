@@ -35,8 +35,14 @@ impl Instruction<'_> {
                 _ => Lane::Bits(to.integer(value as u64) as u64),
             };
         };
-        let value =
-            if source == Format::F32 { self.input(source, bits) } else { source.value(bits) };
+        // The hardware ignores `.ftz` here, though the manual does not say so.
+        let keeps_subnormal = matches!(to.kind, Kind::Float(Format::F16 | Format::BF16))
+            && self.rounding() != Rounding::NearestEven;
+        let value = if source == Format::F32 && !keeps_subnormal {
+            self.input(source, bits)
+        } else {
+            source.value(bits)
+        };
         let value = self.round_to_integer(value);
         match to.kind {
             Kind::Float(Format::TF32) => {

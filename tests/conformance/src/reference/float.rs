@@ -86,6 +86,12 @@ impl Instruction<'_> {
         if flips { -chosen } else { chosen }
     }
 
+    /// The two forms of which most fast kernels consist. The manual allows either order.
+    fn may_flush_after_rounding(&self, format: Format) -> bool {
+        let is_fused = matches!(self.name, "fma" | "mad") && self.has("rn");
+        format == Format::F32 && (is_fused || self.may_fuse())
+    }
+
     /// Rounds a result, and applies the modifiers that act on it.
     pub(super) fn finish(&self, format: Format, result: Unrounded, ftz: bool) -> Lane {
         let round = |rounding| match result {
@@ -98,7 +104,12 @@ impl Instruction<'_> {
         let bits = round(self.rounding());
         let (sign, mut magnitude) = (bits & format.sign(), bits & !format.sign());
         let normal = 1 << format.fraction_bits;
-        if ftz && magnitude < normal {
+        // The hardware flushes by the exact result.
+        if ftz && round(Rounding::Zero) & !sign < normal {
+            if magnitude == normal && self.may_flush_after_rounding(format) {
+                let rounded = if sign != 0 && self.has("sat") { 0 } else { sign | normal };
+                return Lane::Either(sign, rounded);
+            }
             magnitude = 0;
         }
         if self.has("satfinite") {
@@ -110,10 +121,6 @@ impl Instruction<'_> {
         if sign != 0 && (self.has("sat") || self.has("relu")) {
             // The manual does not say whether -0 counts as negative.
             return if magnitude == 0 { Lane::Either(0, sign) } else { Lane::Bits(0) };
-        }
-        // Nor whether a result is flushed before or after it is rounded up to a normal number.
-        if ftz && magnitude == normal && round(Rounding::Zero) & !sign < normal {
-            return Lane::Either(sign, sign | normal);
         }
         Lane::Bits(sign | magnitude)
     }
