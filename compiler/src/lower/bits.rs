@@ -65,7 +65,13 @@ pub fn extract<'a>(
     length: Value<'a>,
     signed: bool,
 ) -> Value<'a> {
-    low_bits(shift_right(a, position & 0xff, signed), length & 0xff, signed)
+    let [position, length] = field_bounds(position, length, a.width());
+    low_bits(shift_right(a, position, signed), length, signed)
+}
+
+/// The manual cuts both to a byte, but NVIDIA's hardware does so only for 32-bit values.
+fn field_bounds<'a>(position: Value<'a>, length: Value<'a>, width: u32) -> [Value<'a>; 2] {
+    [position, length].map(|bound| if width == 32 { bound & 0xff } else { bound })
 }
 
 /// The low `length` bits, extended to the whole value.
@@ -84,8 +90,8 @@ pub fn insert<'a>(
     position: Value<'a>,
     length: Value<'a>,
 ) -> Value<'a> {
-    let position = position & 0xff;
-    let mask = shift_left(low_ones(length & 0xff, base.width()), position);
+    let [position, length] = field_bounds(position, length, base.width());
+    let mask = shift_left(low_ones(length, base.width()), position);
     (base & !mask) | (shift_left(field, position) & mask)
 }
 

@@ -110,6 +110,8 @@ impl Instruction<'_> {
         let (width, signed) = (u64::from(ty.lane_bits), ty.kind == Signed);
         let [a, b, c, d] = [0, 1, 2, 3].map(|n| inputs.get(n).copied().unwrap_or(0));
         let amount = |value: u64| if self.has("clamp") { value.min(32) } else { value % 32 };
+        // Against the manual, the hardware takes the whole bounds of a field in 64 bits.
+        let bound = |value: u64| if width == 32 { value & 0xff } else { value };
         Some(match self.name {
             "and" => a & b,
             "or" => a | b,
@@ -125,14 +127,14 @@ impl Instruction<'_> {
             },
             "fns" => find_nth_set(a, b, c as i32).unwrap_or(!0),
             "bfe" => {
-                let (position, length) = (b & 0xff, c & 0xff);
+                let (position, length) = (bound(b), bound(c));
                 let sign = signed && length > 0 && bit(a, (position + length - 1).min(width - 1));
                 from_bits(width, |n| {
                     if n < length && position + n < width { bit(a, position + n) } else { sign }
                 })
             }
             "bfi" => {
-                let field = c & 0xff..(c & 0xff) + (d & 0xff);
+                let field = bound(c)..bound(c) + bound(d);
                 from_bits(width, |n| {
                     if field.contains(&n) { bit(a, n - field.start) } else { bit(b, n) }
                 })
