@@ -310,8 +310,7 @@ pub struct Variable {
     /// functions or two linked modules, dots and a number are added.
     pub name: String,
     pub span: Span,
-    /// Global, const or shared. An [`Linkage::Extern`] shared variable is the start of
-    /// dynamic shared memory.
+    /// Global, const or shared.
     pub space: Space,
     pub linkage: Linkage,
     pub managed: bool,
@@ -323,6 +322,14 @@ pub struct Variable {
     pub size: u64,
     pub align: u32,
     pub initialiser: Initialiser,
+}
+
+impl Variable {
+    /// Whether it names the start of dynamic shared memory. An `.extern .shared` variable that has
+    /// a size, and that no module defines, is static.
+    pub fn is_dynamic_shared(&self) -> bool {
+        (self.space, self.linkage, self.size) == (Space::Shared, Linkage::Extern, 0)
+    }
 }
 
 /// A variable's first value.

@@ -74,7 +74,7 @@ impl<'a> Symbols<'a> {
         let name = &variable.name;
         let bound = |space| self.bound_in(&Binding::Variable(name.clone()), space);
         match (variable.space, variable.linkage) {
-            (Space::Shared, Linkage::Extern) => Ok(self.dynamic_shared()),
+            _ if variable.is_dynamic_shared() => Ok(self.dynamic_shared()),
             (Space::Shared, _) => Ok(*self.shared.borrow_mut().entry(id).or_insert_with(|| {
                 self.ir.static_shared(&format!("ptx.{name}"), variable.size, variable.align)
             })),
@@ -101,11 +101,11 @@ impl<'a> Symbols<'a> {
         slot.load(self.ir.int(64), 8).invariant().value().to_pointer(space)
     }
 
-    /// The start of dynamic shared memory, which every `.extern .shared` array names.
+    /// The start of dynamic shared memory, which every `.extern .shared` array without a size names.
     pub fn dynamic_shared(&self) -> Value<'a> {
         *self.dynamic_shared.get_or_init(|| {
             let in_module = (self.unit.module.variables())
-                .filter(|(_, v)| v.space == Space::Shared && v.linkage == Linkage::Extern)
+                .filter(|(_, variable)| variable.is_dynamic_shared())
                 .map(|(_, variable)| variable.align);
             let locals = self.unit.bodies.values().flat_map(|body| &body.locals);
             let in_bodies = locals.filter(|local| local.is_extern).map(|local| local.align);

@@ -97,6 +97,12 @@ impl<'a> Checker<'a> {
                     return unsupported(name.span, "a function with this many variables");
                 }
                 let size = declarator.small_size()?;
+                if is_extern && size != 0 {
+                    return invalid(
+                        name.span,
+                        "an extern variable with a size must be at module scope",
+                    );
+                }
                 let local = Local { span: name.span, space, size, align, is_extern };
                 self.declare_local(name, declarator.range, local, element.size())?;
             } else if declarator.dimensions.is_empty() {

@@ -35,6 +35,8 @@ impl Module {
                 (2, self[id].size, !self[id].initialiser.bytes.is_empty())
             }
             (Linkage::Weak, _) => (1, 0, false),
+            // If nothing defines a shared variable, this declaration stands for the definition.
+            (_, Item::Variable(id)) => (0, self[id].size, false),
             _ => (0, 0, false),
         }
     }

@@ -93,6 +93,10 @@ impl Indexer<'_> {
             Some(&Item::Variable(id)) if variables[id.index()].space == space => {
                 let earlier = &mut variables[id.index()];
                 match (earlier.linkage, linkage) {
+                    (Linkage::Extern, Linkage::Extern) => {
+                        earlier.size = earlier.size.max(variable.size);
+                        earlier.align = earlier.align.max(variable.align);
+                    }
                     (_, Linkage::Extern) => earlier.align = earlier.align.max(variable.align),
                     (Linkage::Extern, _) => *earlier = variable,
                     _ => return redefined(name),
