@@ -44,6 +44,7 @@ pub fn run(context: &mut Context) -> Result<()> {
     });
     context
         .case("generated", |sandbox| conformance_tests(&sandbox.build, &[GENERATED_KERNELS_TEST]));
+    context.tests("math_library");
     context.case("mumax3", |_| check(&corpus::mumax3()?, 64));
     context.case("samples", |_| {
         check(&files(&cache::folder("samples-ptx", compile_samples)?, "")?, 645)
