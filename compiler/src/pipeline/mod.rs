@@ -17,8 +17,8 @@ use crate::llvm::{self, Ir, Machine};
 use crate::lower::tiles;
 use crate::passes::{conversions, flushes, guarded_loads, regions};
 use crate::workarounds::{
-    carries, division, extremes, fences, fractions, irreducible, joins, permutes, scalar_loads,
-    selects,
+    carries, division, extremes, fences, fractions, half_products, irreducible, joins,
+    narrow_loads, permutes, scalar_loads, selects,
 };
 
 /// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
@@ -47,7 +47,9 @@ pub const STEPS: &[Step] = &[
     workaround("signalling_nans", &[22, 23], Rewrite(extremes::quiet_operands)),
     workaround("fractions", &[22, 23], Rewrite(fractions::hide_limits)),
     workaround("nan_selects", &[22, 23], Rewrite(selects::hide_compared_constants)),
+    workaround("half_products", &[22, 23], Rewrite(half_products::keep_signs_of_zeros)),
     workaround("byte_permutes", &[22], Rewrite(permutes::hide_sign_bytes)),
+    workaround("narrow_loads", &[22, 23], Rewrite(narrow_loads::hide_addresses)),
     workaround("sinking_loads", &[22, 23], Rewrite(fences::stop_sinking_loads)),
     workaround("untaken_loads", &[22, 23], Rewrite(scalar_loads::keep_branches)),
     workaround("published_loads", &[22, 23], Rewrite(scalar_loads::avoid_after_synchronisation)),
