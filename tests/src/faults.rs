@@ -10,7 +10,7 @@ use crate::harness::{TIME_LIMIT, build, source};
 
 fn passes(name: &str) -> Result<()> {
     let nvcc = Toolkit::Cuda13.nvcc(name).source(source(&format!("faults/{name}.cu")));
-    let program = nvcc.options(["-arch=compute_80"]).build()?;
+    let program = nvcc.options(["-arch=compute_80"]).link_driver(&build()?.folder).build()?;
     for gpu in ["gfx1030", "gfx1100", "gfx1201"] {
         let sandbox = Sandbox::checking(&build()?, &Gpu::Software(gpu.into()))?;
         sandbox.counted_command(&program).finish_within(TIME_LIMIT)?.success()?;
@@ -29,10 +29,15 @@ macro_rules! programs {
 }
 
 programs! {
+    carry_after_subtract,
     float_int_float,
+    flush_corners,
+    int128_division,
     masked_product,
     nan_select,
     shift_or,
     short_divisor,
+    sized_extern_shared,
     untaken_uniform_load,
+    wide_bit_fields,
 }

@@ -76,8 +76,8 @@ fn test(build: &Build, arguments: &[&str]) -> Result<Command> {
 /// `accept ptx/other-llvm` runs all the cases.
 fn with_other_llvm(build: &Build) -> Result<Outcome> {
     /// These meet what differs between the releases, and what needs a workaround.
-    const CASES: [&str; 6] =
-        ["optimiser", "control", "calls", "memory.kernels", "mul.rn.ftz", "flow"];
+    const CASES: [&str; 7] =
+        ["workarounds", "optimiser", "control", "calls", "memory.kernels", "mul.rn.ftz", "flow"];
     let llvm = Llvm::other()?;
     if !llvm.is_available() {
         return Ok(Outcome::Skipped(format!("LLVM {llvm} is not installed")));
