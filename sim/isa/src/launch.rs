@@ -1,5 +1,6 @@
 //! Shares the work-groups of a dispatch among host threads.
 
+use crate::check::scalar_cache::Written;
 use crate::exec::Context;
 use crate::group::{Group, Turn};
 use crate::kernel::Kernel;
@@ -47,6 +48,7 @@ pub struct Launch {
     next: OwnCacheLine<AtomicU64>,
     stopped: AtomicBool,
     state: Mutex<State>,
+    written: Written,
 }
 
 /// Keeps writes by one core from slowing the others' reads of the fields around.
@@ -103,6 +105,7 @@ impl Launch {
             next: OwnCacheLine(AtomicU64::new(0)),
             stopped: AtomicBool::new(false),
             state: Mutex::default(),
+            written: Written::default(),
         })
     }
 
@@ -114,7 +117,7 @@ impl Launch {
     /// Runs work-groups on this thread for a few milliseconds. Any number of threads may call it.
     pub fn run_slice(&self) -> Progress {
         self.state().threads += 1;
-        let mut context = Context::new(&*self.host, &self.kernel);
+        let mut context = Context::new(&*self.host, &self.kernel, &self.written);
         let outcome = with_default_float_environment(|| self.run_groups(&mut context));
         let counters = context.counters;
         drop(context);

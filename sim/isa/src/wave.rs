@@ -86,6 +86,8 @@ pub struct Wave {
     /// Counts instructions, and so serves as the shader clock.
     pub clock: u64,
     pub waits: Option<Box<Waits>>,
+    /// For the checking mode: the program may count on this wave's seeing a store of the dispatch.
+    pub may_know_of_stores: bool,
 }
 
 impl Wave {
@@ -98,6 +100,7 @@ impl Wave {
             index,
             clock: 0,
             waits: None,
+            may_know_of_stores: false,
         };
         wave.scalars[usize::from(slot::ONES)..][..2].fill(ALL_LANES);
         wave.scramble();
@@ -114,6 +117,7 @@ impl Wave {
         }
         self.set(SCC, 1);
         self.scratch.clear();
+        self.may_know_of_stores = false;
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! The checking mode: mistakes that hardware punishes only sometimes.
 
 mod races;
+pub mod scalar_cache;
 mod waits;
 
 pub use races::{Races, lds_access};

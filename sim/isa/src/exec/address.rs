@@ -3,6 +3,7 @@
 use super::simd::{Simd, handler};
 use super::transfer::{self, Kind, Transfer};
 use super::{Context, Detail, Handler, Op, Step};
+use crate::check::scalar_cache;
 use crate::kernel::SCRATCH_WINDOW;
 use crate::wave::{Lanes, Wave, active, slot};
 use crate::{Access, FaultKind, Generation, PRIVATE_APERTURE, SHARED_APERTURE};
@@ -264,6 +265,7 @@ fn checked_buffer(
 }
 
 /// Loads `high[2]` bytes into the slots from `dst`. Bytes and halves are not extended.
+/// `inverts_flag` asks for the check of the scalar cache.
 #[inline(always)]
 fn load_scalars(
     wave: &mut Wave,
@@ -274,6 +276,9 @@ fn load_scalars(
 ) -> Step {
     if !context.covers(address, bytes as u64, Access::Read) {
         context.require(address, bytes as u64, Access::Read)?;
+    }
+    if op.inverts_flag {
+        scalar_cache::cached_scalar_load(wave, context, address..address + bytes as u64)?;
     }
     let slots = &mut wave.scalars[usize::from(op.dst)..][..bytes.div_ceil(4)];
     let (from, to) = (address as *const u8, slots.as_mut_ptr().cast::<u8>());

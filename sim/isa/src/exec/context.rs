@@ -1,6 +1,7 @@
 //! What an operation can reach besides its wave.
 
 use crate::check::Races;
+use crate::check::scalar_cache::{Written, WrittenView};
 use crate::kernel::Kernel;
 use crate::wave::Lanes;
 use crate::{Access, Counters, FaultKind, Host, Region};
@@ -14,6 +15,8 @@ pub struct Context<'a> {
     pub shared: Shared,
     /// A wave has read something that other work-groups or time can change.
     pub saw_outside: bool,
+    /// Present in the checking mode.
+    pub written: Option<WrittenView<'a>>,
     regions: Vec<Region>,
 }
 
@@ -25,9 +28,10 @@ pub struct Shared {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(host: &'a dyn Host, kernel: &'a Kernel) -> Self {
+    pub fn new(host: &'a dyn Host, kernel: &'a Kernel, written: &'a Written) -> Self {
         let (counters, shared) = Default::default();
-        Self { host, kernel, counters, shared, saw_outside: false, regions: Vec::new() }
+        let written = kernel.check.then(|| WrittenView::new(written));
+        Self { host, kernel, counters, shared, saw_outside: false, written, regions: Vec::new() }
     }
 
     /// The region that holds `address`. It stays mapped until `trim_regions`.

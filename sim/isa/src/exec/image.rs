@@ -2,6 +2,7 @@
 
 use super::address::Resource;
 use super::{Context, Detail, Op, Step};
+use crate::check::scalar_cache;
 use crate::float::F16;
 use crate::image::{Format, Image, Lookup, Sampler, Shape, Swizzle, Texel, Unit};
 use crate::wave::{Wave, active};
@@ -96,9 +97,10 @@ impl ImageAccess {
     unsafe fn transfer(
         &self,
         wave: &mut Wave,
+        context: &mut Context,
         lane: usize,
         address: Option<u64>,
-        (format, swizzle, generation): (Format, Swizzle, Generation),
+        (format, swizzle): (Format, Swizzle),
     ) -> Step {
         if self.action == Action::Load {
             // SAFETY: the caller's promise.
@@ -106,9 +108,11 @@ impl ImageAccess {
             self.deliver(wave, lane, swizzle.after_load(texel, format));
             return Ok(());
         }
-        let texel = swizzle.before_store(self.stored(wave, lane, generation));
+        let texel = swizzle.before_store(self.stored(wave, lane, context.kernel.generation));
+        let Some(address) = address else { return Ok(()) };
+        scalar_cache::global_write(wave, context, address, format.bytes().into());
         // SAFETY: the caller's promise.
-        address.map_or(Ok(()), |address| unsafe { format.store(address, texel) })
+        unsafe { format.store(address, texel) }
     }
 
     /// A descriptor of zeros gives zeros and takes nothing.
@@ -147,9 +151,7 @@ pub fn image(wave: &mut Wave, op: &Op, context: &mut Context) -> Step {
             let level = access.level.map_or(0, |part| part.integer(wave, lane));
             let address = image.levels.get(level as usize).and_then(|l| image.address(l, at));
             // SAFETY: the host vouched for the image's span.
-            unsafe {
-                access.transfer(wave, lane, address, (image.format, image.swizzle, generation))
-            }
+            unsafe { access.transfer(wave, context, lane, address, (image.format, image.swizzle)) }
         });
     }
     if image.shape != access.shape {
@@ -201,7 +203,7 @@ pub fn formatted_buffer(wave: &mut Wave, op: &Op, context: &mut Context) -> Step
             context.require(address, bytes, access.access())?;
         }
         // SAFETY: the host vouched for the texel.
-        unsafe { access.transfer(wave, lane, address, (format, swizzle, generation)) }?;
+        unsafe { access.transfer(wave, context, lane, address, (format, swizzle)) }?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use super::simd::{Simd, load_lane, store_lane};
 use super::{Context, Step};
+use crate::check::scalar_cache;
 use crate::float::Mode;
 use crate::kernel::MAX_LDS;
 use crate::semantics::atomic::Atomic;
@@ -83,6 +84,9 @@ pub fn global<S: Simd>(
     {
         return scattered(wave, context, transfer, base, &offsets, mask);
     }
+    if context.kernel.check && transfer.kind == Kind::Store {
+        scalar_cache::global_store(wave, context, (base, &offsets, mask), transfer.bytes.into());
+    }
     // SAFETY: the host vouched for all bytes from the least offset to past the greatest.
     unsafe { copy::<S>(wave, transfer, base as *mut u8, &offsets, mask, (least, greatest)) };
     Ok(())
@@ -123,6 +127,7 @@ pub fn global_lane(
             return Err(FaultKind::Check(text).into());
         }
     }
+    scalar_cache::global_lane(wave, context, transfer, address);
     // SAFETY: the host vouched for the bytes, and an atomic is aligned.
     unsafe { one_lane(wave, transfer, address as *mut u8, lane, true) };
     Ok(())
@@ -175,6 +180,7 @@ pub fn lds<S: Simd>(
     let (least, greatest) = extent::<S>(&mut offsets, mask);
     let fits = greatest as usize + usize::from(transfer.bytes) <= size_of_val(&*context.shared.lds);
     if context.shared.races.is_some() {
+        wave.may_know_of_stores = true;
         crate::check::lds_access::<S>(wave, context, transfer, offsets, mask)?;
     }
     if transfer.kind == Kind::Atomic || !fits {

@@ -112,6 +112,9 @@ impl Builder {
     }
 
     fn leave(&mut self, exit: Exit) -> Lowered {
+        if matches!(exit, Exit::Barrier { waits: true, .. }) {
+            self.may_learn_of_stores();
+        }
         self.exit = Some(exit);
         Some(())
     }

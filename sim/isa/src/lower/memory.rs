@@ -4,7 +4,7 @@ use super::cross_lane::swizzle_source;
 use super::operands::Value;
 use super::{Builder, Lowered};
 use crate::Generation;
-use crate::check::{Counter, Registers};
+use crate::check::{Counter, Registers, scalar_cache};
 use crate::decode::{Buffer, DataShare, Flat, M0, Operand, ScalarLoad, Segment};
 use crate::exec::address::{self, Addressing};
 use crate::exec::cross_lane::{self, Shuffle};
@@ -104,6 +104,10 @@ impl Builder {
                 });
                 return self.deliver_scalars(fields.dst, 2, clock);
             }
+            "dcache_inv" if self.variant.check => {
+                self.ops.push(Op::new(scalar_cache::invalidate_scalar_cache));
+                return Some(());
+            }
             "gl1_inv" | "dcache_inv" => return Some(()),
             _ if name.contains("prefetch") || name.starts_with("atc_probe") => return Some(()),
             _ => {}
@@ -117,8 +121,12 @@ impl Builder {
         );
         let offset = Source::slot(self.sgprs(fields.scalar_offset, 1)?);
         let dst = self.scalar_load_target(fields.dst, form.dwords())?;
+        if fields.coherent {
+            self.may_learn_of_stores();
+        }
         self.ops.push(Op {
             dst: dst.into(),
+            inverts_flag: self.variant.check && !fields.coherent,
             low: [base.low, offset, Source::constant(fields.offset as u32)],
             high: [base.high, Source::ZERO, Source::constant(form.bytes.into())],
             ..Op::new(if through_buffer.is_some() {
@@ -183,10 +191,10 @@ impl Builder {
         let Form { kind, bytes, signed, .. } = *form;
         let atomic = form.atomic.map(|atomic| (atomic, mode));
         let transfer = Transfer { kind, bytes, signed, half: self.half, dst, data, atomic };
-        // Only the general handlers look for races.
-        let may_race = self.variant.check && access.addressing == Addressing::Lds;
+        // Only the general handlers look for races, and note what is written.
+        let is_watched = access.addressing == Addressing::Lds || kind != Kind::Load;
         let direct = direct::handler(access.addressing, &transfer)
-            .filter(|_| self.variant.fast && !may_race);
+            .filter(|_| self.variant.fast && !(self.variant.check && is_watched));
         self.ops.push(Op {
             exec: self.exec,
             low: [access.vector.low, access.scalar.low, Source::constant(access.offset as u32)],
@@ -212,7 +220,22 @@ impl Builder {
     fn order_memory(&mut self) -> Lowered {
         self.counters.wait += 1;
         self.ops.push(Op::new(system::order_memory));
+        self.may_learn_of_stores();
         Some(())
+    }
+
+    /// Notes an access that sees what other work-groups write.
+    fn note_polling(&mut self, form: &Form, coherent: bool) {
+        if form.writes_registers() && (coherent || form.kind == Kind::Atomic) {
+            self.polls = true;
+            self.may_learn_of_stores();
+        }
+    }
+
+    pub(super) fn may_learn_of_stores(&mut self) {
+        if self.variant.check {
+            self.ops.push(Op::new(scalar_cache::may_learn_of_stores));
+        }
     }
 
     pub(super) fn flat(&mut self, name: &str, fields: &Flat) -> Lowered {
@@ -232,7 +255,7 @@ impl Builder {
         } else {
             &mut self.counters.vmem
         } += 1;
-        self.polls |= form.writes_registers() && (fields.coherent || form.kind == Kind::Atomic);
+        self.note_polling(&form, fields.coherent);
         let counters = [Counter::Load, Counter::Lds];
         self.expect(
             &form,
@@ -275,7 +298,7 @@ impl Builder {
         // The first four SGPRs are where RDNA 2's calling convention keeps the scratch resource.
         let is_scratch = self.generation == Generation::Rdna2 && fields.resource == 0;
         *if is_scratch { &mut self.counters.scratch } else { &mut self.counters.vmem } += 1;
-        self.polls |= form.writes_registers() && (fields.coherent || form.kind == Kind::Atomic);
+        self.note_polling(&form, fields.coherent);
         self.expect(&form, fields.data, &[Counter::Load]);
         let low = Source::slot(self.sgprs(fields.resource, 4)?);
         let scalar = Value { low, high: self.uniform(fields.scalar_offset, Type::B32)?.low };

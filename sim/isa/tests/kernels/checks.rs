@@ -73,6 +73,51 @@ fn lds_races_are_reported() {
 
 #[test]
 #[rustfmt::skip]
+fn scalar_loads_of_what_the_dispatch_wrote_are_reported() {
+    const STALE: &str = "the scalar cache may hold the old value";
+    // Wave 1 writes, and wave 0 loads.
+    let across = |write: &str, between: &str, load: &str| format!(
+        "s_cmp_eq_u32 s3, 0; s_cbranch_scc1 1f; {write}; s_waitcnt 0; s_barrier; s_endpgm; 1: {between}; {load}"
+    );
+    let store = "global_store_b32 v2, v0, s[0:1] offset:64";
+    let load = "s_load_b32 s8, s[0:1], 64";
+    let cases = [
+        format!("{store}; s_load_b32 s8, s[0:1], {{64|68}}"),
+        format!("{store}; s_load_b128 s[8:11], s[0:1], {{52|48}}"),
+        format!("{store}; {load} {{|glc}}"),
+        format!("{store}; {{s_nop 0|s_mov_b32 exec_lo, 0}}; {load}"),
+        format!("s_barrier; {{{store}; s_nop 0|s_nop 0}}; {load}; s_waitcnt 0; s_barrier; {store}"),
+        format!("global_store_b8 v2, v0, s[0:1] offset:{{67|68}}; {load}"),
+        "v_and_b32 v1, 124, v1; global_store_b32 v1, v0, s[0:1] offset:4; s_load_b32 s8, s[0:1], {128|132}".into(),
+        "v_and_b32 v1, 120, v1; global_store_b32 v1, v0, s[0:1]; s_load_b32 s8, s[0:1], {64|68}".into(),
+        "s_mov_b32 s2, 256; s_mov_b32 s3, 0x31016000; buffer_store_b32 v0, off, s[0:3], 0 offset:64; s_buffer_load_b32 s8, s[0:3], {64|60}".into(),
+        across(store, "s_barrier; buffer_gl0_inv; buffer_gl1_inv", "s_load_b32 s8, s[0:1], {64|60}"),
+        across(store, "{s_dcache_inv; s_barrier|s_barrier; s_dcache_inv}; s_waitcnt 0", load),
+        across("global_atomic_{add_u32 v2, v0|cmpswap_b32 v2, v[0:1]}, s[0:1] offset:64", "s_barrier", load),
+        // Until the wave has seen a flag, it could as well have come first.
+        across(store, "s_mov_b32 s9, 2000; 2: s_sub_u32 s9, s9, 1; s_cbranch_scc0 2b; global_load_b32 v4, v2, s[0:1] {glc|}", load),
+    ];
+    catches("gfx1100", TWO_WAVES, &cases.each_ref().map(|body| (body.as_str(), STALE)));
+    catches("gfx1030", TWO_WAVES, &[("global_store_dword v2, v0, s[0:1]; s_load_dword s8, s[0:1], 0 {|glc dlc}", STALE)]);
+    catches("gfx1201", TWO_WAVES, &[
+        (&format!("{store}; {load} {{|scope:SCOPE_DEV}}"), STALE),
+        (&format!("{store}; s_load_u8 s8, s[0:1], {{67|63}}"), STALE),
+    ]);
+}
+
+#[test]
+fn a_stale_scalar_load_names_the_byte_that_another_work_group_wrote() {
+    let body = "s_cmp_eq_u32 s2, 0; s_cbranch_scc0 1f; global_store_b8 v2, v0, s[0:1] offset:6; s_endpgm; \
+                1: buffer_gl1_inv; s_load_b64 s[8:9], s[0:1], 0";
+    let mut memory = [0u32; 2];
+    let module = kernels("gfx1100", false, &[source(body)]);
+    let fault = module.run("k0", Setup::new(64, 32).checked(), &mut memory).unwrap_err();
+    let address = format!("address {:#x},", memory.as_ptr().addr() + 6);
+    assert!(fault.to_string().contains(&address) && fault.workgroup == [1, 0, 0], "{fault}");
+}
+
+#[test]
+#[rustfmt::skip]
 fn the_descriptor_is_the_limit() {
     catches("gfx1100", TWO_WAVES, &[
         ("v_mov_b32 v{48|47}, 0", "uses v48, but the kernel has 48 VGPRs"),
