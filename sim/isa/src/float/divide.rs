@@ -1,7 +1,8 @@
 //! The three steps that make a correctly rounded division out of a reciprocal.
 //!
 //! The manuals' pseudo-code scales a huge denominator up, and scales the quotient back in one
-//! direction only, so it cannot divide. These follow the manuals' cases and stated purpose.
+//! direction only, so it cannot divide. These follow the manuals' cases and stated purpose, and
+//! results recorded on RDNA 3 where those differ.
 
 use super::{Exact, Float, Format, Mode, power_of_two, round, scaled_fma};
 
@@ -18,10 +19,12 @@ pub fn scale<T: Float>(value: T, denominator: T, numerator: T) -> (T, bool) {
     let smallest_normal = T::of_bits(1 << T::FORMAT.fraction_bits).widen();
     let (d, n) = (denominator.widen().abs(), numerator.widen().abs());
     let (up, down) = (power_of_two(step::<T>()), power_of_two(-step::<T>()));
-    let huge_quotient = numerator.exponent_field() - denominator.exponent_field() >= huge_ratio;
+    let ratio = numerator.exponent_field() - denominator.exponent_field();
+    let huge_quotient = ratio >= huge_ratio;
     let tiny_denominator = d < smallest_normal;
     let huge_denominator = d > 1.0 / smallest_normal;
-    let tiny_quotient = n * (1.0 / smallest_normal) < d;
+    // Hardware also counts a quotient that only the fractions keep from being subnormal.
+    let tiny_quotient = (n * (1.0 / smallest_normal) < d) | (ratio <= 1 - T::FORMAT.bias());
     let only = |operand: T, factor: f64| if value == operand { factor } else { 1.0 };
     let mut factor = if numerator.exponent_field() <= tiny_field { up } else { 1.0 };
     factor = if tiny_quotient { only(numerator, up) } else { factor };
@@ -31,15 +34,16 @@ pub fn scale<T: Float>(value: T, denominator: T, numerator: T) -> (T, bool) {
     factor = if huge_quotient { only(denominator, up) } else { factor };
     let zero = (d == 0.0) | (n == 0.0);
     let scaled = value.mul_nearest(T::narrow(if zero { f64::NAN } else { factor }));
-    (scaled, !zero & (huge_quotient | tiny_quotient & !tiny_denominator))
+    (scaled, zero | huge_quotient | tiny_quotient & !tiny_denominator)
 }
 
+/// With `rescale`, it scales up if the quotient so far is 2 or more, and otherwise down.
 #[inline(always)]
 pub fn fmas<T: Float>(a: T, b: T, quotient: T, rescale: bool, mode: Mode) -> T {
     if !rescale {
         return super::fma(a, b, quotient, mode);
     }
-    let large = quotient.exponent_field() >= T::FORMAT.bias();
+    let large = quotient.exponent_field() > T::FORMAT.bias();
     scaled_fma(a, b, quotient, if large { step::<T>() } else { -step::<T>() }, mode)
 }
 

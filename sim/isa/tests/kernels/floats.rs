@@ -5,7 +5,7 @@ use crate::llvm::Random;
 use std::f64::consts::TAU;
 
 /// Runs `body` on operands in `v[4:5]`, `v[6:7]` and `v[8:9]`, for a result in `v[10:11]`.
-fn module(bodies: impl IntoIterator<Item = String>) -> Module {
+pub fn module(bodies: impl IntoIterator<Item = String>) -> Module {
     let wrap = |body| {
         format!(
             "v_lshl_add_u32 v0, s2, 6, v0\nv_lshlrev_b32 v0, 5, v0\nglobal_load_b128 v[4:7], v0, s[0:1]
@@ -17,7 +17,7 @@ fn module(bodies: impl IntoIterator<Item = String>) -> Module {
 }
 
 /// Both interpreters' results, which must be the same.
-fn run(module: &Module, index: usize, operands: &[[u64; 3]]) -> Vec<u64> {
+pub fn run(module: &Module, index: usize, operands: &[[u64; 3]]) -> Vec<u64> {
     let [fast, portable] = Setup::new(operands.len() as u32, 64).both_ways().map(|setup| {
         let mut memory: Vec<_> = operands.iter().map(|&[a, b, c]| [a, b, c, 0]).collect();
         module.run(&format!("k{index}"), setup, &mut memory).unwrap();

@@ -2,6 +2,7 @@
 
 mod checks;
 mod compiled;
+mod division;
 mod floats;
 mod harness;
 mod instructions;
