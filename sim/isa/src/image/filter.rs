@@ -142,7 +142,12 @@ impl<'a> Unit<'a> {
     /// In texels.
     fn position(&self, level: &Level, lookup: &Lookup, axis: usize) -> f64 {
         const FAR: f64 = (1u64 << 40) as f64;
-        let position = lookup.coordinates[axis] * self.scale(level, axis);
+        let coordinate = match self.sampler.edges[axis] {
+            // Both repeat after 2, and the remainder is exact.
+            Edge::Wrap | Edge::Mirror => lookup.coordinates[axis] % 2.0,
+            Edge::Clamp | Edge::Border => lookup.coordinates[axis],
+        };
+        let position = coordinate * self.scale(level, axis);
         let position = if position.is_nan() { 0.0 } else { position.clamp(-FAR, FAR) };
         position + lookup.offset[axis] as f64
     }

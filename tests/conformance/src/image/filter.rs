@@ -117,12 +117,22 @@ impl Texture {
         Some(self.fetch(level, at, channel))
     }
 
+    /// A coordinate that means the same, and is small enough to count texels from.
+    fn within_reach(&self, place: Place, axis: usize) -> f64 {
+        match self.description.addressMode[axis] {
+            CU_TR_ADDRESS_MODE_WRAP | CU_TR_ADDRESS_MODE_MIRROR if self.is_normalised() => {
+                place.coordinates[axis].rem_euclid(2.0)
+            }
+            _ => place.coordinates[axis].clamp(-1e9, 1e9),
+        }
+    }
+
     /// The texel that holds the place less `shift`, and how far into that texel it is.
     fn locate(&self, level: usize, place: Place, shift: f64) -> ([i64; 3], [f64; 3]) {
         let (mut first, mut fractions) = ([0, 0, place.slice as i64], [0.0; 3]);
         for axis in 0..self.image.geometry.axes {
             let scale = if self.is_normalised() { self.image.levels[level].size[axis] } else { 1 };
-            let position = place.coordinates[axis] * scale as f64 - shift;
+            let position = self.within_reach(place, axis) * scale as f64 - shift;
             first[axis] = position.floor() as i64 + place.offset[axis];
             fractions[axis] = position - position.floor();
         }
@@ -136,7 +146,10 @@ impl Texture {
     fn in_level(&self, level: usize, place: Place, channel: usize) -> Option<f64> {
         if !self.is_linear() {
             let (at, fractions) = self.locate(level, place, 0.0);
-            // Coordinates that need no scaling are exact.
+            // Coordinates that need no scaling are exact, and so are whole ones.
+            let is_whole = |axis: usize| place.coordinates[axis].fract() == 0.0;
+            let fractions =
+                [0, 1, 2].map(|axis| if is_whole(axis) { 0.5 } else { fractions[axis] });
             let is_certain = self.is_clear(fractions) || !self.is_normalised();
             return self.texel(level, at, channel).filter(|_| is_certain);
         }

@@ -223,6 +223,9 @@ impl Form {
         let mut given = [0.0; 3];
         for axis in 0..geometry.coordinates() {
             let fraction = if rng.bool() { rng.f64() } else { 5.0 * rng.f64() - 2.0 };
+            // A gradient would be lost beside a huge coordinate.
+            let is_huge = !geometry.is_cube && !self.has("grad") && rng.u8(..16) == 0;
+            let fraction = if is_huge { fraction * 2_f64.powi(rng.i32(40..110)) } else { fraction };
             let texels = fraction * size[axis] as f64;
             given[axis] = real(
                 axis,
