@@ -1,7 +1,7 @@
 //! Special registers.
 
 use ptx::ir::{Axis, ReservedShared, Special};
-use zluda_protocol::Binding;
+use zluda_protocol::{Binding, CYCLE_FRACTION_BITS, NANOSECONDS_PER_TICK};
 
 use super::frame::Frame;
 use super::warp::{self, WARP_SIZE};
@@ -12,9 +12,6 @@ use crate::llvm::{Ir, Value};
 const BLOCK_COUNTS: i64 = 0;
 const GROUP_SIZES: i64 = 12;
 const DYNAMIC_SHARED_SIZE: i64 = 120;
-
-/// The real-time counter of every RDNA chip runs at 100 MHz.
-const NANOSECONDS_PER_TICK: u32 = 10;
 
 /// What a work-group processor holds.
 const WARPS_PER_MULTIPROCESSOR: u32 = 64;
@@ -46,12 +43,10 @@ impl<'a> Frame<'a> {
             Special::LaneMaskLe => (own_lane() << 1) - 1,
             Special::LaneMaskGe => -own_lane(),
             Special::LaneMaskGt => -(own_lane() << 1),
-            // RDNA 3's cycle counter wraps after 20 bits, which would hang a timed loop. So the
-            // clock is the real-time counter, scaled to a nominal 1 GHz.
-            Special::Clock | Special::Clock64 | Special::GlobalTimer | Special::GlobalTimerLo => {
-                ticks() * NANOSECONDS_PER_TICK
-            }
-            Special::ClockHi | Special::GlobalTimerHi => (ticks() * NANOSECONDS_PER_TICK) >> 32,
+            Special::Clock | Special::Clock64 => self.cycles(ticks()),
+            Special::ClockHi => self.cycles(ticks()) >> 32,
+            Special::GlobalTimer | Special::GlobalTimerLo => ticks() * NANOSECONDS_PER_TICK,
+            Special::GlobalTimerHi => (ticks() * NANOSECONDS_PER_TICK) >> 32,
             Special::DynamicSmemSize | Special::AggrSmemSize | Special::TotalSmemSize
                 if self.window.is_some() =>
             {
@@ -77,6 +72,13 @@ impl<'a> Frame<'a> {
             // The manual leaves the counters undefined, and no graph is launched from a kernel.
             Special::Pm(_) | Special::Pm64(_) | Special::CurrentGraphExec => ir.int(64).constant(0),
         })
+    }
+
+    /// RDNA 3's cycle counter wraps after 20 bits, which would hang a timed loop. So the clock is
+    /// the real-time counter, scaled to the rate that the device reports.
+    fn cycles(&self, ticks: Value<'a>) -> Value<'a> {
+        let rate = self.context.symbols.bound(&Binding::CyclesPerTick).to_address(64);
+        ((ticks.to_unsigned(128) * rate.to_unsigned(128)) >> CYCLE_FRACTION_BITS).to_unsigned(64)
     }
 
     fn dynamic_shared_size(&self) -> Value<'a> {

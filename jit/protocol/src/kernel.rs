@@ -38,6 +38,8 @@ pub enum Binding {
     PrintCursor,
     /// Not an address: how many multiprocessors the device has.
     Multiprocessors,
+    /// Not an address: the [`cycles_per_tick`] of the clock rate that the device reports.
+    CyclesPerTick,
     /// The context's [`Heap`], in device memory.
     Heap,
     /// [`WIDE_ATOMIC_LOCKS`] zeroed `u32`s in device memory, which guard 128-bit atomics.
@@ -60,6 +62,16 @@ impl SharedWindows {
     /// A launch must not let more blocks than this be resident: one that waited for a window could
     /// keep another from ever finishing.
     pub const PER_MULTIPROCESSOR: u32 = 2;
+}
+
+/// The real-time counter of every RDNA chip runs at 100 MHz.
+pub const NANOSECONDS_PER_TICK: u32 = 10;
+
+pub const CYCLE_FRACTION_BITS: u32 = 32;
+
+/// The cycles of a clock in one tick of the real-time counter, in fixed point.
+pub fn cycles_per_tick(kilohertz: u32) -> u64 {
+    (u64::from(kilohertz) << CYCLE_FRACTION_BITS) / u64::from(1_000_000 / NANOSECONDS_PER_TICK)
 }
 
 pub const WIDE_ATOMIC_LOCKS: u32 = 1024;

@@ -15,8 +15,8 @@ pub use detach::{DETACH_ARGUMENT, detach};
 pub use frame::{receive, send};
 pub use image::{ImageKind, ImageRecord};
 pub use kernel::{
-    Binding, BindingSlot, CompiledKernel, Fault, FaultRecord, Heap, SharedWindows,
-    WIDE_ATOMIC_LOCKS,
+    Binding, BindingSlot, CYCLE_FRACTION_BITS, CompiledKernel, Fault, FaultRecord, Heap,
+    NANOSECONDS_PER_TICK, SharedWindows, WIDE_ATOMIC_LOCKS, cycles_per_tick,
 };
 pub use message::{
     Emit, Failure, FailureKind, Options, Refusal, Request, Response, SharedMemory, Source, Threads,

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use hip_sys::{hipFunction_attribute, hipFunction_t, ihipModule_t, ihipModuleSymbol_t};
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
-use zluda_jit::protocol::{Binding, CompiledKernel, Options, SharedMemory};
+use zluda_jit::protocol::{Binding, CompiledKernel, Options, SharedMemory, cycles_per_tick};
 
 use super::device::Device;
 use super::driver::hip;
@@ -195,6 +195,7 @@ impl Function {
                 Binding::PrintRing => print_buffers()?.ring.address(),
                 Binding::PrintCursor => print_buffers()?.cursor.address(),
                 Binding::Multiprocessors => context.device.properties.multiProcessorCount as u64,
+                Binding::CyclesPerTick => cycles_per_tick(context.device.properties.clockRate as _),
                 Binding::GridWorkspace => grid_workspace,
                 Binding::SharedWindows => context.shared_windows.address(context.device)?,
                 Binding::Heap => context.heap.address(context.device, limits.heap_size)?,
