@@ -11,8 +11,9 @@ use crate::divergence::Schedule;
 pub fn define<'a>(context: &'a Context<'a>, id: FunctionId) -> Result<(), Box<Diagnostic>> {
     let function = context.functions[&id];
     function.new_block().enter();
-    if let Some(lease) = context.lease.as_ref().filter(|_| id == context.unit.kernel) {
-        lease.take(&context.symbols);
+    if id == context.unit.kernel {
+        context.seat.iter().for_each(|seat| seat.take(context));
+        context.lease.iter().for_each(|lease| lease.take(&context.symbols));
     }
     let mut frame = Frame::new(context, id);
     if frame.is_kernel() {
@@ -29,7 +30,8 @@ pub fn define<'a>(context: &'a Context<'a>, id: FunctionId) -> Result<(), Box<Di
 fn define_kernel(mut frame: Frame) -> Result<(), Box<Diagnostic>> {
     let Frame { context, ir, .. } = frame;
     let schedule = context.plan.schedule;
-    let has_epilogue = context.counted_barriers.is_some() || context.lease.is_some();
+    let has_epilogue =
+        context.counted_barriers.is_some() || context.lease.is_some() || context.seat.is_some();
     context.counted_barriers.iter().for_each(|barriers| barriers.reset());
     if schedule == Schedule::Independent {
         define_scheduled(frame)?;
@@ -45,6 +47,7 @@ fn define_kernel(mut frame: Frame) -> Result<(), Box<Diagnostic>> {
     }
     context.counted_barriers.iter().for_each(|barriers| barriers.leave());
     context.lease.iter().for_each(|lease| lease.leave(&context.symbols));
+    context.seat.iter().for_each(|seat| seat.leave(context));
     ir.ret(None);
     Ok(())
 }

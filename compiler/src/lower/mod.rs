@@ -13,8 +13,10 @@ mod heap;
 mod image;
 mod instruction;
 mod integer;
+mod lease;
 mod matrix;
 mod memory;
+mod multiprocessor;
 mod print;
 mod routine;
 mod runtime;
@@ -34,10 +36,11 @@ use zluda_protocol::{Options, SharedMemory};
 
 use self::barrier::CountedBarriers;
 use self::float::Floats;
+use self::multiprocessor::Seat;
 use self::routine::Routine;
 use self::symbols::Symbols;
 use self::warp::Scheduler;
-use self::window::Lease;
+use self::window::WindowLease;
 use crate::denormals::Denormals;
 use crate::divergence::{Plan, Schedule};
 use crate::llvm::{Function, Ir, Type};
@@ -91,7 +94,9 @@ struct Context<'a> {
     routines: OnceCell<BTreeMap<FunctionId, Routine<'a>>>,
     counted_barriers: Option<CountedBarriers<'a>>,
     /// Present if shared memory is not on the chip.
-    lease: Option<Lease<'a>>,
+    lease: Option<WindowLease<'a>>,
+    /// Present if the unit reads `%smid`.
+    seat: Option<Seat<'a>>,
     symbols: Symbols<'a>,
     helpers: RefCell<BTreeMap<&'static str, Function<'a>>>,
 }
@@ -133,7 +138,8 @@ pub fn lower(ir: &Ir, unit: &Unit, options: Options) -> Result<(), Box<Diagnosti
         scheduler: OnceCell::new(),
         routines: OnceCell::new(),
         counted_barriers: CountedBarriers::of(ir, unit),
-        lease: (options.shared == SharedMemory::Global).then(|| Lease::new(ir)),
+        lease: (options.shared == SharedMemory::Global).then(|| WindowLease::new(ir)),
+        seat: Seat::of(ir, unit),
         symbols: Symbols::new(ir, unit),
         helpers: RefCell::default(),
     };
@@ -153,8 +159,8 @@ fn declare<'a>(
 ) -> Function<'a> {
     let ptx::Function { name, signature, .. } = &unit.module[id];
     let function = if id == unit.kernel {
-        let align = signature.params.iter().map(|param| param.align).max().unwrap_or(1);
-        ir.kernel(name, signature.param_bytes().into(), align)
+        let (size, align) = multiprocessor::argument_layout(unit, signature);
+        ir.kernel(name, size, align)
     } else {
         // The prefix keeps LLVM from taking a function named `sqrtf` for the C library's.
         ir.internal_function(&format!("ptx.{name}"), call::function_type(ir, signature, schedule))

@@ -61,9 +61,7 @@ impl<'a> Frame<'a> {
             }
             Special::ReservedShared(which) => self.reserved_shared(which),
             Special::NWarpId => ir.u32(WARPS_PER_MULTIPROCESSOR),
-            // The hardware's own numbers have gaps, and programs index by this one an array that
-            // has an entry for each multiprocessor.
-            Special::SmId => block_in_grid(ir) % self.multiprocessors(),
+            Special::SmId => self.context.seat.as_ref().expect("it reads %smid").multiprocessor(),
             Special::NSmId => self.multiprocessors(),
             Special::GridId => self.grid_id(),
             Special::EnvReg(1) => self.grid_workspace() >> 32,
@@ -127,9 +125,16 @@ fn grid_size(ir: &Ir, axis: Axis) -> Value<'_> {
     hidden_argument(ir, BLOCK_COUNTS + 4 * axis as i64, 32)
 }
 
-pub fn block_in_grid(ir: &Ir) -> Value<'_> {
-    let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| index(ir, "workgroup", axis));
-    (z * grid_size(ir, Axis::Y) + y) * grid_size(ir, Axis::X) + x
+pub fn block_in_grid(ir: &Ir, bits: u32) -> Value<'_> {
+    let size = |axis| grid_size(ir, axis).to_unsigned(bits);
+    let [x, y, z] =
+        [Axis::X, Axis::Y, Axis::Z].map(|axis| index(ir, "workgroup", axis).to_unsigned(bits));
+    (z * size(Axis::Y) + y) * size(Axis::X) + x
+}
+
+pub fn blocks_in_grid(ir: &Ir) -> Value<'_> {
+    let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| grid_size(ir, axis).to_unsigned(64));
+    x * y * z
 }
 
 fn index<'a>(ir: &'a Ir, of: &str, axis: Axis) -> Value<'a> {

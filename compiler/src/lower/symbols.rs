@@ -26,6 +26,7 @@ fn slot_name(binding: &Binding) -> String {
         Binding::Multiprocessors => "zluda.multiprocessors".to_owned(),
         Binding::CyclesPerTick => "zluda.cycles_per_tick".to_owned(),
         Binding::GridWorkspace => "zluda.grid_workspace".to_owned(),
+        Binding::SeatedBlocks => "zluda.seated_blocks".to_owned(),
         Binding::SharedWindows => "zluda.shared_windows".to_owned(),
         Binding::Heap => "zluda.heap".to_owned(),
         Binding::WideAtomicLocks => "zluda.wide_atomic_locks".to_owned(),
@@ -44,6 +45,7 @@ pub fn binding_of(symbol: &str) -> Option<Binding> {
         Binding::Heap,
         Binding::WideAtomicLocks,
         Binding::GridWorkspace,
+        Binding::SeatedBlocks,
         Binding::SharedWindows,
     ];
     variable.or_else(|| others.into_iter().find(|binding| slot_name(binding) == symbol))

@@ -6,36 +6,30 @@
 
 use zluda_protocol::{Binding, SharedWindows};
 
-use super::barrier::synchronise_block;
+use super::lease::Lease;
 use super::special;
 use super::symbols::Symbols;
-use crate::llvm::AtomicOp::LLVMAtomicRMWBinOpAdd;
 use crate::llvm::{AddressSpace, Ir, Ordering, Scope, Value};
 
 const OFFSET_MASK: u32 = SharedWindows::SIZE - 1;
 
-/// A block's claim on a window, which it keeps on the chip.
-pub struct Lease<'a> {
-    number: Value<'a>,
-    ended_threads: Value<'a>,
-}
+/// A block's claim on a window.
+pub struct WindowLease<'a>(Lease<'a>);
 
 /// The start of the block's window.
 #[derive(Clone, Copy)]
 pub struct Window<'a>(Value<'a>);
 
-impl<'a> Lease<'a> {
+impl<'a> WindowLease<'a> {
     pub fn new(ir: &'a Ir) -> Self {
-        let memory = ir.static_shared("zluda.window_lease", 8, 4);
-        Self { number: memory, ended_threads: memory.offset(4) }
+        Self(Lease::new(ir, "zluda.window_lease"))
     }
 
     /// For the start of the kernel.
     pub fn take(&self, symbols: &Symbols<'a>) {
-        let ir = self.number.ir();
-        ir.when(special::thread_in_block(ir).equals(0), || {
+        self.0.take(|ir| {
             let count = count(symbols);
-            let [number] = ir.repeat([special::block_in_grid(ir)], |[previous]| {
+            let [number] = ir.repeat([special::block_in_grid(ir, 32)], |[previous]| {
                 let number = (previous + 1) % count;
                 let (free, taken) = (ir.u32(0), ir.u32(1));
                 let found = lock(symbols, number).compare_and_swap(
@@ -46,33 +40,21 @@ impl<'a> Lease<'a> {
                 );
                 ([number], found.differs(free))
             });
-            self.number.store(number, 4);
-            self.ended_threads.store(ir.u32(0), 4);
+            number
         });
-        synchronise_block(ir);
     }
 
     pub fn window(&self, symbols: &Symbols<'a>) -> Window<'a> {
-        let start = self.number().to_unsigned(64) * SharedWindows::SIZE;
+        let start = self.0.number().to_unsigned(64) * SharedWindows::SIZE;
         Window(symbols.bound(&Binding::SharedWindows).advance(start))
     }
 
-    /// For the end of each thread. The last one gives the window back.
+    /// For the end of each thread.
     pub fn leave(&self, symbols: &Symbols<'a>) {
-        let ir = self.number.ir();
-        // No store of this block may land after one of the next.
-        ir.fence(Ordering::Release, Scope::Device);
-        let (order, among) = (Ordering::AcquireRelease, Scope::WorkGroup);
-        let ended = self.ended_threads.atomic(LLVMAtomicRMWBinOpAdd, ir.u32(1), order, among) + 1;
-        ir.when(ended.equals(special::threads_in_block(ir)), || {
-            let lock = lock(symbols, self.number());
+        self.0.leave(|ir| {
+            let lock = lock(symbols, self.0.number());
             lock.store(ir.u32(0), 4).atomic(Ordering::Release, Scope::Device);
         });
-    }
-
-    fn number(&self) -> Value<'a> {
-        let number = self.number.load(self.number.ir().int(32), 4).value();
-        number.apply("llvm.amdgcn.readfirstlane", &[])
     }
 }
 

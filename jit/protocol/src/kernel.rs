@@ -49,6 +49,25 @@ pub enum Binding {
     GridWorkspace,
     /// The first of the context's [`SharedWindows`].
     SharedWindows,
+    /// Zeroed `u32`s in device memory, which count the blocks that have each `%smid`. There is a row
+    /// for each occupancy, from 1. A kernel with this binding takes a [`Seating`].
+    SeatedBlocks,
+}
+
+/// What follows the parameters in the argument of a kernel that reads `%smid`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Seating {
+    /// The address of a zeroed `u64` that no other running launch has. The last block zeroes it again.
+    pub ended_blocks: u64,
+    /// The launch's occupancy: how many blocks may have one `%smid` at a time.
+    pub blocks_each: u64,
+}
+
+impl Seating {
+    pub fn offset_after(parameter_bytes: usize) -> usize {
+        parameter_bytes.next_multiple_of(align_of::<Self>())
+    }
 }
 
 /// Device memory that stands in for shared memory, for [`SharedMemory::Global`](crate::SharedMemory).

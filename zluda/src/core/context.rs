@@ -17,6 +17,7 @@ use super::heap::{KernelHeap, WideAtomicLocks, Windows};
 use super::local_storage::LocalStorage;
 use super::memory::{peer, pool};
 use super::print::Printer;
+use super::seating::Seats;
 use super::stream::StreamReserve;
 use super::{event, image, library, memory, module, stream, tolerate, unique_id};
 use crate::error::{Error, Result, ensure, valid};
@@ -36,6 +37,7 @@ pub struct Context {
     pub heap: KernelHeap,
     pub wide_atomic_locks: WideAtomicLocks,
     pub shared_windows: Windows,
+    pub(super) seats: Seats,
     pub images: image::object::Objects,
     pub settings: Mutex<Settings>,
     /// How many more calls of `cuCtxDetach` it survives.
@@ -130,6 +132,7 @@ impl Context {
             heap: KernelHeap::default(),
             wide_atomic_locks: WideAtomicLocks::default(),
             shared_windows: Windows::default(),
+            seats: Seats::default(),
             images: Default::default(),
             settings: Mutex::default(),
             attachments: 0.into(),
@@ -222,6 +225,7 @@ impl Context {
             memory::release_all(self);
             self.heap.release();
             self.shared_windows.release();
+            self.seats.release();
             pool::trim_to_thresholds(self.device);
         }
         peer::release_all(self);

@@ -44,6 +44,7 @@ pub struct Loaded {
     pub static_shared: u32,
     pub local: u32,
     pub registers: u32,
+    pub takes_seating: bool,
     /// For a kernel that can tell a cooperative launch from another: the copy that is told so.
     cooperating: Option<Box<Loaded>>,
     _workspace: Option<Block>,
@@ -174,6 +175,8 @@ impl Function {
             let copy = Loaded::new(self.bind_addresses(&compiled, workspace.address())?, &symbol)?;
             (loaded.cooperating, loaded._workspace) = (Some(copy.into()), Some(workspace));
         }
+        loaded.takes_seating =
+            compiled.bindings.iter().any(|slot| slot.binding == Binding::SeatedBlocks);
         let declaration = self.declaration();
         for bound in [declaration.max_threads, declaration.required_threads].into_iter().flatten() {
             loaded.max_threads =
@@ -197,6 +200,7 @@ impl Function {
                 Binding::Multiprocessors => context.device.properties.multiProcessorCount as u64,
                 Binding::CyclesPerTick => cycles_per_tick(context.device.properties.clockRate as _),
                 Binding::GridWorkspace => grid_workspace,
+                Binding::SeatedBlocks => context.seats.address(context.device)?,
                 Binding::SharedWindows => context.shared_windows.address(context.device)?,
                 Binding::Heap => context.heap.address(context.device, limits.heap_size)?,
                 Binding::WideAtomicLocks => context.wide_atomic_locks.address(context.device)?,
@@ -231,6 +235,7 @@ impl Loaded {
             static_shared: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             local: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             registers: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
+            takes_seating: false,
             cooperating: None,
             _workspace: None,
             _code: code,

@@ -5,11 +5,13 @@ use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use zluda_jit::protocol::Seating;
+
 use super::driver::hip;
 use super::function::{Function, Loaded};
 use super::operation::Operation;
 use super::stream::Queue;
-use super::{bad_access, cooperative};
+use super::{bad_access, cooperative, seating};
 use crate::error::{Error, Result, ensure, valid};
 
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -192,14 +194,19 @@ pub unsafe fn dispatch_raw(
     let Shape { grid: [gx, gy, gz], block: [bx, by, bz], cooperative, .. } = shape;
     let raw = if cooperative { loaded.cooperative() } else { loaded.raw() };
     // HIP may read padding after the last parameter, so both buffers leave room for it.
+    // The large one also has room for a seating.
     let (mut usual, mut large) = (MaybeUninit::<[u8; USUAL_PARAMETER_LIMIT]>::uninit(), None);
     let mut packed: *mut c_void = match declaration.param_size {
-        ..=USUAL_PARAMETER_LIMIT => usual.as_mut_ptr().cast(),
+        ..=USUAL_PARAMETER_LIMIT if !loaded.takes_seating => usual.as_mut_ptr().cast(),
         size => large.insert(vec![0_u8; size + USUAL_PARAMETER_LIMIT]).as_mut_ptr().cast(),
     };
     // SAFETY: the caller vouches for the parameters, which HIP copies. The objects are alive.
     unsafe {
         parameters.pack(declaration, packed.cast())?;
+        if loaded.takes_seating {
+            let place = packed.byte_add(Seating::offset_after(declaration.param_size));
+            place.cast::<Seating>().write_unaligned(seating::for_launch(function, shape, stream)?);
+        }
         let (hip, one) = (hip(), &raw mut packed);
         // The barrier is the kernel's own, so an ordinary launch serves where HIP has no other.
         if cooperative && function.device().properties.cooperativeLaunch != 0 {

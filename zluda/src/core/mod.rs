@@ -33,6 +33,7 @@ pub mod occupancy;
 pub mod operation;
 pub mod print;
 pub mod program;
+mod seating;
 pub mod stream;
 pub mod stream_value;
 pub mod variables;
