@@ -23,21 +23,18 @@ pub fn multiply<'a>(
 ) -> Sums<'a> {
     let first_column = Source::lane(lanes.quarter() << 3);
     let [a_element, b_element] = product.factors;
-    let significant = |register: Value<'a>| match a_element {
-        Element::TF32 => register & TF32_BITS,
-        _ => register,
-    };
+    let adder = Adder { target, factors: product.factors, mode: product.mode };
     for index in 0..a[0].len() {
-        let [a, b] =
-            [a, b].map(|factor| Vec::from_iter(factor.iter().map(|line| significant(line[index]))));
+        let [a, b] = [a, b].map(|factor| {
+            Vec::from_iter(factor.iter().map(|line| significant(line[index], a_element)))
+        });
         for quarter in 0..4 {
             let row = |&a| terms(broadcast_in_quad(a, quarter), a_element);
             let column = |b, lane| terms(first_column.plus(lane + quarter).read(b), b_element);
             let columns = Vec::from_iter(b.iter().map(|&b| [column(b, 0), column(b, 4)]));
             for (row, sums) in a.iter().map(row).zip(&mut sums) {
                 for (column, sum) in columns.iter().flatten().zip(sums.as_flattened_mut()) {
-                    let add = |sum, (&a, &b)| add_product(target, product, a, b, sum);
-                    *sum = row.iter().zip(column).fold(*sum, add);
+                    *sum = adder.add(&row, column, *sum);
                 }
             }
         }
@@ -45,8 +42,12 @@ pub fn multiply<'a>(
     sums
 }
 
-/// A register, cut into the pieces that [`add_product`] takes.
-fn terms(register: Value<'_>, element: Element) -> Vec<Value<'_>> {
+pub fn significant(register: Value<'_>, element: Element) -> Value<'_> {
+    if element == Element::TF32 { register & TF32_BITS } else { register }
+}
+
+/// A register, cut into the pieces that an [`Adder`] takes.
+pub fn terms(register: Value<'_>, element: Element) -> Vec<Value<'_>> {
     let nibbles = || [register, register >> 4].map(|bits| bits & 0x0f0f_0f0f);
     match element {
         Element::F16 => vec![halves(register)],
@@ -61,15 +62,28 @@ fn terms(register: Value<'_>, element: Element) -> Vec<Value<'_>> {
     }
 }
 
+/// How the products of terms join a sum.
+#[derive(Clone, Copy)]
+pub struct Adder {
+    pub target: Target,
+    pub factors: [Element; 2],
+    pub mode: ProductMode,
+}
+
+impl Adder {
+    pub fn add<'a>(self, a: &[Value<'a>], b: &[Value<'a>], sum: Value<'a>) -> Value<'a> {
+        a.iter().zip(b).fold(sum, |sum, (&a, &b)| add_product(self, a, b, sum))
+    }
+}
+
 fn add_product<'a>(
-    target: Target,
-    product: MatrixProduct,
+    Adder { target, factors, mode }: Adder,
     a: Value<'a>,
     b: Value<'a>,
     sum: Value<'a>,
 ) -> Value<'a> {
     let ir = a.ir();
-    match (product.mode, product.factors[0]) {
+    match (mode, factors[0]) {
         (ProductMode::And, _) => (a & b).apply("llvm.ctpop", &[]) + sum,
         (ProductMode::Xor, _) => (a ^ b).apply("llvm.ctpop", &[]) + sum,
         (ProductMode::Rounded(rounding), _) if rounding != Rounding::Nearest => {
@@ -82,7 +96,7 @@ fn add_product<'a>(
         (_, Element::F16) => ir.intrinsic("llvm.amdgcn.fdot2", &[], &[a, b, sum, ir.bool(false)]),
         _ if sum.ty().is_float() => a.fma(b, sum),
         _ => {
-            let signs = product.factors.map(Element::is_signed);
+            let signs = factors.map(Element::is_signed);
             integer::ternary(target, IntTernary::Dp4a, [a, b, sum], signs)
         }
     }

@@ -15,6 +15,7 @@ use ptx::ir::{
 use zluda_protocol::Target;
 
 use self::lanes::Lanes;
+use self::sparse::Sparse;
 use self::tiles::Tile;
 use self::wmma::Wmma;
 use super::Result;
@@ -36,23 +37,19 @@ impl<'a> Frame<'a> {
         let lanes = Lanes::new(self.ir);
         match op {
             MatrixOp::Multiply { product, d, a, b, c, sparsity } => {
-                let mut a = self.read_all(a)?;
-                if let Some(Sparsity { metadata, selector }) = *sparsity {
-                    a = sparse::expand(
-                        lanes,
-                        product.factors[0],
-                        &a,
-                        self.read(metadata)?,
-                        selector,
-                    );
+                let mut factors = [self.read_all(a)?, self.read_all(b)?];
+                let sparse = sparsity.map(|it| self.sparse(*product, it, &factors)).transpose()?;
+                if let Some(sparse) = &sparse {
+                    factors[0] = sparse.expand(lanes);
                 }
-                let factors = [a, self.read_all(b)?];
+                let (target, sparse) =
+                    (self.context.floats.target, sparse.filter(Sparse::has_floats));
                 let c = elements(&self.read_all(c)?, product.addend);
                 let sums = match product.mode {
                     ProductMode::QuadPairs(by_lines) => {
                         quad_pairs::multiply(lanes, *product, by_lines, factors, c)
                     }
-                    _ => multiply(self.context.floats.target, lanes, *product, factors, c),
+                    _ => multiply(target, lanes, *product, factors, sparse, c),
                 };
                 self.write_elements(d, sums, product.result);
             }
@@ -63,6 +60,16 @@ impl<'a> Frame<'a> {
             MatrixOp::Transpose { dst, a } => self.write(*dst, lanes.transpose(self.read(*a)?)),
         }
         Ok(())
+    }
+
+    fn sparse(
+        &self,
+        product: MatrixProduct,
+        Sparsity { metadata, selector }: Sparsity,
+        [a, b]: &[Vec<Value<'a>>; 2],
+    ) -> Result<Sparse<'a>> {
+        let (elements, metadata) = (product.factors, self.read(metadata)?);
+        Ok(Sparse { elements, kept: a.clone(), metadata, selector, b: vec![b.clone()] })
     }
 
     fn write_elements(&self, dst: &[Dest], mut sums: Vec<Value<'a>>, element: Element) {
@@ -88,11 +95,13 @@ fn elements<'a>(registers: &[Value<'a>], element: Element) -> Vec<Value<'a>> {
     registers.iter().flat_map(unpack).collect()
 }
 
+/// `sparse` has the factors as they were given, if `a` has had its zeros put back among floats.
 fn multiply<'a>(
     target: Target,
     lanes: Lanes<'a>,
     mut product: MatrixProduct,
     [a, b]: [Vec<Value<'a>>; 2],
+    sparse: Option<Sparse<'a>>,
     c: Vec<Value<'a>>,
 ) -> Vec<Value<'a>> {
     let MatrixProduct { shape, factors, addend, mode, .. } = product;
@@ -111,9 +120,10 @@ fn multiply<'a>(
     let adds_last = mode == ProductMode::Saturating || (has_wmma && addend == Element::F16);
     let start = if adds_last { vec![c[0].ty().constant(0); c.len()] } else { c.clone() };
     let start = arrange(accumulator, start.chunks(2).map(|pair| [pair[0], pair[1]]).collect());
-    let sums = match has_wmma {
-        true => multiply_in_tiles(product.factors, &a, &b, start),
-        false => dot::multiply(target, lanes, product, &a, &b, start),
+    let sums = match (has_wmma, sparse) {
+        (true, sparse) => multiply_in_tiles(product.factors, &a, &b, sparse, start),
+        (false, Some(sparse)) => sparse.multiply(target, lanes, start),
+        (false, None) => dot::multiply(target, lanes, product, &a, &b, start),
     };
     let finish = |(sum, c): (Value<'a>, Value<'a>)| match mode {
         ProductMode::Saturating => sum.apply("llvm.sadd.sat", &[c]),
@@ -127,6 +137,7 @@ fn multiply_in_tiles<'a>(
     elements: [Element; 2],
     a: &Factor<'a>,
     b: &Factor<'a>,
+    sparse: Option<Sparse<'a>>,
     mut sums: Sums<'a>,
 ) -> Sums<'a> {
     for (a, sums) in a.chunks(2).zip(sums.chunks_mut(2)) {
@@ -134,7 +145,8 @@ fn multiply_in_tiles<'a>(
             let places = (first..first + b.len())
                 .flat_map(|column| (0..2 * a.len()).map(move |at| (at / 2, column, at % 2)));
             let c = places.clone().map(|(row, column, at)| sums[row][column][at].to_bits());
-            let result = Tile { elements, a: a.to_vec(), b: b.to_vec(), c: c.collect() }.place();
+            let (a, b, sparse) = (a.to_vec(), b.to_vec(), sparse.clone());
+            let result = Tile { elements, a, b, c: c.collect(), sparse }.place();
             for ((row, column, at), field) in places.zip(0..) {
                 let sum = &mut sums[row][column][at];
                 *sum = result.field(field).bitcast(sum.ty());
@@ -153,10 +165,17 @@ fn arrange<T>(fragment: Fragment, runs: Vec<T>) -> Vec<Vec<T>> {
     lines
 }
 
+fn tiny_format(element: Element) -> Option<Tiny> {
+    match element {
+        Element::E4m3 => Tiny::in_pair(Type::E4m3x2),
+        Element::E5m2 => Tiny::in_pair(Type::E5m2x2),
+        _ => None,
+    }
+}
+
 /// Makes two registers of each. That reorders the terms of a sum, in the same way for A and B.
 fn widen_to_f16(factor: Factor<'_>, element: Element) -> Factor<'_> {
-    let pair = if element == Element::E4m3 { Type::E4m3x2 } else { Type::E5m2x2 };
-    let format = Tiny::in_pair(pair).expect("a pair of 8-bit floats");
+    let format = tiny_format(element).expect("8-bit floats");
     fn widen(format: Tiny, register: Value<'_>) -> [Value<'_>; 2] {
         let codes = register.ir().int(16).vector(2);
         [register, register >> 8].map(|bits| format.decode(bits.bitcast(codes)).to_packed())

@@ -1,43 +1,142 @@
-//! `mma.sp`, by putting the zeros back into A.
+//! `mma.sp`.
 //!
 //! Four bits of metadata place two units among four. A unit is a byte for factors of 8 bits or less,
 //! and otherwise 16 bits: a `tf32` is two.
+//!
+//! Putting the zeros back into A lets WMMA multiply it, but a zero makes a NaN of an infinity in B.
+//! So floats can also be multiplied by picking from B what the metadata names.
 
-use ptx::ir::Element;
+use ptx::ir::{Element, ProductMode};
+use zluda_protocol::Target;
 
-use super::lanes::{Lanes, broadcast_in_quad, permute_in_quad};
+use super::dot::{self, Adder};
+use super::lanes::{Lanes, Source, broadcast_in_quad, permute_in_quad};
+use super::{Factor, Sums, tiny_format};
 use crate::llvm::Value;
+use crate::lower::warp;
 
-/// The registers of the dense A, in which each of the sparse one's makes two.
-pub fn expand<'a>(
-    lanes: Lanes<'a>,
-    element: Element,
-    sparse: &[Value<'a>],
-    metadata: Value<'a>,
-    selector: u32,
-) -> Vec<Value<'a>> {
-    let (second_word, steps) = (lanes.bits(0, 1), sparse.len() as u32 / 2);
-    let mut dense = Vec::new();
-    for (step, registers) in (0..).zip(sparse.chunks(2)) {
-        let holder = selector * steps + step;
-        for half in 0..2 {
-            for (lower_rows, &register) in (0..).zip(registers) {
-                let kept = permute_in_quad(register, [0, 0, 1, 1].map(|lane| lane + 2 * half));
-                dense.push(if element.bits() <= 8 {
-                    // A lane has the metadata of one row.
-                    let row = broadcast_in_quad(metadata, 2 * holder + lower_rows);
+/// The factors of a sparse product.
+#[derive(Clone)]
+pub struct Sparse<'a> {
+    pub elements: [Element; 2],
+    /// The registers of A.
+    pub kept: Vec<Value<'a>>,
+    pub metadata: Value<'a>,
+    pub selector: u32,
+    pub b: Factor<'a>,
+}
+
+impl<'a> Sparse<'a> {
+    pub fn has_floats(&self) -> bool {
+        use Element::*;
+        matches!(self.elements[0], F16 | BF16 | TF32 | E4m3 | E5m2)
+    }
+
+    pub fn shares_a_with(&self, other: &Self) -> bool {
+        (self.elements, self.metadata, self.selector, &self.kept)
+            == (other.elements, other.metadata, other.selector, &other.kept)
+    }
+
+    /// The metadata for register `index` of A, in the lanes of its rows.
+    fn places(&self, index: usize) -> Value<'a> {
+        let (step, lower_rows) = (index as u32 / 2, index as u32 % 2);
+        let holder = self.selector * (self.kept.len() as u32 / 2) + step;
+        match self.elements[0].bits() {
+            // A lane has the metadata of one row.
+            ..=8 => broadcast_in_quad(self.metadata, 2 * holder + lower_rows),
+            // A lane has the metadata of two rows.
+            _ => broadcast_in_quad(self.metadata, holder) >> (16 * lower_rows),
+        }
+    }
+
+    /// The registers of the dense A, in which each of the sparse one's makes two.
+    pub fn expand(&self, lanes: Lanes<'a>) -> Vec<Value<'a>> {
+        let (second_word, mut dense) = (lanes.bits(0, 1), Vec::new());
+        for first in (0..self.kept.len()).step_by(2) {
+            for (half, index) in [(0, first), (0, first + 1), (1, first), (1, first + 1)] {
+                let sources = [0, 0, 1, 1].map(|lane| lane + 2 * half);
+                let (kept, row) = (permute_in_quad(self.kept[index], sources), self.places(index));
+                dense.push(if self.elements[0].bits() <= 8 {
                     let places = row >> ((lanes.quarter() + 4 * half) << 2);
                     spread(kept >> (second_word << 4), places, 8)
                 } else {
-                    // A lane has the metadata of two rows.
-                    let row = broadcast_in_quad(metadata, holder) >> (16 * lower_rows);
                     let places = row >> ((lanes.bits(1, 1) + 2 * half) << 2);
                     (spread(kept, places, 16) >> (second_word << 5).to_unsigned(64)).to_unsigned(32)
                 });
             }
         }
+        dense
     }
-    dense
+
+    /// Whether any lane has an infinity or a NaN of B.
+    pub fn has_non_finite(&self) -> Value<'a> {
+        // Adding the lowest of the bits that these values all have set carries into the sign.
+        let (set, lowest, signs): (u32, u32, u32) = match self.elements[1] {
+            Element::F16 => (0x7c00_7c00, 0x0400_0400, 0x8000_8000),
+            Element::BF16 => (0x7f80_7f80, 0x0080_0080, 0x8000_8000),
+            Element::E5m2 => (0x7c7c_7c7c, 0x0404_0404, 0x8080_8080),
+            Element::E4m3 => (0x7f7f_7f7f, 0x0101_0101, 0x8080_8080),
+            other => unreachable!("WMMA has no floats of {other:?}"),
+        };
+        let carries = self.b.iter().flatten().map(|&register| (register & set) + lowest);
+        let carries = carries.reduce(|all, next| all | next).expect("a register");
+        warp::ballot((carries & signs).differs(0)).differs(0)
+    }
+
+    /// Adds a product of floats to `sums`. Each sum takes only the elements of B that its row names.
+    pub fn multiply(&self, target: Target, lanes: Lanes<'a>, mut sums: Sums<'a>) -> Sums<'a> {
+        let ir = self.metadata.ir();
+        let element = if self.elements[0].bits() == 8 { Element::F16 } else { self.elements[0] };
+        let adder = Adder { target, factors: [element; 2], mode: ProductMode::Plain };
+        let first_column = Source::lane(lanes.quarter() << 3);
+        for (step, kept) in self.kept.chunks(2).enumerate() {
+            // The words of 16-bit units in one line, each with the quarter of the line that has it.
+            let line = |registers: &[Value<'a>], element| {
+                let widened = registers.iter().map(|&register| widen(register, element));
+                let by_quarters = |words: Vec<Value<'a>>| {
+                    (0..4).flat_map(move |quarter| words.clone().into_iter().zip([quarter; 2]))
+                };
+                Vec::from_iter(widened.flat_map(by_quarters))
+            };
+            let rows = [0, 1].map(|row| line(&kept[row..=row], self.elements[0]));
+            let places = [0, 1].map(|row| self.places(2 * step + row));
+            let blocks = self.b.iter().map(|b| line(&b[2 * step..][..2], self.elements[1]));
+            let blocks = Vec::from_iter(blocks);
+            for chunk in 0..rows[0].len() {
+                let column = |line: &[(Value<'a>, u32)], lane: u32| {
+                    [line[2 * chunk], line[2 * chunk + 1]]
+                        .map(|(word, quarter)| first_column.plus(lane + quarter).read(word))
+                };
+                let columns = blocks.iter().flat_map(|line| [column(line, 0), column(line, 4)]);
+                let columns = Vec::from_iter(columns);
+                for ((row, places), sums) in rows.iter().zip(places).zip(&mut sums) {
+                    let a = broadcast_in_quad(row[chunk].0, row[chunk].1);
+                    let bytes = bytes_of_units(places >> (4 * chunk as u32));
+                    for (&[low, high], sum) in columns.iter().zip(sums.as_flattened_mut()) {
+                        let b = ir.intrinsic("llvm.amdgcn.perm", &[], &[high, low, bytes]);
+                        let [a, b] = [a, b].map(|word| dot::terms(word, element));
+                        *sum = adder.add(&a, &b, *sum);
+                    }
+                }
+            }
+        }
+        sums
+    }
+}
+
+/// A register of 8-bit floats becomes two of `f16`, in order.
+fn widen(register: Value<'_>, element: Element) -> Vec<Value<'_>> {
+    let Some(format) = tiny_format(element) else {
+        return vec![dot::significant(register, element)];
+    };
+    let codes = register.ir().int(8).vector(2);
+    let pairs = [register, register >> 16].map(|bits| bits.to_unsigned(16).bitcast(codes));
+    pairs.map(|pair| format.decode(pair).to_packed()).into()
+}
+
+/// The selector with which a byte permute picks the two 16-bit units that `places` names.
+fn bytes_of_units(places: Value<'_>) -> Value<'_> {
+    ((places & 3) | (places & 12) << 14) * 0x0202 + 0x0100_0100
 }
 
 /// Four units of `bits` bits: the lowest two of `kept` where `places` says, and zeros.

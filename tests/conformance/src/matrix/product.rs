@@ -63,10 +63,24 @@ impl Inputs {
     }
 }
 
-/// `A * B + C`
-pub fn expected(form: &Form, inputs: Inputs, [a, b, c]: [&Matrix; 3]) -> Matrix<Lane> {
+/// Makes one element infinite, or a NaN if its format has no infinity.
+pub fn plant_infinity(matrix: &mut Matrix, ty: Type, rng: &mut Rng) {
+    if let Kind::Float(format) = ty.kind {
+        let (row, column) = (rng.usize(..matrix.len()), rng.usize(..matrix[0].len()));
+        let infinity = format.round_f64(f64::INFINITY, Rounding::NearestEven);
+        matrix[row][column] = infinity << (ty.lane_bits - format.width());
+    }
+}
+
+/// `A * B + C`, with a term only for each row and column of A that `takes_part`.
+pub fn expected(
+    form: &Form,
+    inputs: Inputs,
+    [a, b, c]: [&Matrix; 3],
+    takes_part: impl Fn(usize, usize) -> bool,
+) -> Matrix<Lane> {
     let element = |row: usize, column: usize| {
-        let terms = a[row].iter().zip(b).map(|(&a, b)| (a, b[column]));
+        let terms = (0..b.len()).filter(|&k| takes_part(row, k)).map(|k| (a[row][k], b[k][column]));
         match form.ty(0).kind {
             Kind::Float(format) => float(form, format, inputs, terms, c[row][column]),
             _ => integer(form, terms, c[row][column]),

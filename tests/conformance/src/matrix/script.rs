@@ -28,7 +28,7 @@ fn pick<T: Copy>(matrix: &Matrix<T>, places: Places) -> Vec<T> {
 /// A, B and C, and what D may be.
 fn problem(sheet: &mut Sheet, form: &Form, inputs: Inputs) -> ([Matrix; 3], Matrix<Lane>) {
     let given = [0, 1, 2].map(|i| inputs.matrix(form, ROLES[i], form.ty(i + 1), &mut sheet.data));
-    let d = product::expected(form, inputs, given.each_ref());
+    let d = product::expected(form, inputs, given.each_ref(), |_, _| true);
     (given, d)
 }
 
@@ -49,11 +49,13 @@ fn mma(sheet: &mut Sheet, form: &Form, inputs: Inputs) {
 }
 
 fn sparse_mma(sheet: &mut Sheet, form: &Form, inputs: Inputs) {
-    // The manual does not say whether an element that is left out makes a NaN of an infinity.
-    let inputs = if inputs == Inputs::NotFinite { Inputs::Random } else { inputs };
-    let ([mut a, b, c], _) = problem(sheet, form, inputs);
-    let stored = sparse::prune(form, &mut a, &mut sheet.choices, &mut sheet.data);
-    let d = product::expected(form, inputs, [&a, &b, &c]);
+    let ([a, mut b, c], _) = problem(sheet, form, inputs);
+    // It must reach only the rows that keep its factor. Among finite values, nothing hides it.
+    if matches!(inputs, Inputs::NotFinite | Inputs::OneTerm) {
+        product::plant_infinity(&mut b, form.ty(2), &mut sheet.data);
+    }
+    let stored = sparse::prune(form, &a, &mut sheet.choices, &mut sheet.data);
+    let d = product::expected(form, inputs, [&a, &b, &c], |row, k| stored.is_kept[row][k]);
     let halved = Shape { k: form.shape.k / 2, ..form.shape };
     let [a, b, c] = [(0, &stored.kept, halved), (1, &b, form.shape), (2, &c, form.shape)].map(
         |(index, matrix, shape)| {

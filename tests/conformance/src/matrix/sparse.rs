@@ -11,10 +11,12 @@ pub struct Sparse {
     /// Each lane's.
     pub metadata: Vec<u64>,
     pub selector: usize,
+    /// For each element of A, whether it is among the `kept`.
+    pub is_kept: Matrix<bool>,
 }
 
-/// Zeroes a random half of each chunk of `a`.
-pub fn prune(form: &Form, a: &mut Matrix, choices: &mut Rng, data: &mut Rng) -> Sparse {
+/// Keeps a random half of each chunk of `a`.
+pub fn prune(form: &Form, a: &Matrix, choices: &mut Rng, data: &mut Rng) -> Sparse {
     let bits = form.ty(1).lane_bits as usize;
     let chunk = match bits {
         32 => 2,
@@ -25,11 +27,12 @@ pub fn prune(form: &Form, a: &mut Matrix, choices: &mut Rng, data: &mut Rng) -> 
     let selector = choices.usize(..4 / threads);
     let mut metadata = Vec::from_iter((0..32).map(|_| u64::from(data.u32(..))));
     let mut kept = vec![Vec::new(); a.len()];
-    for (row, elements) in a.iter_mut().enumerate() {
-        for (number, elements) in elements.chunks_mut(chunk).enumerate() {
+    let mut is_kept = vec![Vec::new(); a.len()];
+    for (row, elements) in a.iter().enumerate() {
+        for (number, elements) in elements.chunks(chunk).enumerate() {
             let (code, columns) = pattern(form, chunk, data);
             kept[row].extend(columns.iter().map(|&column| elements[column]));
-            (0..chunk).filter(|column| !columns.contains(column)).for_each(|c| elements[c] = 0);
+            is_kept[row].extend((0..chunk).map(|column| columns.contains(&column)));
             let (thread, field) = match bits {
                 16 | 32 => (number / 4, number % 4 + row / 8 * 4),
                 _ => (number / 8 * 2 + row / 8, number % 8),
@@ -38,7 +41,7 @@ pub fn prune(form: &Form, a: &mut Matrix, choices: &mut Rng, data: &mut Rng) -> 
             *word = *word & !(15 << (4 * field)) | code << (4 * field);
         }
     }
-    Sparse { kept, metadata, selector }
+    Sparse { kept, metadata, selector, is_kept }
 }
 
 /// Four bits of metadata, and the columns of a chunk that they keep.

@@ -5,10 +5,12 @@
 //!
 //! - [`pairs`] makes one product of two narrow ones that share their A;
 //! - [`factors`] loads a factor again, straight into WMMA's layout;
-//! - [`sums`] leaves a result in that layout for as long as only products take it.
+//! - [`sums`] leaves a result in that layout for as long as only products take it;
+//! - [`non_finite`] gives a sparse product a second way, for a B with an infinity or a NaN.
 
 mod control;
 mod factors;
+mod non_finite;
 mod pairs;
 mod sums;
 
@@ -17,6 +19,7 @@ use ptx::ir::Element::{self, *};
 pub use factors::{mark_lines, mark_rows};
 
 use super::Factor;
+use super::sparse::Sparse;
 use crate::llvm::{Effect, Ir, Value};
 
 /// What [`resolve`] starts with. With the last two, a value leaves a loop only through a phi,
@@ -38,16 +41,19 @@ pub struct Tile<'a> {
     pub b: Factor<'a>,
     /// A lane's two elements of each block, with the blocks column by column.
     pub c: Vec<Value<'a>>,
+    /// The same factors, if A's zeros must not meet an infinity or a NaN.
+    pub sparse: Option<Sparse<'a>>,
 }
 
 impl<'a> Tile<'a> {
     /// Adds its placeholder, whose fields are the result in the order of `c`.
     pub fn place(&self) -> Value<'a> {
         let ir = self.c[0].ir();
-        let number = |element| ELEMENTS.iter().position(|it| *it == element).expect("WMMA's type");
         let [a, b] = self.elements.map(number);
-        let header = [a, b, self.a.len(), self.b.len()].map(|it| ir.u32(it as u32));
-        let arguments = [&header[..], &self.a.concat(), &self.b.concat(), &self.c].concat();
+        let sparse = self.sparse.as_ref().map_or(Vec::new(), sparse_arguments);
+        let header = [a, b, self.a.len(), self.b.len(), sparse.len()].map(|it| ir.u32(it as u32));
+        let arguments =
+            [&header[..], &sparse, &self.a.concat(), &self.b.concat(), &self.c].concat();
         let result = ir.structure(&vec![ir.int(32); self.c.len()]);
         ir.placeholder(PRODUCT, Effect::None, result, &arguments)
     }
@@ -55,7 +61,8 @@ impl<'a> Tile<'a> {
     fn of(placeholder: Value<'a>) -> Option<Self> {
         let arguments = placeholder.call_of(PRODUCT)?;
         let (header, registers) = arguments.split_first_chunk()?;
-        let [a, b, rows, columns] = header.map(|it| it.as_integer().expect("a constant") as usize);
+        let [a, b, rows, columns, sparse] = header.map(constant);
+        let (sparse, registers) = registers.split_at(sparse);
         let (factors, c) = registers.split_at(registers.len() - 2 * rows * columns);
         let mut blocks = factors.chunks(factors.len() / (rows + columns)).map(<[_]>::to_vec);
         Some(Self {
@@ -63,8 +70,36 @@ impl<'a> Tile<'a> {
             a: blocks.by_ref().take(rows).collect(),
             b: blocks.collect(),
             c: c.to_vec(),
+            sparse: sparse_of(sparse, columns),
         })
     }
+}
+
+fn number(element: Element) -> usize {
+    ELEMENTS.iter().position(|it| *it == element).expect("WMMA's type")
+}
+
+fn constant(value: Value) -> usize {
+    value.as_integer().expect("a constant") as usize
+}
+
+fn sparse_arguments<'a>(sparse: &Sparse<'a>) -> Vec<Value<'a>> {
+    let [a, b] = sparse.elements.map(|element| number(element) as u32);
+    let header = [a, b, sparse.selector].map(|it| sparse.metadata.ir().u32(it));
+    [&header[..], &[sparse.metadata], &sparse.kept, &sparse.b.concat()].concat()
+}
+
+/// A has as many registers as each of B's `columns` blocks.
+fn sparse_of<'a>(arguments: &[Value<'a>], columns: usize) -> Option<Sparse<'a>> {
+    let (&[a, b, selector, metadata], registers) = arguments.split_first_chunk()?;
+    let mut blocks = registers.chunks(registers.len() / (1 + columns)).map(<[_]>::to_vec);
+    Some(Sparse {
+        elements: [a, b].map(|it| ELEMENTS[constant(it)]),
+        kept: blocks.next()?,
+        metadata,
+        selector: constant(selector) as u32,
+        b: blocks.collect(),
+    })
 }
 
 fn has_placeholders(ir: &Ir) -> bool {

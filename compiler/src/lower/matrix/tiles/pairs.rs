@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::Tile;
 use crate::llvm::{Block, Effect, Value};
+use crate::lower::matrix::sparse::Sparse;
 
 /// The most products between two that are joined. The first one's operands stay in registers.
 const REACH: usize = 24;
@@ -36,7 +37,7 @@ fn find_mate<'a>(
             waiting.insert(next);
             dependents.push(next);
         } else if let Some(other) = Tile::of(next).filter(|_| !replaced.contains(&next)) {
-            if other.b.len() == 1 && other.elements == own.elements && other.a == own.a {
+            if other.b.len() == 1 && share_a(&own, &other) {
                 return Some((next, dependents));
             }
             passed += 1;
@@ -46,12 +47,22 @@ fn find_mate<'a>(
     None
 }
 
+fn share_a<'a>(one: &Tile<'a>, other: &Tile<'a>) -> bool {
+    let as_given = match (&one.sparse, &other.sparse) {
+        (Some(one), Some(other)) => one.shares_a_with(other),
+        (one, other) => one.is_none() && other.is_none(),
+    };
+    as_given && one.elements == other.elements && one.a == other.a
+}
+
 fn merge<'a>(halves: [Value<'a>; 2], dependents: &[Value<'a>]) {
     let [left, right] = halves.map(|half| Tile::of(half).expect("a product"));
     let count = left.c.len();
     halves[1].build_before();
-    let whole =
-        Tile { b: [left.b, right.b].concat(), c: [left.c, right.c].concat(), ..left }.place();
+    let sparse = (left.sparse.zip(right.sparse))
+        .map(|(left, right)| Sparse { b: [left.b, right.b].concat(), ..left });
+    let (b, c) = ([left.b, right.b].concat(), [left.c, right.c].concat());
+    let whole = Tile { b, c, sparse, ..left }.place();
     for (side, half) in halves.into_iter().enumerate() {
         for result in half.users() {
             let (_, index) = result.field_of().expect("a product is used only by its fields");

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use ptx::ir::Role;
 use zluda_protocol::Target;
 
-use super::Tile;
 use super::factors::Factors;
+use super::{Tile, non_finite};
 use crate::llvm::{Block, Opcode, Type, Value};
 use crate::lower::matrix::lanes::Lanes;
 use crate::lower::matrix::wmma::{Accumulator, Wmma};
@@ -173,7 +173,11 @@ impl<'a> Native<'a> {
         let c = self.sum(&c, wmma.sum_type(placeholder.ir()), placeholder);
         let a = self.factors.words(wmma, Role::A, &tile.a, placeholder);
         let b = self.factors.words(wmma, Role::B, &tile.b, placeholder);
-        *self.products.entry(placeholder).or_insert(wmma.multiply(a, b, c))
+        let result = match &tile.sparse {
+            Some(sparse) => non_finite::multiply(self.target, wmma, sparse, [a, b], c, placeholder),
+            None => wmma.multiply(a, b, c),
+        };
+        *self.products.entry(placeholder).or_insert(result)
     }
 }
 
