@@ -14,17 +14,20 @@ pub enum Counter {
     Load,
     /// LDS accesses, in order.
     Lds,
-    /// Scalar loads and messages, in any order.
+    /// Scalar loads, in any order.
     Scalar,
     /// RDNA 4's samples and gathers, in order. Before it, they count as loads.
     Sample,
+    /// Messages that return data, in order. They count with the scalar loads.
+    Message,
 }
 
-const COUNTERS: [(Counter, &str); 4] = [
+const COUNTERS: [(Counter, &str); 5] = [
     (Counter::Load, "a vector memory load"),
     (Counter::Lds, "an LDS access"),
     (Counter::Scalar, "a scalar load"),
     (Counter::Sample, "an image sample"),
+    (Counter::Message, "a message"),
 ];
 
 /// Hardware stalls a wave that has this many operations of one kind in flight.
@@ -83,13 +86,13 @@ pub struct Effects {
     /// Which counters it enters, as a bit for each.
     pub counters: u8,
     /// For each counter, how many operations may stay in flight.
-    pub waits: [Option<u8>; 4],
+    pub waits: [Option<u8>; COUNTERS.len()],
 }
 
 pub struct Waits {
-    queues: [VecDeque<Registers>; 4],
+    queues: [VecDeque<Registers>; COUNTERS.len()],
     /// For each cell, a byte for each counter: the loads in flight to it.
-    pending: [u32; Registers::CELLS],
+    pending: [u64; Registers::CELLS],
 }
 
 impl Default for Waits {
@@ -113,7 +116,7 @@ impl Waits {
 
     /// `ignored` masks the bytes of counters whose loads cannot overtake this access.
     #[inline(always)]
-    fn require_ready(&self, registers: Registers, ignored: u32) -> Step {
+    fn require_ready(&self, registers: Registers, ignored: u64) -> Step {
         match self.pending[registers.cells()].iter().position(|pending| pending & !ignored != 0) {
             Some(index) => self.report(registers, index, ignored),
             None => Ok(()),
@@ -121,7 +124,7 @@ impl Waits {
     }
 
     #[cold]
-    fn report(&self, registers: Registers, index: usize, ignored: u32) -> Step {
+    fn report(&self, registers: Registers, index: usize, ignored: u64) -> Step {
         let cells = &self.pending[registers.cells()];
         let cause = COUNTERS[(cells[index] & !ignored).trailing_zeros() as usize / 8].1;
         let name = registers.names().nth(index).unwrap_or_default();

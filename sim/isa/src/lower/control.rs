@@ -176,7 +176,7 @@ impl Builder {
             ("waitcnt" | "wait_idle", Generation::Rdna4) => Some(0),
             _ => None,
         };
-        self.effects.waits = [loads, lds, scalars, samples];
+        self.effects.waits = [loads, lds, scalars, samples, scalars];
         Some(())
     }
 
@@ -196,7 +196,9 @@ impl Builder {
             0x80 => Value::ZERO,
             _ => return None,
         };
-        self.deliver_scalars(fields.dst, dwords, value)
+        self.deliver_scalars(fields.dst, dwords, value)?;
+        self.effects.counters = 1 << Counter::Message as u8;
+        Some(())
     }
 
     pub(super) fn read_clock(&mut self, clock: crate::exec::Handler) -> Value {

@@ -176,7 +176,7 @@ impl Builder {
             is_new
         });
         self.checked[effects.loads.cells()].fill(false);
-        if effects.uses.is_empty() && effects.counters == 0 && effects.waits == [None; 4] {
+        if effects.uses.is_empty() && effects.counters == 0 && effects.waits == [None; _] {
             return;
         }
         let mut op = Op { detail: Detail::Effects(effects.into()), ..Op::new(check::check_waits) };

@@ -48,6 +48,8 @@ fn missing_waits_are_reported() {
         ("global_load_b32 v4, v1, s[0:1]; global_load_b32 v5, v1, s[0:1]; s_waitcnt vmcnt(1); v_mov_b32 v6, {v5|v4}", "v5 is used without a wait for a vector memory load"),
         ("ds_load_b64 v[4:5], v2; s_waitcnt {vmcnt|lgkmcnt}(0); s_branch 0; v_mov_b32 v5, 0", "v5 is used without a wait for an LDS access"),
         ("s_load_b32 s8, s[0:1], 0; s_load_b32 s9, s[0:1], 0; s_waitcnt lgkmcnt({1|0}); s_mov_b32 s10, s8", "s8 is used without a wait for a scalar load"),
+        ("s_sendmsg_rtn_b32 s8, 0x83; s_sendmsg_rtn_b32 s9, 0x83; s_waitcnt lgkmcnt(1); s_mov_b32 s10, {s9|s8}", "s9 is used without a wait for a message"),
+        ("s_sendmsg_rtn_b32 s8, 0x83; s_load_b32 s9, s[0:1], 0; s_waitcnt lgkmcnt({1|0}); s_mov_b32 s10, s8", "s8 is used"),
         ("v_mov_b32 v4, s0; v_mov_b32 v5, s1; flat_load_b32 v6, v[4:5]; s_waitcnt vmcnt(0) {|lgkmcnt(0)}; v_mov_b32 v7, v6", "v6 is used"),
         ("global_load_b32 v4, v1, s[0:1]; {ds_load_b32 v4, v1|global_load_b32 v4, v1, s[0:1]}", "v4 is used"),
         ("global_load_d16_hi_b16 v4, v1, s[0:1]; v_mov_b16 v5.l, v4.{h|l}", "v4 is used"),
