@@ -234,11 +234,15 @@ impl Ir {
 
     pub(super) fn limit_effects(&self, call: Value<'_>, memory: u64) {
         for (name, value) in [("memory", memory), ("nounwind", 0), ("willreturn", 0)] {
-            // SAFETY: a live call, and a value that the attribute can have.
-            unsafe {
-                let attribute = LLVMCreateEnumAttribute(self.context, kind(name), value);
-                LLVMAddCallSiteAttribute(call.raw, LLVMAttributeFunctionIndex, attribute);
-            }
+            self.mark_call(call, name, value);
+        }
+    }
+
+    pub(super) fn mark_call(&self, call: Value<'_>, name: &str, value: u64) {
+        // SAFETY: a live call, and a value that the attribute can have.
+        unsafe {
+            let attribute = LLVMCreateEnumAttribute(self.context, kind(name), value);
+            LLVMAddCallSiteAttribute(call.raw, LLVMAttributeFunctionIndex, attribute);
         }
     }
 

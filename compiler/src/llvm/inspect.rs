@@ -102,6 +102,10 @@ impl<'ir> Block<'ir> {
         all.map(|raw| self.ir.value(raw))
     }
 
+    pub fn phis(self) -> impl Iterator<Item = Value<'ir>> {
+        self.instructions().take_while(|it| it.opcode() == Some(Opcode::LLVMPHI))
+    }
+
     pub fn terminator(self) -> Value<'ir> {
         // SAFETY: a live block.
         let raw = unsafe { LLVMGetBasicBlockTerminator(self.raw) };
@@ -235,6 +239,26 @@ impl<'ir> Value<'ir> {
         unsafe { LLVMIsConstant(self.raw) != 0 }
     }
 
+    pub fn is_undefined(self) -> bool {
+        // SAFETY: a live handle.
+        unsafe { LLVMIsUndef(self.raw) != 0 }
+    }
+
+    /// The bits of a constant number of up to 64 bits, or of each such element of a constant vector.
+    pub fn constant_elements(self) -> impl Iterator<Item = u64> {
+        let count = if self.is_constant() { self.ty().lanes().unwrap_or(1) } else { 0 };
+        // SAFETY: a live constant, and an index below its length. The cast keeps the width.
+        (0..count).filter_map(move |index| unsafe {
+            let is_vector = self.ty().lanes().is_some();
+            let raw = if is_vector { LLVMGetAggregateElement(self.raw, index) } else { self.raw };
+            let is_number = !raw.is_null()
+                && !(LLVMIsAConstantInt(raw).is_null() && LLVMIsAConstantFP(raw).is_null());
+            (is_number && self.width() <= 64).then(|| {
+                LLVMConstIntGetZExtValue(LLVMConstBitCast(raw, self.ir.int(self.width()).raw))
+            })
+        })
+    }
+
     /// The value of a constant float.
     pub fn as_real(self) -> Option<f64> {
         // SAFETY: a live handle, which is such a constant by the time it is asked as one.
@@ -256,7 +280,7 @@ impl<'ir> Value<'ir> {
     /// Whether it is a constant whose bits may all be zero.
     pub fn may_be_taken_for_zero(self) -> bool {
         // SAFETY: a live handle.
-        unsafe { LLVMIsNull(self.raw) != 0 || LLVMIsUndef(self.raw) != 0 }
+        self.is_undefined() || unsafe { LLVMIsNull(self.raw) != 0 }
     }
 
     pub fn without_bitcasts(mut self) -> Self {

@@ -7,6 +7,7 @@
 
 mod control;
 mod inspect;
+mod loops;
 mod machine;
 mod memory;
 mod obstacles;

@@ -32,4 +32,11 @@ impl Value<'_> {
         let constraints = if self.is_constant() { "=s,0" } else { "=v,0" };
         self.ir.assembly("", constraints, self.ty(), &[self])
     }
+
+    /// As [`Self::opaque`], and it is computed here and not in a later block.
+    pub fn pinned(self) -> Self {
+        let value = self.opaque();
+        self.ir.mark_call(value, "convergent", 0);
+        value
+    }
 }

@@ -168,6 +168,12 @@ impl<'ir> Type<'ir> {
         }))
     }
 
+    /// Of any type.
+    pub fn zero(self) -> Value<'ir> {
+        // SAFETY: a live handle.
+        self.ir.value(unsafe { LLVMConstNull(self.raw) })
+    }
+
     pub fn all_ones(self) -> Value<'ir> {
         // SAFETY: a live handle.
         self.ir.value(unsafe { LLVMConstAllOnes(self.raw) })

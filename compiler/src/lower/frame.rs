@@ -11,7 +11,6 @@ use zluda_protocol::{Binding, Fault};
 use super::warp::{Scheduler, Watch};
 use super::window::Window;
 use super::{Context, Result, Unsupported};
-use crate::divergence::Schedule;
 use crate::llvm::{self, Block, Ir, Ordering, Scope, Value};
 
 pub struct Frame<'a> {
@@ -92,11 +91,7 @@ impl<'a> Frame<'a> {
             watch: None,
             common_end: None,
             window: context.lease.as_ref().map(|lease| lease.window(&context.symbols)),
-            registers: body
-                .registers
-                .iter()
-                .map(|&ty| Self::allocate_register(context, ty))
-                .collect(),
+            registers: body.registers.iter().map(|&ty| ir.local(llvm_type(ir, ty), 1)).collect(),
             constants: constant_registers(body),
             locals: Self::allocate_locals(context, id, body),
             carry: OnceCell::new(),
@@ -123,17 +118,6 @@ impl<'a> Frame<'a> {
             self.terminator(&block.terminator, &blocks).map_err(at(block.terminator_span))?;
         }
         Ok(())
-    }
-
-    fn allocate_register(context: &Context<'a>, ty: Type) -> Value<'a> {
-        let (ir, ty) = (context.ir, llvm_type(context.ir, ty));
-        let slot = ir.local(ty, 1);
-        // Each register is carried round the scheduler's loop. If it enters undefined, LLVM 22 can
-        // lose what a thread put in it before a pause.
-        if context.plan.schedule == Schedule::Independent {
-            slot.store(reinterpret(ir.u32(0), ty, false), 1);
-        }
-        slot
     }
 
     fn allocate_locals(context: &Context<'a>, id: FunctionId, body: &Body) -> Vec<Value<'a>> {

@@ -17,8 +17,8 @@ use crate::llvm::{self, Ir, Machine};
 use crate::lower::tiles;
 use crate::passes::{conversions, flushes, guarded_loads, regions};
 use crate::workarounds::{
-    carries, division, extremes, fences, fractions, half_products, irreducible, joins,
-    narrow_loads, permutes, scalar_loads, selects,
+    all_ones, carries, division, extremes, fences, fractions, half_products, irreducible, joins,
+    loop_spills, narrow_loads, negative_zeros, permutes, scalar_loads, selects,
 };
 
 /// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
@@ -41,6 +41,7 @@ pub const STEPS: &[Step] = &[
     pass("flushes", Rewrite(flushes::drop_redundant)),
     pass("conversions", Rewrite(conversions::use_hardware_saturation)),
     workaround("irreducible_loops", &[22, 23], Rewrite(irreducible::give_one_entry)),
+    workaround("loop_spills", &[22], Rewrite(loop_spills::define_carried_values)),
     workaround("joins", &[22, 23], Rewrite(joins::add_spacers)),
     workaround("carries", &[22, 23], Rewrite(carries::hide_sums)),
     workaround("narrow_division", &[22, 23], Rewrite(division::hide_divisors)),
@@ -48,6 +49,9 @@ pub const STEPS: &[Step] = &[
     workaround("fractions", &[22, 23], Rewrite(fractions::hide_limits)),
     workaround("nan_selects", &[22, 23], Rewrite(selects::hide_compared_constants)),
     workaround("half_products", &[22, 23], Rewrite(half_products::keep_signs_of_zeros)),
+    workaround("zero_differences", &[22, 23], Rewrite(negative_zeros::hide_in_differences)),
+    workaround("zero_halves", &[22], Rewrite(negative_zeros::hide_in_pairs)),
+    workaround("all_ones", &[22], Rewrite(all_ones::hide_operands)),
     workaround("byte_permutes", &[22], Rewrite(permutes::hide_sign_bytes)),
     workaround("narrow_loads", &[22, 23], Rewrite(narrow_loads::hide_addresses)),
     workaround("sinking_loads", &[22, 23], Rewrite(fences::stop_sinking_loads)),

@@ -14,7 +14,7 @@ pub fn keep_signs_of_zeros(ir: &mut Ir) {
         conversion.change_operand(0, |wide| match wide.operands_of(LLVMFMul) {
             // This still becomes the one instruction.
             Some([a, b]) => a.fma(b, a.ty().real(-0.0)),
-            None if may_become_product(wide) => wide.apply("llvm.arithmetic.fence", &[]),
+            None if may_become_product(wide) => wide.opaque(),
             None => wide,
         });
     }

@@ -3,21 +3,12 @@
 //! The back end's pass that gives such a loop one entry goes wrong, and the kernel may hang, when
 //! both ways out of a branch are entries. So that pass runs early, with those edges split.
 
-use std::collections::HashMap;
-
-use crate::llvm::{Block, Function, Ir};
+use crate::llvm::Ir;
 
 const PASSES: &str = "lower-switch,break-crit-edges,fix-irreducible";
 
 pub fn give_one_entry(ir: &mut Ir) {
-    ir.run_passes_where(PASSES, |function| is_irreducible(&successors(function)));
-}
-
-fn successors<'a>(function: Function<'a>) -> Vec<Vec<usize>> {
-    let blocks = function.blocks();
-    let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
-    let targets = |block: Block<'a>| block.successors().iter().map(|it| numbers[it]).collect();
-    blocks.into_iter().map(targets).collect()
+    ir.run_passes_where(PASSES, |function| is_irreducible(&function.successors()));
 }
 
 /// Whether a search from block 0 finds an edge back to a block that is not the only way to it.

@@ -77,6 +77,11 @@ impl Case {
         let (key, value) = line.split_once(' ').unwrap_or((line, ""));
         match key {
             "" => self.body += &format!("{value}\n"),
+            "repeat" => {
+                let (count, statements) = value.split_once(' ').context("expected statements")?;
+                let numbered = |number: u32| statements.replace('#', &number.to_string()) + "\n";
+                self.body.extend((0..count.parse()?).map(numbered));
+            }
             "|" => self.module += &format!("{value}\n"),
             "link" => self.others.push(String::new()),
             "+" => *self.others.last_mut().context("expected `link`")? += &format!("{value}\n"),
