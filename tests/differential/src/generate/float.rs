@@ -1,0 +1,145 @@
+//! Operations that give a float. Each is exact or correctly rounded, so its result is known.
+
+use super::Generator;
+use crate::tree::Node;
+use crate::types::{F32, F64, Format, I32, I64, Type};
+
+/// A form for `float` and `double`, in which `@` is the suffix of a function's name, and one for
+/// the 16-bit formats. `?` is a function that rounds to a whole number.
+type Form = [&'static str; 2];
+
+const LEAST: Form = ["fmin@($0, $1)", "__hmin($0, $1)"];
+const GREATEST: Form = ["fmax@($0, $1)", "__hmax($0, $1)"];
+const CLAMP: Form = ["fmin@(fmax@($0, $1), $2)", "__hmin(__hmax($0, $1), $2)"];
+const SIZE: Form = ["fabs@($0)", "__habs($0)"];
+
+/// Weights, forms and the letters of their holes.
+const OPERATORS: &[(u32, (Form, &str))] = &[
+    (7, (["($0 + $1)", "__hadd_rn($0, $1)"], "vk")),
+    (6, (["($0 - $1)", "__hsub_rn($0, $1)"], "kv")),
+    (7, (["($0 * $1)", "__hmul_rn($0, $1)"], "vk")),
+    (4, (["fma@($0, $1, $2)", "__hfma($0, $1, $2)"], "vkk")),
+    (3, (["($0 / $1)", "(#)((float)$0 / (float)$1)"], "kk")),
+    (1, (["sqrt@($0)", "(#)sqrtf((float)$0)"], "v")),
+    (4, (["(-$0)", "__hneg($0)"], "v")),
+    (3, (SIZE, "v")),
+    (2, (["copysign@($0, $1)", "(#)copysignf((float)$0, (float)$1)"], "kv")),
+    (4, (["?@($0)", "h?($0)"], "v")),
+    (1, (["round@($0)", "(#)roundf((float)$0)"], "v")),
+    // What rounding drops.
+    (8, (["($0 - ?@($0))", "__hsub_rn($0, h?($0))"], "g")),
+    (11, (LEAST, "vk")),
+    (9, (GREATEST, "vk")),
+    (3, (CLAMP, "vkk")),
+    (1, (["fmax@(fmin@($0, $1), $2)", "__hmax(__hmin($0, $1), $2)"], "vkk")),
+];
+
+fn apply(format: Format, [wide, narrow]: Form, children: impl Into<Vec<Node>>) -> Node {
+    let ty = Type::Float(format);
+    let form = match format {
+        Format::Single => wide.replace('@', "f"),
+        Format::Double => wide.replace('@', ""),
+        Format::Half | Format::Bfloat => narrow.replace('#', &ty.to_string()),
+    };
+    Node::value(ty, form, children)
+}
+
+/// Converts as a cast would. The 16-bit formats have direct conversions only with a few types.
+fn convert(value: Node, format: Format) -> Node {
+    let (from, to) = (value.ty().expect("it is a value"), Type::Float(format));
+    let is_narrow = |ty: Type| ty.is_float() && ty.bits() == 16;
+    let is_direct = from == to
+        || (format == Format::Half && matches!(from, I32 | F64))
+        || !(is_narrow(from) || is_narrow(to));
+    if is_direct { value.cast(to) } else { value.cast(F32).cast(to) }
+}
+
+impl Generator {
+    /// An operation on values that are at most `depth` deep.
+    pub(super) fn float(&mut self, format: Format, depth: u32) -> Node {
+        let ty = Type::Float(format);
+        match self.rng.u32(..100) {
+            0..5 => {
+                let from = Type::Float(self.float_format());
+                convert(self.value(from, depth.max(1)), format)
+            }
+            5..10 => {
+                let from = self.convertible_integer();
+                convert(self.value(from, depth), format)
+            }
+            10..14 => {
+                let value = self.value(ty, depth);
+                convert(self.truncated(value), format)
+            }
+            14..16 => {
+                let bits = self.value(Type::unsigned(ty.bits()), depth);
+                Node::value(ty, format!("{}($0)", format.bit_casts()[0]), [bits])
+            }
+            16..20 if ty.bits() > 16 => self.intrinsic(ty, depth),
+            16..24 if ty.bits() == 16 => self.paired(format, depth),
+            _ => {
+                let (form, letters) = self.weighted(OPERATORS);
+                let mut node = apply(format, form, self.holes(ty, letters, depth));
+                let whole = self.weighted(&[(4, "floor"), (2, "trunc"), (1, "rint"), (1, "ceil")]);
+                node.form = node.form.replace('?', whole);
+                node
+            }
+        }
+    }
+
+    /// A value with a bound, or from a smaller type. `whole` draws what it is made from.
+    pub(super) fn bounded_float(
+        &mut self,
+        format: Format,
+        whole: impl Fn(&mut Self, Type) -> Node,
+    ) -> Node {
+        let ty = Type::Float(format);
+        let from = match self.rng.u32(..10) {
+            0..6 => {
+                let (form, bounds) =
+                    self.weighted(&[(3, (LEAST, 1)), (3, (GREATEST, 1)), (1, (CLAMP, 2))]);
+                let mut holes = vec![whole(self, ty)];
+                holes.extend((0..bounds).map(|_| self.constant(ty)));
+                return apply(format, form, holes);
+            }
+            6 => return apply(format, SIZE, [whole(self, ty)]),
+            7 => Type::Float(self.float_format()),
+            _ => self.convertible_integer(),
+        };
+        convert(whole(self, from), format)
+    }
+
+    /// clang has no routines for converting 128 bits on a GPU.
+    fn convertible_integer(&mut self) -> Type {
+        Some(self.integer_type()).filter(|ty| ty.bits() <= 64).unwrap_or(I32)
+    }
+
+    /// An operation that saturates, or has its own rounding.
+    fn intrinsic(&mut self, ty: Type, depth: u32) -> Node {
+        let (form, from, letters) = match ty {
+            F32 => self.pick(&[
+                ("__saturatef($0)", F32, "v"),
+                ("__saturatef($0)", F32, "v"),
+                ("__fadd_?($0, $1)", F32, "vk"),
+                ("__fmul_?($0, $1)", F32, "vk"),
+                ("__fdiv_?($0, $1)", F32, "vk"),
+                ("__int2float_?($0)", I32, "v"),
+                ("__ll2float_?($0)", I64, "v"),
+                ("__double2float_?($0)", F64, "v"),
+            ]),
+            _ => self.pick(&[("__dadd_?($0, $1)", F64, "vk"), ("__dmul_?($0, $1)", F64, "vk")]),
+        };
+        let form = form.replace('?', self.pick(&["rz", "rd", "ru"]));
+        Node::value(ty, form, self.holes(from, letters, depth))
+    }
+
+    /// An operation on two pairs of 16-bit floats, whose halves then meet.
+    fn paired(&mut self, format: Format, depth: u32) -> Node {
+        let make = if format == Format::Half { "make_half2" } else { "make_bfloat162" };
+        let function = self.pick(&["__hadd2_rn", "__hmul2_rn", "__hmin2", "__hmax2"]);
+        let pair = format!("{function}({make}($0, $1), {make}($2, $3))");
+        let ty = Type::Float(format);
+        let form = format!("__hsub_rn({pair}.x, {pair}.y)");
+        Node::value(ty, form, self.holes(ty, "vkkk", depth.saturating_sub(1)))
+    }
+}
