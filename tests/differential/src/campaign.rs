@@ -1,6 +1,5 @@
 //! Hands out batches of cases to threads, until enough have been compared.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -9,62 +8,21 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use zluda_devkit::status;
 
+use crate::family::{Family, Name};
 use crate::producer::Producer;
 use crate::reduce::Finding;
 use crate::subject::{Subject, Symptom, Verdict};
 use crate::tally::{Counts, Tally};
 use crate::trial::{Compiled, Machine};
-use crate::{csmith, generate};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Family {
-    Expressions,
-    Programs,
-    Csmith,
-}
-
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["expressions", "programs", "csmith"][*self as usize])
-    }
-}
-
-impl Family {
-    pub const ALL: [Self; 3] = [Self::Expressions, Self::Programs, Self::Csmith];
-
-    /// Enough to hide the time that a compiler and a worker take to start.
-    fn batch_size(self) -> usize {
-        [800, 25, 6][self as usize]
-    }
-
-    pub fn suits(self, producer: Producer) -> bool {
-        match self {
-            Self::Expressions => !matches!(producer, Producer::ClangLight | Producer::ClangPlain),
-            Self::Programs => true,
-            Self::Csmith => producer.is_clang(),
-        }
-    }
-
-    fn generate(self, seed: u64, count: usize) -> Result<Vec<Subject>> {
-        let kernels = match self {
-            Self::Expressions => generate::expressions(seed, count),
-            Self::Programs => generate::programs(seed, count),
-            Self::Csmith => {
-                let mut rng = Rng::with_seed(seed);
-                let program = |_| csmith::Program::generate(rng.u32(..)).map(Subject::Csmith);
-                return (0..count).map(program).collect();
-            }
-        };
-        Ok(kernels.into_iter().map(Subject::Generated).collect())
-    }
-}
 
 pub struct Plan {
     pub seed: u64,
     /// How many of each family to compare.
     pub counts: [usize; 3],
+    /// What to run in place of those.
+    pub only: Vec<Name>,
     pub producers: Vec<Producer>,
     pub machines: Vec<Machine>,
     /// Whether each batch runs on every machine, and not on the next in turn.
@@ -78,8 +36,7 @@ pub struct Plan {
 }
 
 struct Batch {
-    family: Family,
-    number: usize,
+    name: Name,
     count: usize,
 }
 
@@ -92,6 +49,14 @@ struct State {
     findings: usize,
     is_stopped: bool,
     last_progress: Duration,
+}
+
+impl State {
+    fn issue(&mut self, batch: Batch) -> Batch {
+        self.issued[batch.name.family as usize] += batch.count;
+        self.batches[batch.name.family as usize] += 1;
+        batch
+    }
 }
 
 struct Campaign<'a> {
@@ -130,6 +95,15 @@ impl Campaign<'_> {
         if state.is_stopped || plan.time_limit.is_some_and(|limit| self.start.elapsed() > limit) {
             return None;
         }
+        if !plan.only.is_empty() {
+            let name = *plan.only.get(state.batches.iter().sum::<usize>())?;
+            // Of the others, one kernel is one case.
+            let count = match name.kernel {
+                Some(kernel) if name.family != Family::Expressions => kernel + 1,
+                _ => name.family.batch_size(),
+            };
+            return Some(state.issue(Batch { name, count }));
+        }
         let unfinished = (0..3).filter(|&index| state.issued[index] < plan.counts[index]);
         let index =
             unfinished.min_by_key(|&index| state.issued[index] * 1000 / plan.counts[index])?;
@@ -137,59 +111,63 @@ impl Campaign<'_> {
         // Even a short campaign reaches every producer.
         let share = plan.counts[index].div_ceil(self.producers(family).len());
         let count = family.batch_size().min(share).min(plan.counts[index] - state.issued[index]);
-        state.issued[index] += count;
-        state.batches[index] += 1;
-        Some(Batch { family, number: state.batches[index] - 1, count })
+        let name = Name { family, batch: state.batches[index], kernel: None };
+        Some(state.issue(Batch { name, count }))
     }
 
-    fn run(&self, &Batch { family, number, count }: &Batch) -> Result<()> {
-        let (plan, producers, start) = (self.plan, self.producers(family), Instant::now());
-        let (lap, turn) = (number / producers.len(), number % producers.len());
+    fn run(&self, &Batch { name, count }: &Batch) -> Result<()> {
+        let (plan, family, start) = (self.plan, name.family, Instant::now());
+        let producers = self.producers(family);
+        let (lap, turn) = (name.batch / producers.len(), name.batch % producers.len());
         let (producer, next) = (producers[turn], (lap + turn) % plan.machines.len());
         let machines =
             if plan.everywhere { &plan.machines[..] } else { &plan.machines[next..=next] };
-        let seed = Rng::with_seed(plan.seed).u64(..) ^ (number as u64) << 2 ^ family as u64;
-        let subjects = family.generate(Rng::with_seed(seed).u64(..), count)?;
+        let seed = Rng::with_seed(plan.seed).u64(..) ^ (name.batch as u64) << 2 ^ family as u64;
+        let drawn = family.generate(Rng::with_seed(seed).u64(..), count)?.into_iter().enumerate();
+        let (names, subjects): (Vec<_>, Vec<_>) = drawn
+            .filter(|(kernel, _)| name.kernel.is_none_or(|only| only == *kernel))
+            .map(|(kernel, subject)| (Name { kernel: Some(kernel), ..name }, subject))
+            .unzip();
         let generating = start.elapsed();
         let compiled = Compiled::new(&subjects, producer, false)?;
 
         let (mut findings, mut skipped, start) = (Vec::new(), 0, Instant::now());
         for machine in machines {
             let mut verdicts = Vec::new();
-            for (subject, together) in subjects.iter().zip(machine.run(&subjects, &compiled)?) {
-                for (subject, own) in separate(machine, producer, subject, together)? {
-                    findings.extend(own.iter().filter_map(Verdict::failure).map(|failure| {
-                        let (subject, failure) = (subject.clone(), failure.clone());
-                        Finding { subject, failure, producer, machine: machine.clone() }
-                    }));
-                    verdicts.extend(own);
-                }
-            }
-            for verdict in &verdicts {
-                match verdict {
-                    Verdict::NotCompiled(why) => {
-                        status("Skipped", format_args!("{}: {why}", producer.name()))
+            let results = names.iter().zip(&subjects).zip(machine.run(&subjects, &compiled)?);
+            for ((&name, subject), together) in results {
+                for (subject, verdict) in separate(machine, producer, subject, together)? {
+                    match verdict.clone() {
+                        Verdict::Failed(failure) => {
+                            let machine = machine.clone();
+                            findings.push((name, Finding { subject, failure, producer, machine }));
+                        }
+                        Verdict::NotCompiled(why) => {
+                            status("Skipped", format_args!("{name}, {}: {why}", producer.name()));
+                        }
+                        Verdict::Undefined => println!("FAILED {name}: it stopped the CPU"),
+                        Verdict::Agreed { .. } | Verdict::NothingToCompare => {}
                     }
-                    Verdict::Undefined => {
-                        println!("FAILED {family} {number}: a case stopped the CPU")
-                    }
-                    _ => {}
+                    verdicts.push(verdict);
                 }
             }
             let build = machine.build.folder.display().to_string();
-            let counts = Counts::of(&verdicts);
+            let (labels, counts) =
+                ([producer.name(), machine.target.clone(), build], Counts::of(&verdicts));
             skipped = counts.skipped;
-            self.state().tally.add(
-                family,
-                [producer.name(), machine.target.clone(), build],
-                counts,
-            );
+            self.state().tally.add(family, labels, counts);
         }
 
         let times =
             [generating, compiled.producer_time, compiled.cpu_compiler_time, start.elapsed()];
         self.record(family, skipped, times)?;
-        findings.into_iter().try_for_each(|finding| self.present(family, finding))
+        // Each gets its line before the first takes minutes to reduce.
+        for (name, finding) in &findings {
+            let seconds = self.start.elapsed().as_secs();
+            println!("FAILED {name} after {seconds} s, {}", finding.summary());
+            self.state().is_stopped |= plan.stops_at_failure;
+        }
+        findings.into_iter().try_for_each(|(name, finding)| self.reduce(name, finding))
     }
 
     fn record(&self, family: Family, skipped: usize, times: [Duration; 4]) -> Result<()> {
@@ -205,48 +183,45 @@ impl Campaign<'_> {
         Ok(())
     }
 
-    fn present(&self, family: Family, mut finding: Finding) -> Result<()> {
+    fn reduce(&self, name: Name, mut finding: Finding) -> Result<()> {
         let plan = self.plan;
         let number = {
             let mut state = self.state();
-            state.is_stopped |= plan.stops_at_failure;
             state.findings += 1;
             state.findings
         };
-        let seconds = self.start.elapsed().as_secs();
-        println!("FAILED {number} ({family}, after {seconds} s): {}", finding.summary());
         if number <= plan.most_reduced && (number == 1 || !plan.stops_at_failure) {
             finding.reduce(plan.reduction_limit)?;
             std::fs::create_dir_all(&plan.output)?;
             let stem = plan.output.join(format!("seed{}-{number}", plan.seed));
             let report = finding.report(&stem, &plan.producers, &plan.machines)?;
-            println!("REDUCED {number}, in {}.*:\n{report}", stem.display());
+            println!("REDUCED {name}, in {}.*:\n{report}", stem.display());
         }
         Ok(())
     }
 }
 
-/// If a kernel of several cases did not reach its end, tries each case alone.
+/// Each case's verdict, with the subject that had it. If a kernel of several cases did not reach
+/// its end, they are tried one by one.
 fn separate(
     machine: &Machine,
     producer: Producer,
     subject: &Subject,
-    mut together: Vec<Verdict>,
-) -> Result<Vec<(Subject, Vec<Verdict>)>> {
-    let is_shared = match &together[0] {
+    mut verdicts: Vec<Verdict>,
+) -> Result<Vec<(Subject, Verdict)>> {
+    let is_shared = match &verdicts[0] {
         Verdict::Failed(failure) => !matches!(failure.symptom, Symptom::Wrong(_)),
         Verdict::NotCompiled(_) | Verdict::Undefined => true,
         Verdict::Agreed { .. } | Verdict::NothingToCompare => false,
     };
-    if together.len() == 1 || !is_shared {
-        return Ok(vec![(subject.clone(), together)]);
-    }
-    let alone: Vec<_> = (0..subject.cases()).map(|case| subject.only(case)).collect();
-    let verdicts = machine.run(&alone, &Compiled::new(&alone, producer, false)?)?;
-    if together[0].failure().is_some() && Counts::of(verdicts.iter().flatten()).failed == 0 {
+    if verdicts.len() > 1 && is_shared {
+        let alone: Vec<_> = (0..subject.cases()).map(|case| subject.only(case)).collect();
+        let own = machine.run(&alone, &Compiled::new(&alone, producer, false)?)?.concat();
+        if verdicts[0].failure().is_none() || Counts::of(&own).failed > 0 {
+            return Ok(alone.into_iter().zip(own).collect());
+        }
         // It takes several of them to fail, which counts once.
-        together[1..].fill(Verdict::NothingToCompare);
-        return Ok(vec![(subject.clone(), together)]);
+        verdicts[1..].clone_from_slice(&own[1..]);
     }
-    Ok(alone.into_iter().zip(verdicts).collect())
+    Ok(verdicts.into_iter().map(|verdict| (subject.clone(), verdict)).collect())
 }

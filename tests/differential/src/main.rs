@@ -5,6 +5,7 @@ mod blame;
 mod campaign;
 mod csmith;
 mod driver;
+mod family;
 mod generate;
 mod interface;
 mod kernel;
@@ -31,7 +32,8 @@ use clap::{Parser, ValueEnum};
 use zluda_devkit::build::{Build, OVERRIDE_VARIABLE};
 use zluda_devkit::host::{self, Tool};
 
-use crate::campaign::{Family, Plan};
+use crate::campaign::Plan;
+use crate::family::{Family, Name};
 use crate::producer::Producer;
 use crate::trial::{Machine, Plant};
 
@@ -47,6 +49,10 @@ struct Options {
     /// How many of Csmith's programs to compare
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     csmith: usize,
+    /// Runs only these batches or kernels of the campaign with this seed
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    only: Vec<Name>,
+    /// Decides all cases and their inputs
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// A build or an install of zluda; several take turns [default: $ZLUDA_DEV_BUILD]
@@ -116,20 +122,23 @@ impl Options {
 
     fn plan(self) -> Result<Plan> {
         let counts = [self.expressions, self.programs, self.csmith];
-        ensure!(counts != [0; 3], "give a count with --expressions, --programs or --csmith");
+        let has_work = counts != [0; 3] || !self.only.is_empty();
+        ensure!(has_work, "give a count with --expressions, --programs or --csmith");
         let producers = match &self.producers[..] {
             [] => Producer::value_variants().to_vec(),
             chosen => chosen.to_vec(),
         };
         for (family, count) in Family::ALL.into_iter().zip(counts) {
             let has_producer = producers.iter().any(|producer| family.suits(*producer));
-            ensure!(count == 0 || has_producer, "none of these producers is used for {family}");
+            let is_needed = count > 0 || self.only.iter().any(|name| name.family == family);
+            ensure!(has_producer || !is_needed, "none of these producers is used for {family}");
         }
         Ok(Plan {
             seed: self.seed,
             counts,
             producers,
             machines: self.machines()?,
+            only: self.only,
             everywhere: self.everywhere,
             jobs: self.jobs.map_or_else(std::thread::available_parallelism, Ok)?.get(),
             time_limit: self.time_limit.map(Duration::from_secs),

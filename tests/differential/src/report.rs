@@ -29,6 +29,7 @@ impl Finding {
         if let Subject::Generated(kernel) = subject
             && let case = &kernel.cases[failure.case]
             && case.body.children.is_empty()
+            && (kernel.cases.len() == 1 || matches!(failure.symptom, Symptom::Wrong(_)))
         {
             text += &format!(", for {}", case.result);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use crate::campaign::Family;
+use crate::family::Family;
 use crate::subject::Verdict;
 
 #[derive(Clone, Copy, Default)]

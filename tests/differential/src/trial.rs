@@ -205,8 +205,10 @@ fn explained(mut verdict: Verdict, stderr: &str) -> Verdict {
         ..
     }) = &mut verdict
     {
-        let lines = stderr.lines().map(str::trim).filter(|line| !line.is_empty());
-        *message = lines.take(4).collect::<Vec<_>>().join("; ");
+        // The software GPU says all in its line. What follows is the driver's guess.
+        let lines = || stderr.lines().map(str::trim).filter(|line| !line.is_empty());
+        let fault = lines().find(|line| line.contains("software GPU:")).map(str::to_owned);
+        *message = fault.unwrap_or_else(|| lines().take(3).collect::<Vec<_>>().join("; "));
     }
     verdict
 }

@@ -5,6 +5,7 @@ mod blaslt;
 mod blender;
 mod cudart;
 mod cupy;
+mod differential;
 mod driver;
 mod fft;
 mod fuzz;
@@ -30,6 +31,7 @@ crate::suite::suites! {
     blender,
     cudart,
     cupy,
+    differential,
     driver,
     fft,
     fuzz,
