@@ -31,6 +31,7 @@ fn may_have_word_of_ones(value: Value, depth: u32) -> bool {
             .constant_elements()
             .any(|bits| bits as u32 == u32::MAX || bits >> (value.width() - 1) != 0),
         Some(LLVMLoad | LLVMAdd | LLVMSub | LLVMMul) => false,
+        Some(LLVMPHI) if value.operands().len() > 1 => false,
         Some(LLVMAnd) => within(value.operand(0)),
         Some(_) => value.operands().into_iter().any(within),
     }
