@@ -122,7 +122,7 @@ fn multiply<'a>(
     let start = arrange(accumulator, start.chunks(2).map(|pair| [pair[0], pair[1]]).collect());
     let sums = match (has_wmma, sparse) {
         (true, sparse) => multiply_in_tiles(product.factors, &a, &b, sparse, start),
-        (false, Some(sparse)) => sparse.multiply(target, lanes, start),
+        (false, Some(sparse)) => sparse.multiply(target, start),
         (false, None) => dot::multiply(target, lanes, product, &a, &b, start),
     };
     let finish = |(sum, c): (Value<'a>, Value<'a>)| match mode {

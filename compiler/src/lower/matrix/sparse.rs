@@ -84,35 +84,38 @@ impl<'a> Sparse<'a> {
     }
 
     /// Adds a product of floats to `sums`. Each sum takes only the elements of B that its row names.
-    pub fn multiply(&self, target: Target, lanes: Lanes<'a>, mut sums: Sums<'a>) -> Sums<'a> {
+    pub fn multiply(&self, target: Target, sums: Sums<'a>) -> Sums<'a> {
         let ir = self.metadata.ir();
-        let element = if self.elements[0].bits() == 8 { Element::F16 } else { self.elements[0] };
+        (0..4).fold(sums, |sums, quarter| self.add_quarter(target, ir.u32(quarter), sums))
+    }
+
+    /// The part of [`Self::multiply`] that one lane of each four has the elements of A for.
+    pub fn add_quarter(&self, target: Target, quarter: Value<'a>, mut sums: Sums<'a>) -> Sums<'a> {
+        let (ir, [a_element, b_element]) = (quarter.ir(), self.elements);
+        let element = if a_element.bits() == 8 { Element::F16 } else { a_element };
         let adder = Adder { target, factors: [element; 2], mode: ProductMode::Plain };
-        let first_column = Source::lane(lanes.quarter() << 3);
-        for (step, kept) in self.kept.chunks(2).enumerate() {
-            // The words of 16-bit units in one line, each with the quarter of the line that has it.
-            let line = |registers: &[Value<'a>], element| {
-                let widened = registers.iter().map(|&register| widen(register, element));
-                let by_quarters = |words: Vec<Value<'a>>| {
-                    (0..4).flat_map(move |quarter| words.clone().into_iter().zip([quarter; 2]))
-                };
-                Vec::from_iter(widened.flat_map(by_quarters))
-            };
-            let rows = [0, 1].map(|row| line(&kept[row..=row], self.elements[0]));
-            let places = [0, 1].map(|row| self.places(2 * step + row));
-            let blocks = self.b.iter().map(|b| line(&b[2 * step..][..2], self.elements[1]));
-            let blocks = Vec::from_iter(blocks);
-            for chunk in 0..rows[0].len() {
-                let column = |line: &[(Value<'a>, u32)], lane: u32| {
-                    [line[2 * chunk], line[2 * chunk + 1]]
-                        .map(|(word, quarter)| first_column.plus(lane + quarter).read(word))
-                };
-                let columns = blocks.iter().flat_map(|line| [column(line, 0), column(line, 4)]);
-                let columns = Vec::from_iter(columns);
-                for ((row, places), sums) in rows.iter().zip(places).zip(&mut sums) {
-                    let a = broadcast_in_quad(row[chunk].0, row[chunk].1);
+        let lanes = Lanes::new(ir);
+        let from_quarter = |word| match quarter.as_integer() {
+            Some(known) => broadcast_in_quad(word, known as u32),
+            None => Source::lane(lanes.line() << 2 | quarter).read(word),
+        };
+        // B has twice the elements, so those that face a quarter of A are in two lanes.
+        let first_column = Source::lane((lanes.quarter() << 3) + ((quarter & 1) << 1));
+        for (index, kept) in (0..).step_by(2).zip(self.kept.chunks(2)) {
+            let mut columns = Vec::new();
+            for block in &self.b {
+                let words =
+                    widen(quarter.below(2).select(block[index], block[index + 1]), b_element);
+                let in_lane = |lane| words.iter().map(move |&it| first_column.plus(lane).read(it));
+                columns.extend([0, 4].map(|at| Vec::from_iter(in_lane(at).chain(in_lane(at + 1)))));
+            }
+            for (row, sums) in sums.iter_mut().enumerate() {
+                let words = widen(kept[row], a_element);
+                let places = self.places(index + row) >> (quarter * (4 * words.len() as u32));
+                for (chunk, a) in words.into_iter().map(from_quarter).enumerate() {
                     let bytes = bytes_of_units(places >> (4 * chunk as u32));
-                    for (&[low, high], sum) in columns.iter().zip(sums.as_flattened_mut()) {
+                    for (column, sum) in columns.iter().zip(sums.as_flattened_mut()) {
+                        let (low, high) = (column[2 * chunk], column[2 * chunk + 1]);
                         let b = ir.intrinsic("llvm.amdgcn.perm", &[], &[high, low, bytes]);
                         let [a, b] = [a, b].map(|word| dot::terms(word, element));
                         *sum = adder.add(&a, &b, *sum);

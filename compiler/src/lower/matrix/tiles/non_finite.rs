@@ -40,13 +40,18 @@ pub fn multiply<'a>(
     function.call(&arguments)
 }
 
+/// A loop, so that this rare way adds little code and takes few registers.
 fn by_picking<'a>(target: Target, sparse: &Sparse<'a>, c: Value<'a>) -> Value<'a> {
-    let (lanes, shape) = (Lanes::new(c.ir()), Accumulator { rows: 2, columns: sparse.b.len() });
-    let words = Vec::from_iter(shape.to_ptx(lanes, c).into_iter().map(Value::to_float_bits));
-    let (blocks, _) = words.as_chunks::<2>();
-    let row = |row: usize| Vec::from_iter(blocks[row..].iter().step_by(shape.rows).copied());
-    let sums = sparse.multiply(target, lanes, vec![row(0), row(1)]);
-    let by_columns =
-        (0..shape.columns).flat_map(|column| sums.iter().flat_map(move |row| row[column]));
-    shape.to_wmma(lanes, &Vec::from_iter(by_columns)).bitcast(c.ty())
+    let (ir, shape) = (c.ir(), Accumulator { rows: 2, columns: sparse.b.len() });
+    let start = ir.vector(&shape.to_ptx(Lanes::new(ir), c)).to_float_bits();
+    let [_, end] = ir.repeat([ir.u32(0), start], |[quarter, words]| {
+        let words = words.elements();
+        let (blocks, _) = words.as_chunks::<2>();
+        let row = |row: usize| Vec::from_iter(blocks[row..].iter().step_by(shape.rows).copied());
+        let sums = sparse.add_quarter(target, quarter, vec![row(0), row(1)]);
+        let column = |column: usize| sums.iter().flat_map(move |row| row[column]);
+        let words = Vec::from_iter((0..shape.columns).flat_map(column));
+        ([quarter + 1, ir.vector(&words)], quarter.below(3))
+    });
+    shape.to_wmma(Lanes::new(ir), &end.elements()).bitcast(c.ty())
 }
