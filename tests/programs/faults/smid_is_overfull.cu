@@ -30,8 +30,10 @@ __global__ void kernel(State *state, unsigned multiprocessors, char wait) {
   int block = blockIdx.y * gridDim.x + blockIdx.x, blocks = gridDim.x * gridDim.y;
   atomicMax(&state->peak, atomicAdd(state->live + own, 1) + 1);
   atomicAdd(&state->arrived, 1);
-  // A few blocks outlast the rest.
-  if (wait == ALL_OTHERS && block % multiprocessors == 0) await(&state->arrived, blocks);
+  // A few blocks outlast the rest. Nothing promises that the rest start meanwhile, so they give up.
+  if (wait == ALL_OTHERS && block % multiprocessors == 0)
+    for (auto end = clock64() + 2000000000; atomicAdd(&state->arrived, 0) < blocks && clock64() < end;)
+      __nanosleep(200);
   if (wait == PREVIOUS_BLOCK && block) await(state->reached + block - 1, 1);
   if (wait == WHOLE_GRID) await(&state->arrived, blocks);
   if (wait == NOTHING) __nanosleep(2000);
@@ -67,8 +69,8 @@ int main() {
   cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
   if (cudaMalloc(&state, sizeof *state)) return 2;
   cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 80 << 10);
-  bool right = holds("slow blocks", ALL_OTHERS, 1024, 0, 3, 1);
-  right &= holds("a chain of small blocks", PREVIOUS_BLOCK, 1, 0, 2, 1);
+  bool right = holds("slow blocks", ALL_OTHERS, 1024, 0, 2, 1);
+  right &= holds("small blocks", ALL_OTHERS, 1, 0, 2, 1);
   right &= holds("a chain with much shared memory", PREVIOUS_BLOCK, 33, 40 << 10, 4, 1);
   right &= holds("more shared memory than the chip has", PREVIOUS_BLOCK, 64, 80 << 10, 3, 1);
   right &= holds("a cooperative launch", WHOLE_GRID, 256, 0, 1, 1);
