@@ -30,6 +30,7 @@ macro_rules! programs {
 
 programs! {
     carry_after_subtract,
+    clock_rate_disagrees,
     float_int_float,
     flush_corners,
     int128_division,
@@ -38,6 +39,9 @@ programs! {
     shift_or,
     short_divisor,
     sized_extern_shared,
+    smid_is_overfull,
+    sparse_mma_infinity,
     untaken_uniform_load,
     wide_bit_fields,
+    wrap_huge_coordinate,
 }
