@@ -252,7 +252,7 @@ impl<'ir> Value<'ir> {
             let is_vector = self.ty().lanes().is_some();
             let raw = if is_vector { LLVMGetAggregateElement(self.raw, index) } else { self.raw };
             let is_number = !raw.is_null()
-                && !(LLVMIsAConstantInt(raw).is_null() && LLVMIsAConstantFP(raw).is_null());
+                && (!LLVMIsAConstantInt(raw).is_null() || !LLVMIsAConstantFP(raw).is_null());
             (is_number && self.width() <= 64).then(|| {
                 LLVMConstIntGetZExtValue(LLVMConstBitCast(raw, self.ir.int(self.width()).raw))
             })
