@@ -1,5 +1,6 @@
 //! Csmith's programs, and smaller ones made from them.
 
+use std::collections::HashSet;
 use std::fs;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use zluda_devkit::host;
 use zluda_devkit::process::Run;
 
 use crate::interface::{Interface, Signature};
+use crate::simplify::runs;
 use crate::tree::words;
 use crate::types::U64;
 
@@ -46,56 +48,46 @@ impl Program {
         Interface { cases: vec![checksum], rounds: 1, lanes: 1 }
     }
 
-    /// Deletions of runs of statements, long ones first, then of the statement around a block, and
-    /// then of parts of expressions. Many leave a program that does not compile or is undefined.
+    /// Deletions of statements, long ones first, and then of parts of expressions. Many leave a
+    /// program that does not compile or is undefined.
     pub fn edits(&self) -> Vec<Edit> {
-        let mut start = 0;
-        let span = |line: &str| {
-            start..{
-                start += line.len();
-                start
+        let mut deletions = self.deletions();
+        deletions.sort_by_key(|bytes| usize::MAX - bytes.len());
+        deletions.into_iter().map(|bytes| (bytes, "")).chain(self.subexpressions()).collect()
+    }
+
+    /// Runs of statements, and the `if`, `else` or `for` before a block. Csmith gives each
+    /// statement and each brace a line.
+    fn deletions(&self) -> Vec<Range<usize>> {
+        let mut deletions = Vec::new();
+        // The statements so far of each open block. The last of an outer one is not yet complete.
+        let mut blocks: Vec<Vec<Range<usize>>> = vec![Vec::new()];
+        let (mut end, mut continues) = (0, false);
+        for line in self.text.split_inclusive('\n') {
+            let (bytes, text) = (end..end + line.len(), line.trim());
+            end = bytes.end;
+            if text == "}" && blocks.len() > 1 {
+                let statements = blocks.pop().unwrap_or_default();
+                let span =
+                    |run: Range<usize>| statements[run.start].start..statements[run.end - 1].end;
+                deletions.extend(runs(0..statements.len()).into_iter().map(span));
             }
-        };
-        let lines: Vec<_> = self.text.split_inclusive('\n').map(span).collect();
-        let (mut runs, mut others) = (Vec::new(), Vec::new());
-        // For each open brace, where the statement around it starts and the statements in it.
-        let mut open: Vec<(usize, Vec<Range<usize>>)> = Vec::new();
-        let mut head = None;
-        for line in lines {
-            let text = self.text[line.clone()].trim();
-            let start = head.take().unwrap_or(line.start);
-            let end = if text == "{" {
-                open.push((start, Vec::new()));
-                others.push((start..line.start, ""));
-                continue;
-            } else if text == "}"
-                && let Some((start, statements)) = open.pop()
-            {
-                runs.extend(halvings(&statements));
-                start..line.end
-            } else if text.ends_with([';', ':']) && !is_declaration(text) {
-                start..line.end
-            } else {
-                head = Some(start).filter(|_| text.ends_with(')') || text == "else");
-                continue;
-            };
-            if let Some((_, statements)) = open.last_mut() {
-                // An `else` goes with its `if`, or alone.
-                match statements
-                    .last_mut()
-                    .filter(|_| self.text[end.clone()].trim().starts_with("else"))
-                {
-                    Some(last) => {
-                        last.end = end.end;
-                        runs.push(end);
-                    }
-                    None => statements.push(end),
-                }
+            let statements = blocks.last_mut().expect("the outermost block stays");
+            match statements.last_mut() {
+                Some(last) if continues || matches!(text, "}" | "else") => last.end = end,
+                _ if text.is_empty() || is_declaration(text) => {}
+                _ => statements.push(bytes.clone()),
+            }
+            continues = text == "else"
+                || text.starts_with("for (")
+                || text.starts_with("if (") && !text.ends_with(';');
+            if continues {
+                deletions.push(bytes);
+            } else if text == "{" {
+                blocks.push(Vec::new());
             }
         }
-        runs.sort_by_key(|run| usize::MAX - run.len());
-        others.retain(|(head, _)| self.text[head.clone()].trim().starts_with(['f', 'i']));
-        runs.into_iter().map(|run| (run, "")).chain(others).chain(self.subexpressions()).collect()
+        deletions
     }
 
     fn subexpressions(&self) -> Vec<Edit> {
@@ -118,7 +110,7 @@ impl Program {
         let mut text = self.text.clone();
         text.replace_range(range.clone(), replacement);
         let mut definitions: Vec<_> = definitions(&text).map(str::to_owned).collect();
-        let mut needed = std::collections::HashSet::new();
+        let mut needed = HashSet::new();
         let mut is_kept = vec![false; definitions.len()];
         while let Some(index) = (0..definitions.len()).find(|&index| {
             !is_kept[index]
@@ -149,18 +141,6 @@ impl Program {
     }
 }
 
-/// The whole, its halves, their halves and so on.
-fn halvings(statements: &[Range<usize>]) -> Vec<Range<usize>> {
-    match statements {
-        [] => Vec::new(),
-        [only] => vec![only.clone()],
-        [first, .., last] => {
-            let (front, back) = statements.split_at(statements.len() / 2);
-            [vec![first.start..last.end; 1], halvings(front), halvings(back)].concat()
-        }
-    }
-}
-
 fn is_declaration(line: &str) -> bool {
     let starts = ["int", "uint", "const", "volatile", "struct", "union", "static"];
     starts.iter().any(|start| line.trim_start().starts_with(start))
@@ -187,7 +167,7 @@ fn defined_name(piece: &str) -> Option<&str> {
 
 fn without_unused_locals(function: &str) -> String {
     let mut kept: Vec<&str> = Vec::new();
-    let mut used = std::collections::HashSet::new();
+    let mut used = HashSet::new();
     for line in function.split_inclusive('\n').rev() {
         let local =
             defined_name(line).filter(|name| name.starts_with("l_") && is_declaration(line));

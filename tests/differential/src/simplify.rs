@@ -1,5 +1,7 @@
 //! The ways to make a generated kernel smaller.
 
+use std::ops::Range;
+
 use crate::interface::{LANES, Operand, Source};
 use crate::kernel::{Case, Kernel};
 use crate::subject::Failure;
@@ -7,7 +9,7 @@ use crate::tree::{Kind, Node};
 use crate::types::{Type, U32};
 
 pub enum Edit {
-    KeepCases(std::ops::Range<usize>),
+    DropCases(Range<usize>),
     /// Puts a node at a path, which starts with the number of one of the case's parts.
     Replace {
         case: usize,
@@ -35,13 +37,23 @@ pub fn pin(kernel: &mut Kernel, failure: &Failure) {
     }
 }
 
+/// The whole range, its halves, their halves and so on.
+pub fn runs(whole: Range<usize>) -> Vec<Range<usize>> {
+    let mut runs = Vec::from_iter((!whole.is_empty()).then_some(whole));
+    let mut next = 0;
+    while let Some(Range { start, end }) = runs.get(next).cloned() {
+        if end - start > 1 {
+            runs.extend([start..start.midpoint(end), start.midpoint(end)..end]);
+        }
+        next += 1;
+    }
+    runs
+}
+
 /// Edits of the code, roughly from the largest to the smallest.
 pub fn code_edits(kernel: &Kernel) -> Vec<Edit> {
-    let count = kernel.cases.len();
-    let mut edits: Vec<_> = match count {
-        1 => Vec::new(),
-        _ => [0..count / 2, count / 2..count, 1..count, 0..count - 1].map(Edit::KeepCases).into(),
-    };
+    let mut edits: Vec<_> =
+        runs(0..kernel.cases.len()).into_iter().skip(1).map(Edit::DropCases).collect();
     let mut replacements = Vec::new();
     for (index, case) in kernel.cases.iter().enumerate() {
         let mut pending =
@@ -115,23 +127,17 @@ fn smaller_nodes(case: &Case, path: &[usize], old: &Node) -> Vec<(Node, Option<O
 fn smaller_blocks(block: &Node) -> Vec<Node> {
     let statements = &block.children;
     let first = statements.iter().take_while(|it| matches!(it.kind, Kind::Definition(_))).count();
-    let spliced = |start: usize, length: usize, inserted: &[Node]| {
-        let after = statements.get(start + length..).unwrap_or_default();
-        Node::block([&statements[..start], inserted, after].concat())
+    let spliced = |run: Range<usize>, inserted: &[Node]| {
+        Node::block([&statements[..run.start], inserted, &statements[run.end..]].concat())
     };
-    let mut blocks = Vec::new();
-    let halved = |length: &usize| (*length > 1).then(|| length.div_ceil(2));
-    for length in std::iter::successors(Some(statements.len() - first), halved).filter(|n| *n > 0) {
-        blocks.extend(
-            (first..statements.len()).step_by(length).map(|start| spliced(start, length, &[])),
-        );
-    }
+    let mut blocks: Vec<_> =
+        runs(first..statements.len()).into_iter().map(|run| spliced(run, &[])).collect();
     for (index, statement) in statements.iter().enumerate().skip(first) {
         let can_leave = |inner: &&Node| {
             inner.kind == Kind::Block && inner.nodes().iter().all(|node| node.kind != Kind::Jump)
         };
         let inner = statement.children.iter().filter(can_leave);
-        blocks.extend(inner.map(|inner| spliced(index, 1, &inner.children)));
+        blocks.extend(inner.map(|inner| spliced(index..index + 1, &inner.children)));
     }
     blocks
 }
@@ -139,7 +145,7 @@ fn smaller_blocks(block: &Node) -> Vec<Node> {
 pub fn edited(kernel: &Kernel, edit: &Edit) -> Kernel {
     let mut kernel = kernel.clone();
     match edit {
-        Edit::KeepCases(range) => kernel.cases = kernel.cases[range.clone()].to_vec(),
+        Edit::DropCases(range) => drop(kernel.cases.drain(range.clone())),
         Edit::Replace { case, path, node, operand } => {
             let case = &mut kernel.cases[*case];
             let part = case.parts().into_iter().nth(path[0]).expect("there are three parts");

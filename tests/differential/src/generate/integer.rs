@@ -40,8 +40,8 @@ const OPERATORS: Forms = &[
     (1, ("$0 < $1 ? %1 - %0 : %0 - %1", "vv")),
     (1, ("$0 > $1 ? %0 - %1 : 0", "vk")),
     (1, ("(@T)(%0 + %1) < $0 ? ~(@U)0 : %0 + %1", "vk")),
-    (2, ("$1 > 0 ? $0 / $1 : $0", "gg")),
-    (1, ("$1 > 0 ? $0 % $1 : $0", "gg")),
+    (3, ("$1 > 0 ? $0 / $1 : $0", "gg")),
+    (2, ("$1 > 0 ? $0 % $1 : $0", "gg")),
     (2, ("$1 != 0 && $1 != (@T)-1 ? $0 / $1 : 0", "gg")),
     (1, ("$1 != 0 && $1 != (@T)-1 ? $0 % $1 : 0", "gg")),
 ];
@@ -154,6 +154,9 @@ impl Generator {
 
     /// Takes two words apart into bytes or halves, combines those in pairs, and adds the results
     /// up, now and then with another operator.
+    ///
+    /// That is never a subtraction. It would leave a sum of the products of bytes 0 and 2, for
+    /// which nvcc 12 and 13 write a wrong `dp2a`.
     fn sum_of_parts(&mut self, ty: Type) -> Node {
         let bits = self.weighted(&[(3, 8), (1, 16)]);
         let part_type = Type::Integer { bits, signed: self.rng.bool() };
@@ -164,7 +167,7 @@ impl Generator {
             let form = format!("({ty})({part_type})($0 >> {})", index * bits);
             let term = apply(ty, pair, words.clone().map(|word| Node::value(ty, &form, [word])));
             let join =
-                self.weighted(&[(9, "%0 + %1"), (1, "%0 - %1"), (1, "$0 ^ $1"), (1, "$0 | $1")]);
+                self.weighted(&[(9, "%0 + %1"), (1, "$0 & $1"), (1, "$0 ^ $1"), (1, "$0 | $1")]);
             sum = Some(match sum {
                 Some(sum) => apply(ty, join, [sum, term]),
                 None => term,

@@ -65,7 +65,9 @@ impl Generator {
         self.enter(U64, &record);
         self.define(&record, &format!("Record {record}"));
         self.define("hash", "u64 hash");
-        let mut body = self.locals(2..5);
+        let mut places: Vec<_> = (0..self.rng.u32(2..5)).map(|_| self.local()).collect();
+        places.append(&mut self.scope.places);
+        let mut body = self.initialise(places);
         body.extend((0..self.rng.u32(3..7)).map(|_| self.statement(3)));
         for place in self.scope.places.clone() {
             body.push(self.digest(&place));
@@ -102,21 +104,19 @@ impl Generator {
         self.recent.clear();
     }
 
-    /// Adds variables, and returns the statements that give them values.
-    fn locals(&mut self, count: std::ops::Range<u32>) -> Vec<Node> {
-        let outer = std::mem::take(&mut self.scope.places);
-        let mut places = if self.scope.is_helper { Vec::new() } else { outer.clone() };
-        self.scope.places.extend(outer.iter().filter(|_| self.scope.is_helper).cloned());
-        for _ in 0..self.rng.u32(count) {
-            let place = self.new_place("v", 25);
-            self.define(&place.name, &place.declaration());
-            places.push(place);
-        }
-        let start = |place: &Place| {
+    fn local(&mut self) -> Place {
+        let place = self.new_place("v", 25);
+        self.define(&place.name, &place.declaration());
+        place
+    }
+
+    /// Gives places their first values, and only then lets other statements read them.
+    fn initialise(&mut self, places: Vec<Place>) -> Vec<Node> {
+        let first = |place: &Place| {
             let value = self.leaf(place.ty);
             self.assign(place, value)
         };
-        let statements = places.iter().map(start).collect();
+        let statements = places.iter().map(first).collect();
         self.scope.places.extend(places);
         statements
     }
@@ -130,7 +130,8 @@ impl Generator {
         let parameters =
             [(a.clone(), first), (b.clone(), second), (format!("(*{pointer})"), pointee)];
         self.scope.places.extend(parameters.map(|(name, ty)| Place { name, ty, length: None }));
-        let mut body = self.locals(0..2);
+        let places = (0..self.rng.u32(..2)).map(|_| self.local()).collect();
+        let mut body = self.initialise(places);
         body.extend((0..self.rng.u32(1..4)).map(|_| self.statement(1)));
         body.splice(0..0, self.scope.definitions.drain(..));
         let form = format!(
