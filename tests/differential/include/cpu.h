@@ -40,7 +40,10 @@ static u32 __byte_perm(u32 low, u32 high, u32 selector) {
 
 static double extreme(double a, double b, bool greatest) {
   is_open |= a == b && __builtin_signbit(a) != __builtin_signbit(b);
-  return a != a ? b : b != b ? a : (a > b) == greatest ? a : b;
+  double result = a != a ? b : b != b ? a : (a > b) == greatest ? a : b;
+  // nvcc takes a lower bound of -0 for one of 0.
+  is_open |= greatest && result == 0 && __builtin_signbit(result);
+  return result;
 }
 
 #define MATH(T, f)                                                     \

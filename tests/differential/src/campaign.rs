@@ -27,6 +27,8 @@ pub struct Plan {
     pub machines: Vec<Machine>,
     /// Whether each batch runs on every machine, and not on the next in turn.
     pub everywhere: bool,
+    /// Whether to print the cases in place of running them.
+    pub prints: bool,
     pub jobs: usize,
     pub time_limit: Option<Duration>,
     pub stops_at_failure: bool,
@@ -128,6 +130,13 @@ impl Campaign<'_> {
             .filter(|(kernel, _)| name.kernel.is_none_or(|only| only == *kernel))
             .map(|(kernel, subject)| (Name { kernel: Some(kernel), ..name }, subject))
             .unzip();
+        if plan.prints {
+            names
+                .iter()
+                .zip(&subjects)
+                .for_each(|(name, it)| println!("// {name}\n{}", it.source()));
+            return Ok(());
+        }
         let generating = start.elapsed();
         let compiled = Compiled::new(&subjects, producer, false)?;
 

@@ -91,6 +91,9 @@ struct Options {
     /// Where reduced failures go [default: target/differential]
     #[arg(long, value_name = "FOLDER")]
     output: Option<PathBuf>,
+    /// Prints the cases' source, and runs nothing
+    #[arg(long)]
+    print: bool,
     /// Plants a fault, to test this program
     #[arg(long, value_name = "WHERE")]
     plant: Option<Plant>,
@@ -139,6 +142,7 @@ impl Options {
             producers,
             machines: self.machines()?,
             only: self.only,
+            prints: self.print,
             everywhere: self.everywhere,
             jobs: self.jobs.map_or_else(std::thread::available_parallelism, Ok)?.get(),
             time_limit: self.time_limit.map(Duration::from_secs),

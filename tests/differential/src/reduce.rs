@@ -34,6 +34,8 @@ impl Finding {
     /// Stops changing the code once `limit` has passed.
     pub fn reduce(&mut self, limit: Duration) -> Result<()> {
         let deadline = Instant::now() + limit;
+        // Each candidate that hangs takes this long.
+        self.machine.patience /= 6;
         self.accept(self.subject.clone(), self.failure.clone());
         self.try_candidates(&[self.subject.only(self.failure.case)])?;
         while self.pass(Aspect::Code, Some(deadline))? {}

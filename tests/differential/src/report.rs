@@ -63,6 +63,7 @@ impl Finding {
         lines.push(format!("By producer: {}", by_producer.join(", ")));
         for same_build in machines.chunk_by(|a, b| a.build.folder == b.build.folder) {
             let run = |it: &Machine| {
+                let it = Machine { patience: self.machine.patience, ..it.clone() };
                 Ok(format!("{} {}", it.target, outcome(&it.run(subjects, &compiled)?)))
             };
             let by_target = same_build.iter().map(run).collect::<Result<Vec<_>>>()?;

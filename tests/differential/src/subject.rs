@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::csmith::Program;
 use crate::interface::Interface;
 use crate::kernel::Kernel;
+use crate::tree::indent;
 
 #[derive(Clone, Debug)]
 pub enum Subject {
@@ -19,6 +20,13 @@ impl Subject {
         match self {
             Self::Generated(kernel) => kernel.interface(),
             Self::Csmith(_) => Program::interface(),
+        }
+    }
+
+    pub fn source(&self) -> String {
+        match self {
+            Self::Generated(kernel) => indent(&kernel.device_source("k0")),
+            Self::Csmith(program) => program.text.clone(),
         }
     }
 

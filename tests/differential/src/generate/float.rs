@@ -2,7 +2,7 @@
 
 use super::Generator;
 use crate::tree::Node;
-use crate::types::{F32, F64, Format, I32, I64, Type};
+use crate::types::{F32, F64, Format, I32, I64, Type, ones};
 
 /// A form for `float` and `double`, in which `@` is the suffix of a function's name, and one for
 /// the 16-bit formats. `?` is a function that rounds to a whole number.
@@ -11,6 +11,8 @@ type Form = [&'static str; 2];
 const LEAST: Form = ["fmin@($0, $1)", "__hmin($0, $1)"];
 const GREATEST: Form = ["fmax@($0, $1)", "__hmax($0, $1)"];
 const CLAMP: Form = ["fmin@(fmax@($0, $1), $2)", "__hmin(__hmax($0, $1), $2)"];
+/// What rounding drops.
+const RESIDUE: Form = ["($0 - ?@($0))", "__hsub_rn($0, h?($0))"];
 const SIZE: Form = ["fabs@($0)", "__habs($0)"];
 
 /// Weights, forms and the letters of their holes.
@@ -26,8 +28,8 @@ const OPERATORS: &[(u32, (Form, &str))] = &[
     (2, (["copysign@($0, $1)", "(#)copysignf((float)$0, (float)$1)"], "kv")),
     (4, (["?@($0)", "h?($0)"], "v")),
     (1, (["round@($0)", "(#)roundf((float)$0)"], "v")),
-    // What rounding drops.
-    (8, (["($0 - ?@($0))", "__hsub_rn($0, h?($0))"], "g")),
+    (4, (RESIDUE, "v")),
+    (8, (RESIDUE, "f")),
     (11, (LEAST, "vk")),
     (9, (GREATEST, "vk")),
     (3, (CLAMP, "vkk")),
@@ -82,6 +84,9 @@ impl Generator {
                 let mut node = apply(format, form, self.holes(ty, letters, depth));
                 let whole = self.weighted(&[(4, "floor"), (2, "trunc"), (1, "rint"), (1, "ceil")]);
                 node.form = node.form.replace('?', whole);
+                if form == RESIDUE {
+                    self.limit = Some((ty, format.encode(1.0)));
+                }
                 node
             }
         }
@@ -106,7 +111,12 @@ impl Generator {
             7 => Type::Float(self.float_format()),
             _ => self.convertible_integer(),
         };
-        convert(whole(self, from), format)
+        let value = whole(self, from);
+        if !from.is_float() {
+            let magnitude = from.bits() - u32::from(from.is_signed());
+            self.limit = Some((ty, format.encode(ones(magnitude) as f64)));
+        }
+        convert(value, format)
     }
 
     /// clang has no routines for converting 128 bits on a GPU.

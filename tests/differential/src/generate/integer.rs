@@ -120,7 +120,9 @@ impl Generator {
     pub(super) fn field(&mut self, ty: Type, whole: impl Fn(&mut Self, Type) -> Node) -> Node {
         let narrower = self.integer_type();
         if narrower.bits() < ty.bits() && self.percent(55) {
-            return whole(self, narrower).cast(ty);
+            let value = whole(self, narrower);
+            self.limit = Some((ty, ones(narrower.bits() - u32::from(narrower.is_signed()))));
+            return value.cast(ty);
         }
         let within = if ty.bits() > 32 && self.percent(50) { U32 } else { ty };
         let (value, width) = (whole(self, within), self.position(within));
@@ -131,6 +133,7 @@ impl Generator {
             7 | 8 => apply(within, &format!("(@T)(%0 << {rest}) >> {rest}"), [value]),
             _ => apply(within, &format!("$0 >> {} & $1", self.position(within)), [value, mask]),
         };
+        self.limit = Some((ty, ones(width)));
         field.cast(ty)
     }
 

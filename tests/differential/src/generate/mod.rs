@@ -1,7 +1,8 @@
 //! Draws expressions and programs.
 //!
 //! Back ends go wrong on idioms, which uniformly random trees almost never are. So trees are
-//! shallow, and within one, subtrees, constants and bit positions tend to come again.
+//! shallow, and within one, subtrees, constants and bit positions tend to come again. Constants
+//! lie at the ends of types, or of the values that they meet.
 
 mod condition;
 mod float;
@@ -98,6 +99,8 @@ struct Generator {
     /// The values drawn lately, to be used again.
     recent: Vec<Node>,
     positions: Vec<u32>,
+    /// The end of the range of the last value that had a known one, for a constant to test.
+    limit: Option<(Type, u128)>,
     scope: program::Scope,
 }
 
@@ -110,6 +113,7 @@ impl Generator {
             operands: Vec::new(),
             recent: Vec::new(),
             positions: Vec::new(),
+            limit: None,
             scope: program::Scope::default(),
         }
     }
@@ -175,8 +179,11 @@ impl Generator {
 
     fn constant(&mut self, ty: Type) -> Node {
         let is_constant = |node: &Node| matches!(node.kind, Kind::Constant(of, _) if of == ty);
-        let bits = match self.again(is_constant).map(|node| node.kind) {
-            Some(Kind::Constant(_, bits)) if self.percent(35) => bits,
+        let limit = self.limit.take_if(|(of, _)| *of == ty).filter(|_| self.percent(70));
+        let bits = match (limit, self.again(is_constant).map(|node| node.kind)) {
+            (Some((_, limit)), _) if self.percent(30) => limit,
+            (Some((_, limit)), _) => values::neighbour(&mut self.rng, ty, limit),
+            (_, Some(Kind::Constant(_, bits))) if self.percent(35) => bits,
             _ if ty.is_float() && self.percent(1) => ones(ty.bits() - 1),
             _ => values::boundary(&mut self.rng, ty),
         };
