@@ -38,3 +38,5 @@ void k0(char *in, uint64_t *out, _Bool *open) {
 }
 #endif
 #define main program
+// An optimiser that knew every use of the variables would leave little but the checksum.
+#define static

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
+use fastrand::Rng;
 use regex_lite::Regex;
 use zluda_devkit::host;
 use zluda_devkit::process::Run;
@@ -17,6 +18,9 @@ use crate::interface::{Interface, Signature};
 use crate::simplify::runs;
 use crate::tree::words;
 use crate::types::U64;
+
+/// Many of its programs do next to nothing.
+const FEWEST_BYTES: usize = 15_000;
 
 #[derive(Clone, Debug)]
 pub struct Program {
@@ -33,14 +37,23 @@ pub fn header_options() -> Result<[PathBuf; 4]> {
 }
 
 impl Program {
-    pub fn generate(seed: u32) -> Result<Self> {
+    pub fn generate(rng: &mut Rng) -> Result<Self> {
+        loop {
+            let text = Self::text(rng.u32(..))?;
+            if text.len() >= FEWEST_BYTES {
+                return Ok(Self { text });
+            }
+        }
+    }
+
+    fn text(seed: u32) -> Result<String> {
         // It leaves a file in the current folder.
         let folder = tempfile::tempdir()?;
         let mut csmith = Command::new(zluda_devkit::csmith::prefix()?.join("bin/csmith"));
         csmith.current_dir(&folder).args(["--seed", &seed.to_string(), "--concise", "--no-argc"]);
         // A GPU cannot follow a pointer to a misaligned member.
-        csmith.args(["--no-packed-struct", "--max-funcs", "4", "--max-array-len-per-dim", "5"]);
-        Ok(Self { text: csmith.read()? })
+        csmith.args(["--no-packed-struct", "--max-funcs", "5", "--max-array-len-per-dim", "5"]);
+        csmith.read()
     }
 
     pub fn interface() -> Interface {

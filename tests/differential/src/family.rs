@@ -45,7 +45,7 @@ impl Family {
             Self::Programs => generate::programs(seed, count),
             Self::Csmith => {
                 let mut rng = Rng::with_seed(seed);
-                let program = |_| csmith::Program::generate(rng.u32(..)).map(Subject::Csmith);
+                let program = |_| csmith::Program::generate(&mut rng).map(Subject::Csmith);
                 return (0..count).map(program).collect();
             }
         };

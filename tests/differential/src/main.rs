@@ -14,6 +14,7 @@ mod reduce;
 mod report;
 mod rounds;
 mod simplify;
+mod standalone;
 mod subject;
 mod tally;
 mod tree;

@@ -6,14 +6,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::blame::blame;
-use crate::interface::{LANES, Operand, Source, unread_table};
-use crate::kernel::Kernel;
-use crate::producer::{self, Complaint, Producer};
+use crate::interface::Source;
+use crate::producer::{Complaint, Producer};
 use crate::reduce::Finding;
+use crate::standalone;
 use crate::subject::{Subject, Symptom, Verdict};
-use crate::tree::indent;
 use crate::trial::{Compiled, Machine};
-use crate::types::Type;
 
 impl Finding {
     /// What went wrong, in one line.
@@ -82,7 +80,7 @@ impl Finding {
                     true => format!("nvcc -arch=compute_80 {name}.cu && {run} {name}.ptx"),
                     false => format!("nvcc {options} {name}.cu && {run}"),
                 });
-                ("cu", self.standalone(kernel))
+                ("cu", standalone::program(kernel, &self.failure, self.producer.is_clang()))
             }
             Subject::Csmith(program) => {
                 lines.push(format!(
@@ -99,107 +97,26 @@ impl Finding {
 
     /// The operands' values in the lane that fails.
     fn inputs(&self) -> Vec<String> {
-        let interface = self.subject.interface();
-        let (case, failure) = (&interface.cases[self.failure.case], &self.failure);
-        let operands = case
-            .operands
-            .iter()
-            .zip(&interface.layout().cases[failure.case].operands)
-            .map(|(operand, slot)| (operand, *slot))
-            .collect::<Vec<_>>();
-        let describe = |((operand, slot), values): ((&Operand, usize), Vec<u128>)| {
+        let (interface, failure) = (self.subject.interface(), &self.failure);
+        let (case, slots) =
+            (&interface.cases[failure.case], &interface.layout().cases[failure.case]);
+        let mut lines = Vec::new();
+        for ((operand, slot), values) in
+            case.operands.iter().zip(&slots.operands).zip(case.inputs(failure.round))
+        {
             let value = operand.ty.describe(values[operand.index(failure.lane)]);
             let origin = match operand.source {
                 Source::Lane => format!("{value}, in lane {}", failure.lane),
                 Source::Parameter => format!("{value}, a kernel parameter"),
                 Source::Load(_) => format!("{value}, which all lanes load"),
-                Source::Table if failure.unread.contains(&slot) => {
+                Source::Table if failure.unread.contains(slot) => {
                     "a pointer that no lane follows".into()
                 }
                 Source::Table => "a table".into(),
             };
-            format!("  {} = {origin}", operand.name)
-        };
-        operands.into_iter().zip(case.inputs(failure.round)).map(describe).collect()
-    }
-
-    /// A CUDA program that runs the round that fails, and exits with 0 if the result is right.
-    fn standalone(&self, kernel: &Kernel) -> String {
-        let (failure, interface) = (&self.failure, kernel.interface());
-        let layout = interface.layout();
-        let mut main = format!(
-            "int main(int argc, char **argv) {{\nchar *in, *out;\n\
-             if (cudaMallocManaged(&in, {}) || cudaMallocManaged(&out, {})) return 2;\n",
-            layout.input_size, layout.output_size
-        );
-        let mut arguments = vec!["&in".to_owned(), "&out".to_owned()];
-        for (case, slots) in interface.cases.iter().zip(&layout.cases) {
-            let operands = case.operands.iter().zip(&slots.operands);
-            for ((operand, slot), mut values) in operands.zip(case.inputs(failure.round)) {
-                let (bits, name) = (Type::unsigned(operand.ty.bits()), &operand.name);
-                if values.iter().all(|value| *value == values[0]) {
-                    values.truncate(1);
-                }
-                let values: Vec<_> = values.iter().map(|value| bits.literal(*value)).collect();
-                if !failure.unread.contains(slot) {
-                    main += &format!(
-                        "fill<{bits}>(in + {slot}, {{{}}}); // {name}\n",
-                        values.join(", ")
-                    );
-                }
-                match operand.source {
-                    Source::Lane | Source::Load(_) => {}
-                    Source::Parameter => arguments.push(format!("in + {slot}")),
-                    Source::Table => {
-                        let address = match failure.unread.contains(slot) {
-                            true => format!("(char *){:#x}", unread_table(failure.round)),
-                            false => format!("in + {slot}"),
-                        };
-                        main += &format!("char *table_{slot} = {address};\n");
-                        arguments.push(format!("&table_{slot}"));
-                    }
-                }
-            }
+            lines.push(format!("  {} = {origin}", operand.name));
         }
-        main +=
-            &format!("void *kernel = (void *)k0, *arguments[] = {{{}}};\n", arguments.join(", "));
-        if self.producer.is_clang() {
-            main += "cudaLibrary_t ptx;\n\
-                     if (argc > 1 && (cudaLibraryLoadFromFile(&ptx, argv[1], 0, 0, 0, 0, 0, 0) || \
-                     cudaLibraryGetKernel((cudaKernel_t *)&kernel, ptx, \"k0\"))) return 2;\n";
-        }
-        main += &format!(
-            "if (cudaLaunchKernel(kernel, 1, {LANES}, arguments) || cudaDeviceSynchronize()) return 1;\n"
-        );
-        if let Some(expected) = failure.expected {
-            let ty = interface.cases[failure.case].result;
-            let (bits, slot) = (Type::unsigned(ty.bits()), layout.cases[failure.case].result);
-            let (format, halves) = match ty.bits() {
-                128 => ("%#llx%016llx", "(u64)(got >> 64), (u64)got"),
-                _ => ("%#llx", "(u64)got"),
-            };
-            let test = match ty {
-                Type::Float(format) if ty.is_nan(expected) => {
-                    format!("({bits})(got << 1) >> 1 <= {:#x}", format.encode(f64::INFINITY))
-                }
-                _ => format!("got != {}", bits.literal(expected)),
-            };
-            main += &format!(
-                "{bits} got = (({bits} *)(out + {slot}))[{}];\n\
-                 printf(\"expected {}, got {format}\\n\", {halves});\nreturn {test};\n",
-                failure.lane,
-                ty.describe(expected),
-            );
-        }
-        let code = kernel.device_source("k0");
-        let fill = format!(
-            "template <class T> void fill(char *slot, std::vector<T> values) {{\n\
-             for (int lane = 0; lane < {LANES}; lane++) ((T *)slot)[lane] = values[lane % values.size()];\n}}"
-        );
-        let preamble = producer::nvcc_preamble(&code);
-        indent(&format!(
-            "#include <cstdio>\n#include <vector>\n{preamble}\n{code}\n{fill}\n{main}}}\n"
-        ))
+        lines
     }
 }
 

@@ -1,9 +1,9 @@
 //! Compiles subjects, and has a worker run them on one build and one software GPU.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
@@ -170,7 +170,8 @@ impl Machine {
             }
             let (driver, patience) = (self.build.file("libcuda.so.1")?, self.patience);
             let job = Job { driver, tasks: rest, stops_at_failure, patience };
-            let mut worker = self.command(&sandbox, &env::current_exe()?);
+            // This leads to the same program even if it has been built again since it started.
+            let mut worker = self.command(&sandbox, Path::new("/proc/self/exe"));
             worker.arg("--worker").arg(sandbox.write("job.json", serde_json::to_vec(&job)?)?);
             let finished = worker.finish_within(Duration::from_secs(24 * 3600))?;
             let mut pending = None;

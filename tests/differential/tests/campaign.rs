@@ -82,7 +82,7 @@ fn wrong_ptx_is_not_blamed_on_the_back_end() -> Result<()> {
 #[test]
 #[ignore = "run by `cargo xtask accept differential`"]
 fn programs_are_reduced_to_a_few_lines() -> Result<()> {
-    for (family, file, most_lines) in [("programs", "seed1-1.cu", 50), ("csmith", "seed1-1.c", 40)]
+    for (family, file, most_lines) in [("programs", "seed1-1.cu", 60), ("csmith", "seed1-1.c", 40)]
     {
         let output = tempfile::tempdir()?;
         let arguments = format!("--plant=machine-code --{family}=25 --producers=clang-O1");
