@@ -88,7 +88,8 @@ impl Program {
             let statements = blocks.last_mut().expect("the outermost block stays");
             match statements.last_mut() {
                 Some(last) if continues || matches!(text, "}" | "else") => last.end = end,
-                _ if text.is_empty() || is_declaration(text) => {}
+                // A function keeps its last `return`, without which its value is undefined.
+                _ if text.is_empty() || is_declaration(text) || line.starts_with("    return") => {}
                 _ => statements.push(bytes.clone()),
             }
             continues = text == "else"

@@ -40,8 +40,10 @@ const OPERATORS: Forms = &[
     (1, ("$0 < $1 ? %1 - %0 : %0 - %1", "vv")),
     (1, ("$0 > $1 ? %0 - %1 : 0", "vk")),
     (1, ("(@T)(%0 + %1) < $0 ? ~(@U)0 : %0 + %1", "vk")),
-    (3, ("$1 > 0 ? $0 / $1 : $0", "gg")),
+    (2, ("$1 > 0 ? $0 / $1 : $0", "gg")),
+    (2, ("$1 > 0 ? $0 / $1 : $0", "vf")),
     (2, ("$1 > 0 ? $0 % $1 : $0", "gg")),
+    (1, ("$1 > 0 ? $0 % $1 : $0", "vf")),
     (2, ("$1 != 0 && $1 != (@T)-1 ? $0 / $1 : 0", "gg")),
     (1, ("$1 != 0 && $1 != (@T)-1 ? $0 % $1 : 0", "gg")),
 ];
@@ -118,8 +120,9 @@ impl Generator {
 
     /// Some bits of a value, with or without their sign. `whole` draws the value.
     pub(super) fn field(&mut self, ty: Type, whole: impl Fn(&mut Self, Type) -> Node) -> Node {
-        let narrower = self.integer_type();
-        if narrower.bits() < ty.bits() && self.percent(55) {
+        if ty.bits() > 8 && self.percent(35) {
+            let bits = 8 << self.rng.u32(..ty.bits().ilog2() - 3);
+            let narrower = Type::Integer { bits, signed: self.rng.bool() };
             let value = whole(self, narrower);
             self.limit = Some((ty, ones(narrower.bits() - u32::from(narrower.is_signed()))));
             return value.cast(ty);

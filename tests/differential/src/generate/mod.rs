@@ -232,6 +232,8 @@ impl Generator {
         }
         let source = match self.percent(self.uniform_share) {
             true => uniform_source(&mut self.rng),
+            // Before RDNA 4, scalar loads take whole words, so these have paths of their own.
+            false if ty.bits() < 32 && self.percent(20) => Source::Load(self.rng.usize(..4)),
             false => Source::Lane,
         };
         match self.operand(ty, source) {
@@ -256,7 +258,18 @@ impl Generator {
         Some(name)
     }
 
-    /// Values for the holes of a form, one for each letter:
+    /// Values for the holes of a form, one for each letter.
+    fn holes(&mut self, ty: Type, letters: &str, depth: u32) -> Vec<Node> {
+        let mut holes: Vec<_> =
+            letters.chars().map(|letter| self.hole(ty, letter, depth)).collect();
+        // The producer would compute an operation on constants itself.
+        if holes.iter().all(|node| matches!(node.kind, Kind::Constant(..))) {
+            holes[0] = self.leaf(ty);
+        }
+        holes
+    }
+
+    /// The letters are:
     ///
     /// - `v`: any value of the type
     /// - `k`: as often as not, a constant
@@ -264,8 +277,8 @@ impl Generator {
     /// - `g`: any of those
     /// - `c`: a condition
     /// - `n`: a `u32` that counts bits of the type
-    fn holes(&mut self, ty: Type, letters: &str, depth: u32) -> Vec<Node> {
-        let hole = |letter| match letter {
+    fn hole(&mut self, ty: Type, letter: char, depth: u32) -> Node {
+        match letter {
             'k' if self.percent(55) => self.constant(ty),
             'g' if self.percent(25) => self.constant(ty),
             'g' if self.percent(55) => self.narrowed(ty, 0),
@@ -275,8 +288,7 @@ impl Generator {
             'n' if self.percent(75) => Node::constant(U32, self.position(ty).into()),
             'n' => self.value(U32, depth.saturating_sub(1)),
             _ => unreachable!("no hole is called {letter}"),
-        };
-        letters.chars().map(hole).collect()
+        }
     }
 
     /// A choice between two values, either of which may be loaded only if it is chosen.
@@ -291,7 +303,7 @@ impl Generator {
             match self.rng.choice(compared.collect::<Vec<_>>()) {
                 _ if loads && self.percent(70) => self.load(ty),
                 Some(compared) if self.percent(45) => compared.clone(),
-                _ => self.holes(ty, "k", depth).remove(0),
+                _ => self.hole(ty, 'k', depth),
             }
         };
         let (chosen, other) = (arm(), arm());
