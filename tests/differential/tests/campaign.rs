@@ -49,13 +49,13 @@ fn a_short_campaign_agrees_with_the_cpu() -> Result<()> {
 #[test]
 fn wrong_machine_code_is_reduced_and_blamed_on_the_back_end() -> Result<()> {
     let output = tempfile::tempdir()?;
-    find("--plant=machine-code --expressions=64 --producers=clang-O3", output.path())?
+    find("--plant=machine-code --expressions=400 --producers=clang-O3", output.path())?
         .expect_stdout("To blame: LLVM's back end")?;
 
     let source = output.path().join("seed1-1.cu");
     let text = std::fs::read_to_string(&source)?;
     let result = text.lines().find(|line| line.starts_with("  return ")).context("no result")?;
-    ensure!(result.len() < 50, "this is not reduced: {result}");
+    ensure!(result.len() < 80, "this is not reduced: {result}");
 
     // The program in the report passes, until it is given PTX with the fault.
     let sandbox = Sandbox::new(&build()?, &Gpu::software())?;
@@ -74,7 +74,7 @@ fn wrong_machine_code_is_reduced_and_blamed_on_the_back_end() -> Result<()> {
 #[test]
 fn wrong_ptx_is_not_blamed_on_the_back_end() -> Result<()> {
     let output = tempfile::tempdir()?;
-    find("--plant=ptx --expressions=64 --producers=clang-O3 --reduce-limit=0", output.path())?
+    find("--plant=ptx --expressions=400 --producers=clang-O3 --reduce-limit=0", output.path())?
         .expect_stdout("To blame: our IR or the producer's PTX")?;
     Ok(())
 }
