@@ -9,6 +9,12 @@ static bool is_open;
 // The byte before a table says whether anything read it.
 #define READ(table, index) (((char *)table)[-1] = 1, table[index])
 
+// Producers make a minimum or a maximum of a choice, without regard for the sign of zero.
+template <class T> static T CHOOSE(bool condition, T a, T b) {
+  is_open |= a == b && __builtin_signbit((double)a) != __builtin_signbit((double)b);
+  return condition ? a : b;
+}
+
 static float __uint_as_float(u32 x) { return __builtin_bit_cast(float, x); }
 static double __longlong_as_double(i64 x) { return __builtin_bit_cast(double, x); }
 static u32 __float_as_uint(float x) { return is_open |= x != x, __builtin_bit_cast(u32, x); }

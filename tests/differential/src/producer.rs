@@ -54,8 +54,14 @@ pub fn nvcc_preamble(source: &str) -> String {
     for (mark, header) in [("half", "cuda_fp16.h"), ("bfloat16", "cuda_bf16.h")] {
         text.extend(source.contains(mark).then(|| format!("#include <{header}>\n")));
     }
-    text.extend(source.contains("READ").then_some("#define READ(table, index) table[index]\n"));
-    text + TYPES
+    text + &preamble(source)
+}
+
+/// The macros that `source` uses, as they are on the GPU, and the names of the types.
+fn preamble(source: &str) -> String {
+    let macros = [("READ", "(table, index) table[index]"), ("CHOOSE", "(c, a, b) (c ? a : b)")];
+    let used = macros.into_iter().filter(|(name, _)| source.contains(name));
+    used.map(|(name, rest)| format!("#define {name}{rest}\n")).collect::<String>() + TYPES
 }
 
 impl Producer {
@@ -103,8 +109,7 @@ impl Producer {
                 let mut clang = clang()?;
                 clang.args(["-S", "--cuda-device-only", "--cuda-gpu-arch=sm_80"]);
                 clang.args(["-nocudainc", "-nocudalib"]);
-                let read = "#define READ(table, index) table[index]";
-                (clang, format!("{TYPES}{read}\n#include \"clang.h\"\n"))
+                (clang, preamble(source) + "#include \"clang.h\"\n")
             }
             (None, Language::Csmith) => {
                 let mut clang = clang()?;

@@ -84,7 +84,8 @@ fn wrong_ptx_is_not_blamed_on_the_back_end() -> Result<()> {
 fn programs_are_reduced_to_a_few_lines() -> Result<()> {
     for (family, file) in [("programs", "seed1-1.cu"), ("csmith", "seed1-1.c")] {
         let output = tempfile::tempdir()?;
-        let arguments = format!("--plant=machine-code --{family}=25 --producers=clang-O1");
+        let arguments =
+            format!("--plant=machine-code --{family}=25 --producers=clang-O1 --hang-limit=30");
         find(&arguments, output.path())?.expect_stdout("To blame: LLVM's back end")?;
         let text = std::fs::read_to_string(output.path().join(file))?;
         ensure!(text.lines().count() <= 70, "this is not reduced:\n{text}");

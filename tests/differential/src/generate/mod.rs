@@ -307,7 +307,10 @@ impl Generator {
             }
         };
         let (chosen, other) = (arm(), arm());
-        Node::value(ty, "($0 ? $1 : $2)", [condition, chosen, other])
+        // That macro lets the CPU see both values, which it cannot if one is loaded.
+        let is_macro = ty.is_float() && !format!("{chosen}{other}").contains("READ");
+        let form = if is_macro { "CHOOSE($0, $1, $2)" } else { "($0 ? $1 : $2)" };
+        Node::value(ty, form, [condition, chosen, other])
     }
 
     fn load(&mut self, ty: Type) -> Node {
