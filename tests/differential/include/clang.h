@@ -24,7 +24,6 @@ INLINE u32 __funnelshift_l(u32 low, u32 high, u32 n) { return __builtin_elementw
 INLINE u32 __funnelshift_r(u32 low, u32 high, u32 n) { return __builtin_elementwise_fshr(high, low, n); }
 #define __brev __builtin_bitreverse32
 #define __brevll __builtin_bitreverse64
-#define __mul24 __nvvm_mul24_i
 #define __umul24 __nvvm_mul24_ui
 #define __sad __nvvm_sad_i
 #define __usad __nvvm_sad_ui

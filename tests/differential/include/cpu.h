@@ -32,7 +32,6 @@ static i32 __mulhi(i32 a, i32 b) { return (i64)a * b >> 32; }
 static u32 __umulhi(u32 a, u32 b) { return (u64)a * b >> 32; }
 static i64 __mul64hi(i64 a, i64 b) { return (i128)a * b >> 64; }
 static u64 __umul64hi(u64 a, u64 b) { return (u128)a * b >> 64; }
-static i32 __mul24(u32 a, u32 b) { return (i64)((i32)(a << 8) >> 8) * ((i32)(b << 8) >> 8); }
 static u32 __umul24(u32 a, u32 b) { return (a & 0xffffff) * (b & 0xffffff); }
 static u32 __sad(i32 a, i32 b, u32 c) { return (a < b ? (u32)b - a : (u32)a - b) + c; }
 static u32 __usad(u32 a, u32 b, u32 c) { return (a < b ? b - a : a - b) + c; }
