@@ -57,6 +57,7 @@ impl Program {
             Some(BindingSlot { file_offset, binding: lower::binding_of(&name)? })
         };
         Ok(CompiledKernel {
+            stack: lower::stack_need(&linked),
             code_object: linked.image,
             symbol: kernel.to_owned(),
             bindings: linked.hidden_variables.into_iter().filter_map(slot).collect(),

@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
 use ptx::ir::{Body, Callee, Op, Special};
 use ptx::{Diagnostic, DiagnosticKind, FunctionId, FunctionKind, Module, Type};
 
@@ -11,8 +13,10 @@ pub struct Unit<'m> {
     pub kernel: FunctionId,
     /// The kernel's body, and that of every defined function that it may call.
     pub bodies: BTreeMap<FunctionId, Body>,
-    /// Whether one of them has `alloca`.
-    pub allocates_on_stack: bool,
+    /// Those of them that may call themselves, directly or not.
+    pub recursive: BTreeSet<FunctionId>,
+    /// Whether only running it shows how much stack it needs: it has recursion or `alloca`.
+    pub has_dynamic_stack: bool,
     /// Whether one of them has an atomic on `.b128`.
     pub has_wide_atomics: bool,
     address_taken: &'m AddressTaken,
@@ -29,11 +33,12 @@ impl<'m> Unit<'m> {
             module,
             kernel,
             bodies,
-            allocates_on_stack: false,
+            recursive: BTreeSet::new(),
+            has_dynamic_stack: false,
             has_wide_atomics: false,
             address_taken,
         };
-        let mut pending = vec![kernel];
+        let (mut pending, mut calls) = (vec![kernel], DiGraphMap::<_, ()>::new());
         while let Some(id) = pending.pop() {
             if unit.bodies.contains_key(&id) || module[id].body.is_none() {
                 continue;
@@ -45,12 +50,18 @@ impl<'m> Unit<'m> {
             })?;
             for instruction in body.instructions() {
                 if let Op::Call(call) = &instruction.op {
-                    pending.extend(unit.candidates(&call.callee));
+                    for callee in unit.candidates(&call.callee) {
+                        calls.add_edge(id, callee, ());
+                        pending.push(callee);
+                    }
                 }
             }
             unit.bodies.insert(id, body);
         }
-        unit.allocates_on_stack = unit.has(|op| matches!(op, Op::Alloca { .. }));
+        let is_cycle = |ids: &Vec<_>| ids.len() > 1 || calls.contains_edge(ids[0], ids[0]);
+        unit.recursive = kosaraju_scc(&calls).into_iter().filter(is_cycle).flatten().collect();
+        unit.has_dynamic_stack =
+            !unit.recursive.is_empty() || unit.has(|op| matches!(op, Op::Alloca { .. }));
         unit.has_wide_atomics =
             unit.has(|op| matches!(op, Op::Atomic { b, .. } if b.ty == Type::B128));
         Ok(unit)

@@ -49,12 +49,33 @@ fn every_target_gets_wave32_code_without_optional_inputs() {
 fn a_kernel_has_an_empty_slot_for_each_address_it_needs() {
     let compiled = open(FEATURES).compile("features", gfx1100()).unwrap();
     let variable = |name: &str| Binding::Variable(name.into());
-    let expected = [variable("counter"), variable("weights"), Binding::FaultRecord];
+    let expected =
+        [variable("counter"), variable("weights"), Binding::FaultRecord, Binding::StackReserve];
     assert_eq!(compiled.bindings.len(), expected.len());
     for binding in expected {
         let slot = compiled.bindings.iter().find(|slot| slot.binding == binding).unwrap();
         assert_eq!(compiled.code_object[slot.file_offset..][..8], [0; 8]);
     }
+}
+
+#[test]
+fn only_recursion_and_alloca_make_a_stack_dynamic() {
+    let is_dynamic = |text: &str| {
+        let has_need = open(text).compile("k", gfx1100()).unwrap().stack.is_some();
+        assert_eq!(assembly(text, gfx1100()).contains(".uses_dynamic_stack: true"), has_need);
+        has_need
+    };
+    // It is too long to inline, and its rounding mode takes assembly.
+    let calling_twice = |last: &str| {
+        let sums = "add.rm.f32 y, y, x;".repeat(200);
+        let callee =
+            format!(".func (.reg .f32 y) f(.reg .f32 x) {{ mov.f32 y, x; {sums} {last} }}");
+        kernel("call (%f0), f, (%f0); call (%f0), f, (%f0);")
+            .replace(".entry", &(callee + ".entry"))
+    };
+    assert!(!is_dynamic(&calling_twice("ret;")));
+    assert!(is_dynamic(&calling_twice("call (y), f, (y); ret;")));
+    assert!(is_dynamic(&kernel("ld.global.u32 %r, [%a]; alloca.u32 %r, %r;")));
 }
 
 #[test]

@@ -55,7 +55,7 @@ int main(int argc, char **argv) {
         cudaDeviceSetLimit(cudaLimitStackSize, 8192);
         use_stack<<<1, 1>>>(1500);
         report("within the limit");
-        use_stack<<<1, 1>>>(3000);
+        use_stack<<<1, 1>>>(30000);
         report("beyond it");
     } else {
         sum_in_tiles<<<1, 128>>>();

@@ -31,6 +31,7 @@ macro_rules! programs {
 programs! {
     carry_after_subtract,
     clock_rate_disagrees,
+    deep_recursion,
     float_int_float,
     flush_corners,
     int128_division,

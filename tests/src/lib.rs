@@ -28,6 +28,7 @@ mod mumax3;
 mod nvml;
 mod printf;
 mod rand;
+mod recursion;
 mod rtc;
 mod sim;
 mod sonames;

@@ -61,7 +61,7 @@ impl Plan {
         let is_possible = || {
             let needs_stack = |&id: &FunctionId| {
                 let allocates = |it: &Instruction| matches!(it.op, Op::Alloca { .. });
-                calls.is_recursive(id)
+                unit.recursive.contains(&id)
                     || id != unit.kernel && unit.bodies[&id].instructions().any(allocates)
             };
             !interacting.iter().any(needs_stack)
@@ -122,11 +122,6 @@ impl<'u> Calls<'u> {
         let bodies = self.unit.bodies.iter();
         let having = bodies.filter(|(_, body)| body.instructions().any(|it| wanted(&it.op)));
         self.with_callers(having.map(|(&id, _)| id).collect())
-    }
-
-    fn is_recursive(&self, id: FunctionId) -> bool {
-        let callers = self.callers.get(&id).into_iter().flatten();
-        self.with_callers(callers.copied().collect()).contains(&id)
     }
 
     /// What one function needs. Threads can meet in the functions of `meeting`.

@@ -5,7 +5,7 @@
 
 mod image;
 
-use goblin::elf::section_header::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_NOTE};
+use goblin::elf::section_header::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHN_ABS, SHT_NOTE};
 use goblin::elf::sym::{STB_GLOBAL, STT_FUNC, STT_OBJECT, STV_HIDDEN};
 use goblin::elf::{Elf, Reloc, SectionHeader};
 
@@ -20,6 +20,8 @@ pub struct Linked {
     pub image: Vec<u8>,
     /// The name and file offset of each variable with hidden visibility.
     pub hidden_variables: Vec<(String, usize)>,
+    /// The symbols that stand for a number, and not for a place.
+    pub numbers: Vec<(String, u64)>,
 }
 
 /// Where one of the object's sections went.
@@ -74,7 +76,12 @@ pub fn link(object: &[u8]) -> Result<Linked, String> {
     let in_file = |(name, part, offset): (&str, _, _)| {
         (name.to_owned(), layout.file_offset(part, offset) as usize)
     };
+    let number = |symbol: goblin::elf::Sym| {
+        let name = elf.strtab.get_at(symbol.st_name)?;
+        (symbol.st_shndx == SHN_ABS as usize).then(|| (name.to_owned(), symbol.st_value))
+    };
     Ok(Linked {
+        numbers: elf.syms.iter().filter_map(number).collect(),
         hidden_variables: hidden.into_iter().map(in_file).collect(),
         image: layout.write(&elf.header, &contents),
     })

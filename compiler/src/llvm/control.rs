@@ -352,6 +352,11 @@ impl<'ir> Function<'ir> {
         }
     }
 
+    pub fn unmark(self, name: &str) {
+        // SAFETY: a live function.
+        unsafe { LLVMRemoveEnumAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, kind(name)) };
+    }
+
     /// Adds a `"key"="value"` attribute.
     pub fn set(self, key: &str, value: &str) {
         // SAFETY: live handles; both strings come with their lengths.

@@ -124,6 +124,11 @@ impl Ir {
         self.global(name, self.int(8).array(0), AddressSpace::Shared).aligned(align)
     }
 
+    pub fn has_variable(&self, name: &str) -> bool {
+        // SAFETY: a live module, and a terminated name.
+        !unsafe { LLVMGetNamedGlobal(self.module, c_string(name).as_ptr()) }.is_null()
+    }
+
     /// The read-only variable of this name. If it is new, `qualify` gets to finish it.
     fn constant<'ir>(&'ir self, name: &str, value: Value<'ir>, qualify: fn(Value)) -> Value<'ir> {
         // SAFETY: a live module, and a terminated name.

@@ -73,6 +73,12 @@ impl Ir {
         unsafe { LLVMGetMDKindIDInContext(self.context, name.as_ptr().cast(), name.len() as u32) }
     }
 
+    /// Adds a line for the assembler, outside every function.
+    pub fn add_directive(&self, text: &str) {
+        // SAFETY: a live module; the text comes with its length.
+        unsafe { LLVMAppendModuleInlineAsm(self.module, text.as_ptr().cast(), text.len()) };
+    }
+
     /// Adds a module flag that every part of the module must agree on.
     pub fn set_flag(&self, name: &str, value: u64) {
         let behaviour = llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;

@@ -125,7 +125,7 @@ impl<'a> Frame<'a> {
             return Ok(());
         };
         arguments.extend(self.watch.as_ref().map(|watch| watch.words));
-        let returned = function.call(&arguments);
+        let returned = self.invoke(*function, &arguments);
 
         let (ended, going_on) = (self.ir.new_block(), self.ir.new_block());
         self.ir.branch(returned.field(0), ended, going_on);

@@ -16,6 +16,7 @@ pub fn define<'a>(context: &'a Context<'a>, id: FunctionId) -> Result<(), Box<Di
         context.lease.iter().for_each(|lease| lease.take(&context.symbols));
     }
     let mut frame = Frame::new(context, id);
+    frame.guard_recursion();
     if frame.is_kernel() {
         return define_kernel(frame);
     }

@@ -47,6 +47,7 @@ use crate::llvm::{Function, Ir, Type};
 use crate::unit::Unit;
 
 pub use matrix::tiles;
+pub use stack::{measure_frames, stack_need};
 pub use symbols::binding_of;
 
 /// Version 5 is the newest that every ROCm 6 loads. `special` relies on its hidden arguments.
@@ -67,7 +68,7 @@ fn unused_inputs(unit: &Unit) -> Vec<&'static str> {
     if !unit.reads(|special| special == Special::GridId) {
         unused.extend(["amdgpu-no-dispatch-id", "amdgpu-no-queue-ptr"]);
     }
-    if !unit.allocates_on_stack {
+    if !unit.has_dynamic_stack {
         unused.push("amdgpu-no-dispatch-ptr");
     }
     unused
@@ -116,6 +117,7 @@ impl<'a> Context<'a> {
             let function = ir.internal_function(helper.name, (helper.ty)(ir));
             describe(function, self.unit, self.floats.denormals);
             function.mark("cold");
+            function.mark("norecurse");
             (helper.define)(ir, &self.symbols, function);
             caller.enter();
             function
@@ -166,6 +168,10 @@ fn declare<'a>(
         ir.internal_function(&format!("ptx.{name}"), call::function_type(ir, signature, schedule))
     };
     describe(function, unit, denormals);
+    // LLVM cannot tell where there is assembly, and would have HIP give the kernel a dynamic stack.
+    if !unit.recursive.contains(&id) {
+        function.mark("norecurse");
+    }
     function
 }
 

@@ -38,9 +38,11 @@ impl<'a> Frame<'a> {
                 self.fault_and_continue_unreachably(Fault::Assert);
                 Ok(None)
             }
-            ("malloc", [8], [8], _) => Ok(Some(self.context.helper(&MALLOC).call(arguments))),
+            ("malloc", [8], [8], _) => {
+                Ok(Some(self.invoke(self.context.helper(&MALLOC), arguments)))
+            }
             ("free", [8], [], _) => {
-                let freed = self.context.helper(&FREE).call(arguments);
+                let freed = self.invoke(self.context.helper(&FREE), arguments);
                 self.ir.when(!freed, || self.fault_and_continue_unreachably(Fault::InvalidFree));
                 Ok(None)
             }
@@ -54,7 +56,7 @@ impl<'a> Frame<'a> {
     }
 
     fn print(&self, channel: Channel, format: Value<'a>, values: Value<'a>) -> Value<'a> {
-        self.context.helper(&PRINT).call(&[format, values, self.ir.u32(channel as u32)])
+        self.invoke(self.context.helper(&PRINT), &[format, values, self.ir.u32(channel as u32)])
     }
 
     fn report_assertion(

@@ -17,7 +17,7 @@ use crate::unit::Unit;
 // PTX names hold no dot, so these cannot clash with a kernel's.
 const VARIABLE_SLOT_PREFIX: &str = "zluda.variable.";
 
-fn slot_name(binding: &Binding) -> String {
+pub fn slot_name(binding: &Binding) -> String {
     match binding {
         Binding::Variable(name) => format!("{VARIABLE_SLOT_PREFIX}{name}"),
         Binding::FaultRecord => "zluda.fault_record".to_owned(),
@@ -29,6 +29,7 @@ fn slot_name(binding: &Binding) -> String {
         Binding::SeatedBlocks => "zluda.seated_blocks".to_owned(),
         Binding::SharedWindows => "zluda.shared_windows".to_owned(),
         Binding::Heap => "zluda.heap".to_owned(),
+        Binding::StackReserve => "zluda.stack_reserve".to_owned(),
         Binding::WideAtomicLocks => "zluda.wide_atomic_locks".to_owned(),
     }
 }
@@ -43,6 +44,7 @@ pub fn binding_of(symbol: &str) -> Option<Binding> {
         Binding::Multiprocessors,
         Binding::CyclesPerTick,
         Binding::Heap,
+        Binding::StackReserve,
         Binding::WideAtomicLocks,
         Binding::GridWorkspace,
         Binding::SeatedBlocks,

@@ -14,7 +14,7 @@ use zluda_protocol::Target;
 use self::Action::{Feature, Passes, Rewrite, Switch};
 use self::debugging::Debugging;
 use crate::llvm::{self, Ir, Machine};
-use crate::lower::tiles;
+use crate::lower::{measure_frames, tiles};
 use crate::passes::{conversions, flushes, guarded_loads, regions};
 use crate::workarounds::{
     all_ones, carries, division, extremes, fences, fractions, half_products, irreducible, joins,
@@ -64,6 +64,7 @@ pub const STEPS: &[Step] = &[
     // a 64-bit sum into a 32-bit one. It still finds 24-bit products later, once that is decided.
     workaround("masked_products", &[22], Switch(c"-amdgpu-codegenprepare-mul24=false")),
     pass("regions", Rewrite(regions::cut_long_blocks)),
+    pass("frames", Rewrite(measure_frames)),
 ];
 
 pub struct Step {

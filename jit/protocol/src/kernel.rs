@@ -16,6 +16,27 @@ pub struct CompiledKernel {
     pub symbol: String,
     /// Addresses to write into a copy of the code object before loading it.
     pub bindings: Vec<BindingSlot>,
+    /// Present if it has recursion or `alloca`.
+    pub stack: Option<StackNeed>,
+}
+
+/// How a kernel's stack follows from `CU_LIMIT_STACK_SIZE`, in bytes for each thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackNeed {
+    /// A thread stops with [`Fault::StackOverflow`] when less than this is left.
+    pub reserve: u64,
+}
+
+impl StackNeed {
+    /// Both compilers save the registers that live across a call, so most frames are about as large
+    /// as `ptxas -v` reports. Those that spill have been measured at up to 2.6 times that.
+    const GROWTH: usize = 4;
+
+    /// The stack that holds whatever fits in `limit` on NVIDIA's GPUs. `fixed` is the size in the
+    /// code object, which leaves out recursion and `alloca`.
+    pub fn size(self, fixed: u32, limit: usize) -> usize {
+        fixed as usize + limit * Self::GROWTH + self.reserve as usize
+    }
 }
 
 /// Eight bytes of a code object that hold a little-endian device address.
@@ -42,6 +63,8 @@ pub enum Binding {
     CyclesPerTick,
     /// The context's [`Heap`], in device memory.
     Heap,
+    /// Not an address: the kernel's [`StackNeed::reserve`].
+    StackReserve,
     /// [`WIDE_ATOMIC_LOCKS`] zeroed `u32`s in device memory, which guard 128-bit atomics.
     WideAtomicLocks,
     /// What `%envreg1` and `%envreg2` hold. For a cooperative launch it is the address of two zeroed
@@ -119,7 +142,7 @@ impl Heap {
 pub enum Fault {
     Trap = 1,
     Assert = 2,
-    /// An `alloca` did not fit.
+    /// A recursive call or an `alloca` did not fit.
     StackOverflow = 3,
     /// `free` was given something other than an allocation.
     InvalidFree = 4,

@@ -16,7 +16,7 @@ pub use frame::{receive, send};
 pub use image::{ImageKind, ImageRecord};
 pub use kernel::{
     Binding, BindingSlot, CYCLE_FRACTION_BITS, CompiledKernel, Fault, FaultRecord, Heap,
-    NANOSECONDS_PER_TICK, Seating, SharedWindows, WIDE_ATOMIC_LOCKS, cycles_per_tick,
+    NANOSECONDS_PER_TICK, Seating, SharedWindows, StackNeed, WIDE_ATOMIC_LOCKS, cycles_per_tick,
 };
 pub use message::{
     Emit, Failure, FailureKind, Options, Refusal, Request, Response, SharedMemory, Source, Threads,

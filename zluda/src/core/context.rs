@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 use cuda_sys::*;
-use hip_sys::hipLimit_t;
 use parking_lot::{Mutex, ReentrantMutex};
 use zluda_common::{Handle, HandleTable};
 
@@ -258,8 +257,7 @@ impl Context {
 
     /// Sets the stack of each thread of a kernel whose need the compiler cannot bound.
     pub fn set_stack_size(&self, bytes: usize) -> Result {
-        // SAFETY: HIP checks the size.
-        unsafe { hip().hipDeviceSetLimit(hipLimit_t::hipLimitStackSize, bytes) }?;
+        self.device.stack_size.reset(bytes)?;
         self.settings.lock().stack_size = bytes;
         Ok(())
     }

@@ -17,6 +17,7 @@ use super::driver::{Driver, hip, no_device};
 use super::graph::memory::Usage;
 use super::idle_streams::IdleStreams;
 use super::memory::pool::DevicePools;
+use super::stack::StackSize;
 use super::{Raw, output, visibility};
 use crate::error::{Error, Result};
 
@@ -37,6 +38,7 @@ pub struct Device {
     pub pools: DevicePools,
     pub idle_streams: IdleStreams,
     pub cooperative_turns: Turns,
+    pub(super) stack_size: StackSize,
     pub graph_memory: Mutex<Usage>,
     primary: OnceLock<Result<Arc<Context>>>,
     private_stream: Mutex<Option<Raw<ihipStream_t>>>,
@@ -113,6 +115,7 @@ impl Device {
             idle_streams: IdleStreams::default(),
             pools: DevicePools::default(),
             cooperative_turns: Turns::default(),
+            stack_size: StackSize::default(),
             graph_memory: Mutex::default(),
             primary: OnceLock::new(),
             private_stream: Mutex::new(None),

@@ -47,11 +47,11 @@ fn report(fault: Fault, record: &FaultRecord) -> Error {
         Fault::Trap => Error::LaunchFailed,
         Fault::Assert => Error::Assert,
         Fault::StackOverflow => Error::LaunchFailed.explained(
-            "a kernel's alloca did not fit on its stack; raise CU_LIMIT_STACK_SIZE (cudaLimitStackSize)",
+            "a kernel overflowed its stack, by recursion or alloca; raise CU_LIMIT_STACK_SIZE \
+             (cudaLimitStackSize)",
         ),
-        Fault::InvalidFree => {
-            Error::LaunchFailed.explained("a kernel called free on an address that malloc had not given")
-        }
+        Fault::InvalidFree => Error::LaunchFailed
+            .explained("a kernel called free on an address that malloc had not given"),
         Fault::ThreadsMissedEachOther => Error::LaunchFailed.explained(format_args!(
             "the results of the kernel {} are wrong: threads of one warp waited for each other in \
              different branches. Run the program with ZLUDA_INDEPENDENT_THREADS=1",

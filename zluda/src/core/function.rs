@@ -8,7 +8,9 @@ use std::sync::{Arc, OnceLock};
 use hip_sys::{hipFunction_attribute, hipFunction_t, ihipModule_t, ihipModuleSymbol_t};
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
-use zluda_jit::protocol::{Binding, CompiledKernel, Options, SharedMemory, cycles_per_tick};
+use zluda_jit::protocol::{
+    Binding, CompiledKernel, Options, SharedMemory, StackNeed, cycles_per_tick,
+};
 
 use super::device::Device;
 use super::driver::hip;
@@ -45,6 +47,7 @@ pub struct Loaded {
     pub local: u32,
     pub registers: u32,
     pub takes_seating: bool,
+    pub stack: Option<StackNeed>,
     /// For a kernel that can tell a cooperative launch from another: the copy that is told so.
     cooperating: Option<Box<Loaded>>,
     _workspace: Option<Block>,
@@ -177,6 +180,7 @@ impl Function {
         }
         loaded.takes_seating =
             compiled.bindings.iter().any(|slot| slot.binding == Binding::SeatedBlocks);
+        loaded.stack = compiled.stack;
         let declaration = self.declaration();
         for bound in [declaration.max_threads, declaration.required_threads].into_iter().flatten() {
             loaded.max_threads =
@@ -203,6 +207,7 @@ impl Function {
                 Binding::SeatedBlocks => context.seats.address(context.device)?,
                 Binding::SharedWindows => context.shared_windows.address(context.device)?,
                 Binding::Heap => context.heap.address(context.device, limits.heap_size)?,
+                Binding::StackReserve => compiled.stack.ok_or(Error::InvalidImage)?.reserve,
                 Binding::WideAtomicLocks => context.wide_atomic_locks.address(context.device)?,
             };
             let place = image.get_mut(slot.file_offset..).and_then(|rest| rest.first_chunk_mut());
@@ -236,6 +241,7 @@ impl Loaded {
             local: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             registers: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
             takes_seating: false,
+            stack: None,
             cooperating: None,
             _workspace: None,
             _code: code,

@@ -192,6 +192,10 @@ pub unsafe fn dispatch_raw(
     log::trace!("launching {}", declaration.name);
     bad_access::note_launch(function);
     let Shape { grid: [gx, gy, gz], block: [bx, by, bz], cooperative, .. } = shape;
+    let _stack = loaded.stack.map(|need| {
+        let limit = function.module.context.settings.lock().stack_size;
+        function.device().stack_size.at_least(need.size(loaded.local, limit))
+    });
     let raw = if cooperative { loaded.cooperative() } else { loaded.raw() };
     // HIP may read padding after the last parameter, so both buffers leave room for it.
     // The large one also has room for a seating.

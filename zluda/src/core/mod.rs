@@ -34,6 +34,7 @@ pub mod operation;
 pub mod print;
 pub mod program;
 mod seating;
+mod stack;
 pub mod stream;
 pub mod stream_value;
 pub mod variables;
