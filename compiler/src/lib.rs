@@ -21,7 +21,8 @@ mod workarounds;
 
 use ptx::{Diagnostic, DiagnosticKind, FunctionId, Module};
 use zluda_protocol::{
-    BindingSlot, CompiledKernel, Emit, Failure, FailureKind, Options, Refusal, Source,
+    BindingSlot, CompiledKernel, Emit, Failure, FailureKind, FunctionPointers, Options, Refusal,
+    Source,
 };
 
 use crate::link::Linked;
@@ -46,17 +47,28 @@ impl Program {
         Ok(Self { module, address_taken: AddressTaken::default() })
     }
 
+    /// The same module, with indirect calls that can also lead into these others.
+    pub fn with_guests(&self, guests: Vec<Source>) -> Result<Self, Failure> {
+        let mut module = self.module.clone();
+        for guest in guests {
+            module.add_guest(Self::open(guest)?.module).map_err(failure)?;
+        }
+        Ok(Self { module, address_taken: AddressTaken::default() })
+    }
+
     /// Compiles one kernel, with what it reaches, into a code object of its own.
     pub fn compile(&self, kernel: &str, options: Options) -> Result<CompiledKernel, Failure> {
         let Some((id, _)) = self.module.kernels().find(|(_, found)| found.name == kernel) else {
             let message = format!("{}: there is no kernel \"{kernel}\"", self.module.name());
             return Err(Failure { kind: FailureKind::Invalid, message });
         };
-        let linked = self.link(&[id], self.optimise(&[id], options)?)?;
+        let (ir, pointers) = self.lower(&[id], options)?;
+        let linked = self.link(&[id], self.optimise(&[id], ir)?)?;
         let slot = |(name, file_offset): (String, usize)| {
             Some(BindingSlot { file_offset, binding: lower::binding_of(&name)? })
         };
         Ok(CompiledKernel {
+            pointers,
             stack: lower::stack_need(&linked),
             code_object: linked.image,
             symbol: kernel.to_owned(),
@@ -67,7 +79,7 @@ impl Program {
     /// Compiles every kernel into one output.
     pub fn translate(&self, options: Options, emit: Emit) -> Result<Vec<u8>, Failure> {
         let kernels: Vec<_> = self.module.kernels().map(|(id, _)| id).collect();
-        let optimised = self.optimise(&kernels, options)?;
+        let optimised = self.optimise(&kernels, self.lower(&kernels, options)?.0)?;
         match emit {
             Emit::Llvm => Ok(optimised.to_text().into_bytes()),
             Emit::Assembly => self.emit(&kernels, optimised, Output::Assembly),
@@ -84,7 +96,12 @@ impl Program {
         self.module.kernels().filter_map(refusal).collect()
     }
 
-    fn lower(&self, kernels: &[FunctionId], options: Options) -> Result<Ir, Failure> {
+    fn lower(
+        &self,
+        kernels: &[FunctionId],
+        options: Options,
+    ) -> Result<(Ir, FunctionPointers), Failure> {
+        let mut pointers = FunctionPointers::default();
         let machine = pipeline::machine(options.target);
         let ir =
             Ir::new(machine.map_err(|message| Failure { kind: FailureKind::Internal, message })?);
@@ -93,13 +110,13 @@ impl Program {
         for &kernel in kernels {
             let unit = Unit::gather(&self.module, kernel, &self.address_taken).map_err(failure)?;
             lower::lower(&ir, &unit, options).map_err(failure)?;
+            unit.note_pointers(&mut pointers);
         }
         lower::set_module_flags(&ir);
-        Ok(ir)
+        Ok((ir, pointers))
     }
 
-    fn optimise(&self, kernels: &[FunctionId], options: Options) -> Result<Ir, Failure> {
-        let mut ir = self.lower(kernels, options)?;
+    fn optimise(&self, kernels: &[FunctionId], mut ir: Ir) -> Result<Ir, Failure> {
         let name = if let [kernel] = *kernels { &self.module[kernel].name } else { "module" };
         pipeline::run(&mut ir, name)
             .map_err(|cause| self.late_failure(kernels, FailureKind::Internal, &cause))?;

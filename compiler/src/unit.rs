@@ -6,14 +6,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 use ptx::ir::{Body, Callee, Op, Special};
-use ptx::{Diagnostic, DiagnosticKind, FunctionId, FunctionKind, Module, Type};
+use ptx::{Diagnostic, DiagnosticKind, FunctionId, FunctionKind, Item, Module, Type};
+use zluda_protocol::{FunctionPointers, Prototype};
 
 pub struct Unit<'m> {
     pub module: &'m Module,
     pub kernel: FunctionId,
     /// The kernel's body, and that of every defined function that it may call.
     pub bodies: BTreeMap<FunctionId, Body>,
-    /// Those of them that may call themselves, directly or not.
+    /// Why the others do not check. Only a module with guests goes on without them.
+    pub untranslatable: BTreeMap<FunctionId, String>,
+    /// The functions that may call themselves, directly or not.
     pub recursive: BTreeSet<FunctionId>,
     /// Whether only running it shows how much stack it needs: it has recursion or `alloca`.
     pub has_dynamic_stack: bool,
@@ -33,6 +36,7 @@ impl<'m> Unit<'m> {
             module,
             kernel,
             bodies,
+            untranslatable: BTreeMap::new(),
             recursive: BTreeSet::new(),
             has_dynamic_stack: false,
             has_wide_atomics: false,
@@ -40,14 +44,22 @@ impl<'m> Unit<'m> {
         };
         let (mut pending, mut calls) = (vec![kernel], DiGraphMap::<_, ()>::new());
         while let Some(id) = pending.pop() {
-            if unit.bodies.contains_key(&id) || module[id].body.is_none() {
+            let is_known = unit.bodies.contains_key(&id) || unit.untranslatable.contains_key(&id);
+            if is_known || module[id].body.is_none() {
                 continue;
             }
-            let body = module.check(id).map_err(|mut fault| {
-                // Users know their kernels' names. The line tells which callee it was.
-                fault.function = Some(module[kernel].name.clone());
-                fault
-            })?;
+            let body = match module.check(id) {
+                Ok(body) => body,
+                Err(fault) if module.has_guests() && id != kernel => {
+                    unit.untranslatable.insert(id, fault.cause);
+                    continue;
+                }
+                Err(mut fault) => {
+                    // Users know their kernels' names. The line tells which callee it was.
+                    fault.function = Some(module[kernel].name.clone());
+                    return Err(fault);
+                }
+            };
             for instruction in body.instructions() {
                 if let Op::Call(call) = &instruction.op {
                     for callee in unit.candidates(&call.callee) {
@@ -91,6 +103,23 @@ impl<'m> Unit<'m> {
                         && function.signature.is_compatible(signature)
                 };
                 self.address_taken.of(self.module).iter().copied().filter(fits).collect()
+            }
+        }
+    }
+
+    /// Adds what it does with function pointers.
+    pub fn note_pointers(&self, pointers: &mut FunctionPointers) {
+        let module = self.module;
+        for body in self.bodies.values() {
+            pointers.taken.extend(body.functions_taken.iter().map(|&id| {
+                (module.owner(Item::Function(id)), Prototype(module[id].signature.sizes()))
+            }));
+            for instruction in body.instructions() {
+                if let Op::Call(call) = &instruction.op
+                    && let Callee::Indirect { signature, targets: None, .. } = &call.callee
+                {
+                    pointers.called.insert(Prototype(signature.sizes()));
+                }
             }
         }
     }

@@ -1,8 +1,8 @@
 //! What the driver must know about a module before any kernel is compiled.
 
-use ptx::{Diagnostic, DiagnosticKind, Linkage, Opaque};
+use ptx::{Diagnostic, DiagnosticKind, Item, Linkage, Opaque};
 use serde::{Deserialize, Serialize};
-use zluda_protocol::{ImageKind, ImageRecord};
+use zluda_protocol::{ImageKind, ImageRecord, Prototype};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -40,7 +40,7 @@ pub struct Variable {
     /// The leading bytes of the first value; the rest are zero.
     #[serde(with = "serde_bytes")]
     pub initial: Vec<u8>,
-    /// The places in `initial` that hold variables' addresses.
+    /// The places in `initial` that hold addresses.
     pub relocations: Vec<Relocation>,
 }
 
@@ -53,11 +53,18 @@ pub enum Space {
     Surface,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Referent {
+    /// An index into [`crate::Module::variables`].
+    Variable(usize),
+    /// Its address is the module's base. The relocation's addend tells which function it is.
+    Function(Prototype),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation {
     pub offset: usize,
-    /// An index into [`crate::Module::variables`].
-    pub variable: usize,
+    pub referent: Referent,
     pub addend: i64,
     /// PTX can pick single bytes out of an address.
     first_byte: u8,
@@ -65,7 +72,7 @@ pub struct Relocation {
 }
 
 impl Relocation {
-    /// Writes into a copy of [`Variable::initial`], given the address of [`Self::variable`].
+    /// Writes into a copy of [`Variable::initial`], given the address of [`Self::referent`].
     pub fn apply(&self, bytes: &mut [u8], address: u64) {
         let value = address.wrapping_add_signed(self.addend) >> (8 * self.first_byte);
         let length = usize::from(self.length);
@@ -84,6 +91,7 @@ pub(crate) struct Interface {
     pub target: u32,
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
+    pub pointer_range: u64,
 }
 
 impl Interface {
@@ -109,6 +117,7 @@ impl Interface {
             target: module.target.sm,
             kernels: module.kernels().map(|(_, function)| kernel(function)).collect(),
             variables: variables(&module)?,
+            pointer_range: module.pointer_range(),
         })
     }
 }
@@ -155,7 +164,15 @@ fn variables(module: &ptx::Module) -> Result<Vec<Variable>> {
         .filter_map(|(id, variable)| Some((id, allocated_space(variable)?)))
         .collect();
     let relocation = |holder: &ptx::Variable, relocation: &ptx::Relocation| {
-        let &ptx::Relocation { offset, variable, addend, first_byte, length, .. } = relocation;
+        let &ptx::Relocation { offset, item, addend, first_byte, length, .. } = relocation;
+        let variable = match item {
+            Item::Variable(variable) => variable,
+            Item::Function(id) => {
+                let referent = Referent::Function(Prototype(module[id].signature.sizes()));
+                let addend = addend.wrapping_add_unsigned(module.pointer_offset(id));
+                return Ok(Relocation { offset, referent, addend, first_byte, length });
+            }
+        };
         let variable = allocated.binary_search_by_key(&variable, |(id, _)| *id).map_err(|_| {
             let cause = format!(
                 "the initialiser needs the address of \"{}\", which this module does not define",
@@ -169,7 +186,13 @@ fn variables(module: &ptx::Module) -> Result<Vec<Variable>> {
             Space::Surface => ImageKind::Surface.tag(),
             Space::Global | Space::Const => 0,
         });
-        Ok(Relocation { offset, variable, addend, first_byte, length })
+        Ok(Relocation {
+            offset,
+            referent: Referent::Variable(variable),
+            addend,
+            first_byte,
+            length,
+        })
     };
     let variable = |&(id, space): &(ptx::VariableId, Space)| {
         let variable = &module[id];

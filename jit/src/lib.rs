@@ -30,7 +30,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use image::{
     FATBIN_MAGIC, Image, Input, Linker, MAX_IMAGE_SIZE, MAX_PTX_SIZE, decompress_zstd,
 };
-pub use interface::{Kernel, Param, Relocation, Space, Variable};
+pub use interface::{Kernel, Param, Referent, Relocation, Space, Variable};
 pub use module::{LoadOptions, Module, Origin, Stored};
 pub use text::skip_comments;
 pub use zluda_protocol as protocol;

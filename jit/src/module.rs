@@ -110,12 +110,27 @@ impl Module {
         &self.interface.variables
     }
 
+    /// How many values its function pointers take up, from their base.
+    pub fn pointer_range(&self) -> u64 {
+        self.interface.pointer_range
+    }
+
     /// The code of `self.kernels()[index]`. It is compiled once, however many threads ask.
     pub fn compile(&self, index: usize, options: Options) -> Result<Arc<CompiledKernel>> {
+        self.compile_with_guests(index, options, &[])
+    }
+
+    /// As [`Self::compile`], with indirect calls that can also lead into these other modules.
+    pub fn compile_with_guests(
+        &self,
+        index: usize,
+        options: Options,
+        guests: &[&Self],
+    ) -> Result<Arc<CompiledKernel>> {
         let kernel = &self.kernels()[index].name;
-        let key = self.key("kernel", &self.interface.text_digest, kernel, options)?;
+        let key = self.key("kernel", &self.digests(guests, Self::digest), kernel, options)?;
         let slot = self.slots.lock().entry(key).or_insert_with(|| self.shared_slot(key)).clone();
-        let obtain = || self.obtain(kernel, options).map(|(code, _)| Arc::new(code));
+        let obtain = || self.obtain(kernel, options, guests).map(|(code, _)| Arc::new(code));
         let result = slot.get_or_init(obtain).clone();
         if result.as_ref().is_err_and(|error| !error.is_permanent()) {
             self.slots.lock().remove(&key);
@@ -126,7 +141,7 @@ impl Module {
 
     /// Sees that the code of `self.kernels()[index]` is stored, without keeping it in memory.
     pub fn precompile(&self, index: usize, options: Options) -> Result<Stored> {
-        let (code, origin) = self.obtain(&self.kernels()[index].name, options)?;
+        let (code, origin) = self.obtain(&self.kernels()[index].name, options, &[])?;
         Ok(Stored { origin, size: code.code_object.len() as u64 })
     }
 
@@ -167,15 +182,30 @@ impl Module {
         *self.payload_digest.get_or_init(|| self.payload.digest())
     }
 
-    fn obtain(&self, kernel: &str, options: Options) -> Result<(CompiledKernel, Origin)> {
+    /// Its own, and then those of the guests.
+    fn digests(&self, guests: &[&Self], digest: impl Fn(&Self) -> [u8; 32]) -> Vec<u8> {
+        [self].iter().chain(guests).flat_map(|module| digest(module)).collect()
+    }
+
+    fn source(&self) -> Result<Source> {
+        Ok(Source { name: self.name.clone(), text: self.payload.text()?.into_owned() })
+    }
+
+    fn obtain(
+        &self,
+        kernel: &str,
+        options: Options,
+        guests: &[&Self],
+    ) -> Result<(CompiledKernel, Origin)> {
         let (cache, target) = (&self.jit.0.cache, options.target);
-        let code_key = self.key("kernel", &self.interface.text_digest, kernel, options)?;
+        let code_key = self.key("kernel", &self.digests(guests, Self::digest), kernel, options)?;
         if let Some(code) = cache.get(&code_key) {
             log::info!("found kernel {kernel} for {target} in the cache");
             return Ok((code, Origin::Disk));
         }
         // A refusal quotes a line number, so it holds only for exactly this text.
-        let refusal_key = self.key("refusal", self.payload_digest().as_bytes(), kernel, options)?;
+        let stored = self.digests(guests, |module| module.payload_digest().into());
+        let refusal_key = self.key("refusal", &stored, kernel, options)?;
         if let Some(failure) = cache.get::<Failure>(&refusal_key) {
             return Err(failure.into());
         }
@@ -187,7 +217,7 @@ impl Module {
             kernel: kernel.to_owned(),
             target: target.to_string(),
         };
-        let compiled = self.run_compiler(kernel, options);
+        let compiled = self.run_compiler(kernel, options, guests);
         match &compiled {
             Ok(code) => cache.put(&code_key, &label("kernel"), code),
             Err(error) => {
@@ -199,7 +229,12 @@ impl Module {
         Ok((compiled?, Origin::Compiler))
     }
 
-    fn run_compiler(&self, kernel: &str, options: Options) -> Result<CompiledKernel> {
+    fn run_compiler(
+        &self,
+        kernel: &str,
+        options: Options,
+        guests: &[&Self],
+    ) -> Result<CompiledKernel> {
         let activity = format!("compiling kernel {kernel} for {}", options.target);
         let outlook = match self.jit.0.config.storage {
             Storage::Nowhere { .. } => "the cache is off, so this happens at every start",
@@ -212,7 +247,12 @@ impl Module {
             }
         };
         announce();
-        let request = Request::Compile { kernel: kernel.to_owned(), options };
+        let request = if guests.is_empty() {
+            Request::Compile { kernel: kernel.to_owned(), options }
+        } else {
+            let guests = guests.iter().map(|guest| guest.source()).collect::<Result<_>>()?;
+            Request::CompileWithGuests { kernel: kernel.to_owned(), options, guests }
+        };
         let Response::Compiled(code) = self.ask(request, &activity, &mut announce)? else {
             return Err(wrong_answer());
         };
@@ -224,11 +264,9 @@ impl Module {
     fn ask(&self, request: Request, activity: &str, waiting: &mut dyn FnMut()) -> Result<Response> {
         let mut module = blake3::Hasher::new();
         module.update(self.payload_digest().as_bytes()).update(self.name.as_bytes());
-        let source =
-            || Ok(Source { name: self.name.clone(), text: self.payload.text()?.into_owned() });
         self.jit.0.pool.run(Job {
             module: module.finalize(),
-            source: &source,
+            source: &|| self.source(),
             request,
             activity,
             waiting,

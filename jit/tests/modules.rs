@@ -65,7 +65,7 @@ fn the_interface_is_the_same_parsed_and_cached() {
         assert_eq!((table.space, table.size, table.align), (Space::Const, 16, 16));
         assert!(table.initial.starts_with(&[1, 0, 2, 0]) && counter.managed && !pointer.managed);
         let mut bytes = pointer.initial.clone();
-        assert_eq!(pointer.relocations[0].variable, 0);
+        assert_eq!(pointer.relocations[0].referent, zluda_jit::Referent::Variable(0));
         pointer.relocations[0].apply(&mut bytes, 0x7000_0000_1000);
         assert_eq!(bytes, 0x7000_0000_1004_u64.to_le_bytes());
     }

@@ -7,6 +7,7 @@
 
 mod check;
 mod diagnostic;
+mod guests;
 mod index;
 pub mod ir;
 mod link;
@@ -17,7 +18,7 @@ mod types;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Span};
 pub use link::link;
 pub use module::{
-    Function, FunctionId, FunctionKind, Initialiser, Linkage, Module, Param, Pointee, Relocation,
-    Signature, Target, Tuning, Variable, VariableId, Version,
+    Function, FunctionId, FunctionKind, Initialiser, Item, Linkage, Module, Param, Pointee,
+    Relocation, Signature, Target, Tuning, Variable, VariableId, Version,
 };
 pub use types::{Opaque, Space, Type};

@@ -42,22 +42,14 @@ id!(
     VariableId => Module.variables: Variable
 );
 
-impl FunctionId {
-    /// The value of a pointer to this function. It is a token that indirect calls dispatch on, not
-    /// a code address. It is never zero, and it is even, as C++ member pointers need.
-    pub fn address(self) -> u64 {
-        (u64::from(self.0) + 1) * 16
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Item {
+pub enum Item {
     Function(FunctionId),
     Variable(VariableId),
 }
 
 /// One of the modules that a text was linked from, or all of an ordinary text.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Part {
     pub version: Version,
     pub target: Target,
@@ -66,7 +58,7 @@ pub(crate) struct Part {
 }
 
 /// PTX text with an index of what it declares. Index it with a [`FunctionId`] or a [`VariableId`].
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Module {
     pub(crate) name: String,
     pub(crate) text: Vec<u8>,
@@ -78,6 +70,7 @@ pub struct Module {
     pub(crate) parts: Vec<Part>,
     /// The global and const variables that bodies declare, by where their names start.
     pub(crate) nested: FxHashMap<u32, VariableId>,
+    pub(crate) guests: Vec<crate::guests::Start>,
 }
 
 impl Module {
@@ -249,6 +242,11 @@ impl Signature {
         self.params.last().map_or(0, |last| last.offset + last.size)
     }
 
+    /// The sizes of its parameters and of its results. They are equal for compatible signatures.
+    pub fn sizes(&self) -> [Vec<u32>; 2] {
+        [&self.params, &self.returns].map(|list| list.iter().map(|param| param.size).collect())
+    }
+
     /// Whether a call written for one signature can reach a function that has the other.
     pub fn is_compatible(&self, other: &Self) -> bool {
         let same = |a: &[Param], b: &[Param]| a.iter().map(|p| p.size).eq(b.iter().map(|p| p.size));
@@ -335,20 +333,20 @@ impl Variable {
 /// A variable's first value.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Initialiser {
-    /// The leading bytes; the rest are zero. Functions' addresses are already in place.
+    /// The leading bytes; the rest are zero.
     pub bytes: Vec<u8>,
-    /// Where variables' addresses go. These lie within `bytes`.
+    /// Where addresses go. These lie within `bytes`.
     pub relocations: Vec<Relocation>,
-    /// The functions whose addresses are in `bytes`.
+    /// The functions among the relocations.
     pub functions: Vec<FunctionId>,
 }
 
-/// Part or all of a variable's address, within an initialiser.
+/// Part or all of an address, within an initialiser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub offset: usize,
-    /// A global or const variable.
-    pub variable: VariableId,
+    /// A function, or a global or const variable.
+    pub item: Item,
     pub addend: i64,
     /// Written as `generic(name)`. Otherwise the address is within the variable's own space.
     pub generic: bool,
@@ -359,7 +357,7 @@ pub struct Relocation {
 }
 
 impl Relocation {
-    /// Writes into a copy of [`Initialiser::bytes`], given where [`Self::variable`] is.
+    /// Writes into a copy of [`Initialiser::bytes`], given where [`Self::item`] is.
     pub fn apply(&self, bytes: &mut [u8], address: u64) {
         let value = address.wrapping_add_signed(self.addend).to_le_bytes();
         let (first, length) = (usize::from(self.first_byte), usize::from(self.length));

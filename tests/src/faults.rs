@@ -1,5 +1,7 @@
 //! Small programs that each check one thing which is easy to get wrong, and exit with 0 if it is right.
 
+use std::path::Path;
+
 use anyhow::Result;
 use zluda_devkit::build::Gpu;
 use zluda_devkit::cuda::Toolkit;
@@ -10,10 +12,13 @@ use crate::harness::{TIME_LIMIT, build, source};
 
 fn passes(name: &str) -> Result<()> {
     let nvcc = Toolkit::Cuda13.nvcc(name).source(source(&format!("faults/{name}.cu")));
-    let program = nvcc.options(["-arch=compute_80"]).link_driver(&build()?.folder).build()?;
+    runs(&nvcc.options(["-arch=compute_80"]).link_driver(&build()?.folder).build()?)
+}
+
+fn runs(program: &Path) -> Result<()> {
     for gpu in ["gfx1030", "gfx1100", "gfx1201"] {
         let sandbox = Sandbox::checking(&build()?, &Gpu::Software(gpu.into()))?;
-        sandbox.counted_command(&program).finish_within(TIME_LIMIT)?.success()?;
+        sandbox.counted_command(program).finish_within(TIME_LIMIT)?.success()?;
         assert!(!sandbox.launches()?.is_empty(), "no kernel ran on {gpu}");
     }
     Ok(())
@@ -45,4 +50,14 @@ programs! {
     untaken_uniform_load,
     wide_bit_fields,
     wrap_huge_coordinate,
+}
+
+#[test]
+fn object_between_files() -> Result<()> {
+    let nvcc = |output| {
+        let nvcc = Toolkit::Cuda13.nvcc(output).source(source("faults/object_between_files.cu"));
+        nvcc.options(["-arch=compute_80"])
+    };
+    let maker = nvcc("maker.o").options(["-c", "-DMAKER"]).build()?;
+    runs(&nvcc("object_between_files").options([maker]).build()?)
 }

@@ -35,3 +35,21 @@ fn an_archive_gives_only_the_members_that_are_needed() -> Result<()> {
     assert!(linker.add(Input::Library, None, b"not an archive").is_err());
     Ok(())
 }
+
+#[test]
+fn function_pointers_lead_into_other_files() -> Result<()> {
+    let nvcc = Toolkit::Cuda13.nvcc("pointers").source(source("pointers_main.cu"));
+    let program = nvcc.source(source("pointers_library.cu")).build()?;
+    let sandbox = sandbox()?;
+    for is_warm in [false, true] {
+        let mut command = sandbox.command(&program);
+        let finished = command.env("ZLUDA_LOG", "info").finish_within(TIME_LIMIT)?.success()?;
+        assert_eq!(
+            finished.stdout,
+            "own: 6\nfrom a symbol: 21\nrecursive: 720\nthe other way: 8\nboth in one warp: 32\n\
+             equal: 10\ntheir counter: 23\nour counter: 101\nvirtual: 25\n"
+        );
+        assert_eq!(finished.stderr.contains("compiled kernel"), !is_warm, "{finished}");
+    }
+    Ok(())
+}

@@ -94,6 +94,9 @@ fn answer(request: Request, program: &mut Option<Program>) -> Result<Response, F
         Request::Compile { kernel, options } => {
             Response::Compiled(open?.compile(&kernel, options)?)
         }
+        Request::CompileWithGuests { kernel, options, guests } => {
+            Response::Compiled(open?.with_guests(guests)?.compile(&kernel, options)?)
+        }
         Request::Translate { options, emit } => {
             Response::Translated(open?.translate(options, emit)?)
         }

@@ -6,12 +6,12 @@
 //! never set.
 
 use ptx::ir::{Argument, Call, Callee, Slot};
-use ptx::{FunctionId, Param, Signature};
+use ptx::{FunctionId, Item, Param, Signature};
 use zluda_protocol::Fault;
 
-use super::Result;
 use super::frame::{Frame, reinterpret};
 use super::routine::Routine;
+use super::{Result, Unsupported};
 use crate::divergence::Schedule;
 use crate::llvm::{self, AddressSpace, Ir, Value};
 
@@ -74,35 +74,37 @@ impl<'a> Frame<'a> {
         self.context.routines.get()?.get(&id)
     }
 
-    /// Faults in the middle of a block. What follows in it never runs.
-    pub fn fault_and_continue_unreachably(&self, fault: Fault) {
-        self.fault(fault);
-        self.ir.new_block().enter();
-    }
-
     pub fn call(&self, call: &Call) -> Result {
         let pointer = match call.callee {
             Callee::Direct(callee) => return self.call_directly(callee, call),
-            Callee::Indirect { pointer, .. } => self.read(pointer)?,
+            Callee::Indirect { pointer, .. } => self.read(pointer)?.to_unsigned(64),
         };
         // Direct calls let LLVM size the stack and inline, and a token is the same in every kernel.
+        let (module, after) = (self.context.unit.module, self.ir.new_block());
+        let owner = |id: &FunctionId| module.owner(Item::Function(*id));
         let candidates = self.context.unit.candidates(&call.callee);
-        let cases: Vec<_> =
-            candidates.iter().map(|id| (id.address(), self.ir.new_block())).collect();
-        let (stray, after) = (self.ir.new_block(), self.ir.new_block());
-        self.ir.switch(pointer, &cases, stray);
-        for (callee, (_, block)) in candidates.into_iter().zip(cases) {
-            block.enter();
-            self.call_directly(callee, call)?;
-            self.ir.jump(after);
+        for callees in candidates.chunk_by(|a, b| owner(a) == owner(b)) {
+            let offset = pointer - self.context.symbols.function_base(owner(&callees[0]));
+            let case = |id: &FunctionId| (module.pointer_offset(*id), self.ir.new_block());
+            let (cases, elsewhere) =
+                (Vec::from_iter(callees.iter().map(case)), self.ir.new_block());
+            self.ir.switch(offset, &cases, elsewhere);
+            for (&callee, (_, block)) in callees.iter().zip(cases) {
+                block.enter();
+                self.or_fault(callee, self.call_directly(callee, call))?;
+                self.ir.jump(after);
+            }
+            elsewhere.enter();
         }
-        stray.enter();
-        self.fault(Fault::Trap);
+        self.fault(Fault::StrayCall);
         after.enter();
         Ok(())
     }
 
     fn call_directly(&self, callee: FunctionId, call: &Call) -> Result {
+        if let Some(cause) = self.context.unit.untranslatable.get(&callee) {
+            return Err(Unsupported(cause.clone()));
+        }
         let ptx::Function { name, signature, .. } = &self.context.unit.module[callee];
         let argument = |(argument, param): (&Argument, &Param)| {
             let ty = passed_as(self.ir, param);

@@ -6,12 +6,12 @@ use std::cell::OnceCell;
 
 use ptx::ir::{self, Body, Dest, LocalId, Operand, Reg, Slot, Symbol, Terminator};
 use ptx::{Diagnostic, FunctionId, Space, Type};
-use zluda_protocol::{Binding, Fault};
+use zluda_protocol::Fault;
 
 use super::warp::{Scheduler, Watch};
 use super::window::Window;
 use super::{Context, Result, Unsupported};
-use crate::llvm::{self, Block, Ir, Ordering, Scope, Value};
+use crate::llvm::{self, Block, Ir, Value};
 
 pub struct Frame<'a> {
     pub context: &'a Context<'a>,
@@ -113,7 +113,8 @@ impl<'a> Frame<'a> {
                 scheduler.give_way();
             }
             for instruction in &block.instructions {
-                self.instruction(instruction).map_err(at(instruction.span))?;
+                self.or_fault(self.id, self.instruction(instruction))
+                    .map_err(at(instruction.span))?;
             }
             self.terminator(&block.terminator, &blocks).map_err(at(block.terminator_span))?;
         }
@@ -173,13 +174,6 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
-    /// Tells the driver, and ends the thread. A real trap would make HIP abort the program.
-    pub fn fault(&self, fault: Fault) {
-        let record = self.context.symbols.bound(&Binding::FaultRecord);
-        record.store(self.ir.u32(fault as u32), 4).atomic(Ordering::Release, Scope::System);
-        self.end_thread();
-    }
-
     /// A register's value, in its declared type.
     pub fn register(&self, reg: Reg) -> Value<'a> {
         self.registers[reg.index()].load(llvm_type(self.ir, self.body[reg]), 1).value()
@@ -198,7 +192,7 @@ impl<'a> Frame<'a> {
             ir::Value::Address(symbol, offset) => {
                 self.symbol(symbol)?.offset(offset).to_address(64)
             }
-            ir::Value::Function(function) => bits(function.address()),
+            ir::Value::Function(function) => self.context.symbols.function_pointer(function),
         };
         Ok(reinterpret(value, ty, false))
     }

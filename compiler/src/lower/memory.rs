@@ -101,12 +101,20 @@ impl<'a> Frame<'a> {
     fn lengthen(&self, space: Space, address: Value<'a>) -> Result<Value<'a>> {
         let near = match space {
             Space::KernelParam => self.end_of_kernel_params(),
-            Space::Const if let Some((id, _)) = self.constants().next() => {
+            Space::Const
+                if let Some((id, _)) = self.constants().find(|&(id, _)| self.is_own(id)) =>
+            {
                 self.context.symbols.variable(id)?.to_address(64)
             }
             _ => return Ok(address),
         };
         Ok(near + (address.to_unsigned(32) - near.to_unsigned(32)).resize(64, true))
+    }
+
+    /// Whether the variable is of this function's module, and not of another that is loaded.
+    fn is_own(&self, variable: VariableId) -> bool {
+        let module = self.context.unit.module;
+        module.owner(ptx::Item::Variable(variable)) == module.owner(ptx::Item::Function(self.id))
     }
 
     fn constants(&self) -> impl Iterator<Item = (VariableId, &'a Variable)> {

@@ -6,6 +6,7 @@ mod bits;
 mod call;
 mod compare;
 mod convert;
+mod fault;
 mod float;
 mod frame;
 mod function;

@@ -7,7 +7,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
-use ptx::{Linkage, Space, VariableId};
+use ptx::{FunctionId, Item, Linkage, Space, VariableId};
 use zluda_protocol::{Binding, ImageKind};
 
 use super::{Result, Unsupported, unsupported};
@@ -16,10 +16,16 @@ use crate::unit::Unit;
 
 // PTX names hold no dot, so these cannot clash with a kernel's.
 const VARIABLE_SLOT_PREFIX: &str = "zluda.variable.";
+const GUEST_VARIABLE_SLOT_PREFIX: &str = "zluda.guest_variable.";
+const FUNCTION_BASE_SLOT_PREFIX: &str = "zluda.function_base.";
 
 pub fn slot_name(binding: &Binding) -> String {
     match binding {
         Binding::Variable(name) => format!("{VARIABLE_SLOT_PREFIX}{name}"),
+        Binding::GuestVariable(guest, name) => {
+            format!("{GUEST_VARIABLE_SLOT_PREFIX}{guest}.{name}")
+        }
+        Binding::FunctionBase(owner) => format!("{FUNCTION_BASE_SLOT_PREFIX}{owner}"),
         Binding::FaultRecord => "zluda.fault_record".to_owned(),
         Binding::PrintRing => "zluda.print_ring".to_owned(),
         Binding::PrintCursor => "zluda.print_cursor".to_owned(),
@@ -36,6 +42,13 @@ pub fn slot_name(binding: &Binding) -> String {
 
 /// What the slot with this symbol name must hold.
 pub fn binding_of(symbol: &str) -> Option<Binding> {
+    if let Some(rest) = symbol.strip_prefix(GUEST_VARIABLE_SLOT_PREFIX) {
+        let (guest, name) = rest.split_once('.')?;
+        return Some(Binding::GuestVariable(guest.parse().ok()?, name.into()));
+    }
+    if let Some(owner) = symbol.strip_prefix(FUNCTION_BASE_SLOT_PREFIX) {
+        return owner.parse().ok().map(Binding::FunctionBase);
+    }
     let variable = symbol.strip_prefix(VARIABLE_SLOT_PREFIX).map(|n| Binding::Variable(n.into()));
     let others = [
         Binding::FaultRecord,
@@ -78,7 +91,10 @@ impl<'a> Symbols<'a> {
     pub fn variable(&self, id: VariableId) -> Result<Value<'a>> {
         let variable = &self.unit.module[id];
         let name = &variable.name;
-        let bound = |space| self.bound_in(&Binding::Variable(name.clone()), space);
+        let bound = |space| match self.unit.module.owner(Item::Variable(id)) {
+            0 => self.bound_in(&Binding::Variable(name.clone()), space),
+            guest => self.bound_in(&Binding::GuestVariable(guest, name.clone()), space),
+        };
         match (variable.space, variable.linkage) {
             _ if variable.is_dynamic_shared() => Ok(self.dynamic_shared()),
             (Space::Shared, _) => Ok(*self.shared.borrow_mut().entry(id).or_insert_with(|| {
@@ -95,6 +111,16 @@ impl<'a> Symbols<'a> {
             (Space::Const, _) => Ok(bound(AddressSpace::Constant)),
             (space, _) => unsupported(format!("the {space} variable \"{name}\" at module scope")),
         }
+    }
+
+    /// Where the function pointers of a [module](ptx::Module::owner) start.
+    pub fn function_base(&self, owner: usize) -> Value<'a> {
+        self.bound(&Binding::FunctionBase(owner)).to_address(64)
+    }
+
+    pub fn function_pointer(&self, id: FunctionId) -> Value<'a> {
+        let module = self.unit.module;
+        self.function_base(module.owner(Item::Function(id))) + module.pointer_offset(id)
     }
 
     /// A global pointer to memory that the driver owns.

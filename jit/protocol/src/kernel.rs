@@ -1,5 +1,6 @@
 //! How the driver loads and launches a compiled kernel.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,21 @@ pub struct CompiledKernel {
     pub bindings: Vec<BindingSlot>,
     /// Present if it has recursion or `alloca`.
     pub stack: Option<StackNeed>,
+    pub pointers: FunctionPointers,
 }
+
+/// What a kernel does with function pointers. Modules are numbered as for [`Binding::FunctionBase`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FunctionPointers {
+    /// The calls that may lead to any function of their type.
+    pub called: BTreeSet<Prototype>,
+    /// The functions whose addresses it takes, each with its module.
+    pub taken: BTreeSet<(usize, Prototype)>,
+}
+
+/// The type of a function, as far as a call depends on it: the sizes of its parameters and results.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Prototype(pub [Vec<u32>; 2]);
 
 /// How a kernel's stack follows from `CU_LIMIT_STACK_SIZE`, in bytes for each thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +66,11 @@ pub struct BindingSlot {
 pub enum Binding {
     /// A `.global` or `.const` variable of the module, by name.
     Variable(String),
+    /// The same, of the guest with this number, counted from 1.
+    GuestVariable(usize, String),
+    /// Not an address: where a module's function pointers start. The kernel's own module is number 0,
+    /// and its [guests](crate::Request::CompileWithGuests) follow.
+    FunctionBase(usize),
     /// The context's [`FaultRecord`].
     FaultRecord,
     /// The context's [`PrintRing`](crate::PrintRing).
@@ -148,6 +168,10 @@ pub enum Fault {
     InvalidFree = 4,
     /// Lockstep kept apart threads that were to meet. The record names the kernel.
     ThreadsMissedEachOther = 5,
+    /// An indirect call went to no function that the kernel has.
+    StrayCall = 6,
+    /// A call into a guest came to something that cannot be translated. The record says what.
+    UntranslatedCallee = 7,
 }
 
 /// Zeroed, coherent host memory where a kernel reports a [`Fault`] before ending its wave. A real
@@ -156,12 +180,12 @@ pub enum Fault {
 #[repr(C)]
 pub struct FaultRecord {
     fault: AtomicU32,
-    kernel: [AtomicU8; Self::NAME_BYTES],
+    text: [AtomicU8; Self::TEXT_BYTES],
 }
 
 impl FaultRecord {
-    pub const NAME_OFFSET: usize = std::mem::offset_of!(Self, kernel);
-    pub const NAME_BYTES: usize = 508;
+    pub const TEXT_OFFSET: usize = std::mem::offset_of!(Self, text);
+    pub const TEXT_BYTES: usize = 508;
 
     pub fn fault(&self) -> Option<Fault> {
         let code = self.fault.load(Ordering::Acquire);
@@ -171,13 +195,15 @@ impl FaultRecord {
             Fault::StackOverflow,
             Fault::InvalidFree,
             Fault::ThreadsMissedEachOther,
+            Fault::StrayCall,
+            Fault::UntranslatedCallee,
         ];
         faults.into_iter().find(|fault| *fault as u32 == code)
     }
 
-    /// The start of the kernel's name, if the fault comes with one.
-    pub fn kernel(&self) -> String {
-        let bytes = self.kernel.iter().map(|byte| byte.load(Ordering::Relaxed));
+    /// The start of the text that the fault comes with, if any.
+    pub fn text(&self) -> String {
+        let bytes = self.text.iter().map(|byte| byte.load(Ordering::Relaxed));
         bytes.take_while(|&byte| byte != 0).map(char::from).collect()
     }
 }

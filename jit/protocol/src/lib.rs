@@ -15,8 +15,9 @@ pub use detach::{DETACH_ARGUMENT, detach};
 pub use frame::{receive, send};
 pub use image::{ImageKind, ImageRecord};
 pub use kernel::{
-    Binding, BindingSlot, CYCLE_FRACTION_BITS, CompiledKernel, Fault, FaultRecord, Heap,
-    NANOSECONDS_PER_TICK, Seating, SharedWindows, StackNeed, WIDE_ATOMIC_LOCKS, cycles_per_tick,
+    Binding, BindingSlot, CYCLE_FRACTION_BITS, CompiledKernel, Fault, FaultRecord,
+    FunctionPointers, Heap, NANOSECONDS_PER_TICK, Prototype, Seating, SharedWindows, StackNeed,
+    WIDE_ATOMIC_LOCKS, cycles_per_tick,
 };
 pub use message::{
     Emit, Failure, FailureKind, Options, Refusal, Request, Response, SharedMemory, Source, Threads,

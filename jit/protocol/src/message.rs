@@ -65,6 +65,8 @@ pub enum Request {
     Open(Source),
     /// Compiles one kernel with what it reaches. Answered by [`Response::Compiled`].
     Compile { kernel: String, options: Options },
+    /// The same, with indirect calls that can also lead into these other modules.
+    CompileWithGuests { kernel: String, options: Options, guests: Vec<Source> },
     /// Compiles every kernel into one output. Answered by [`Response::Translated`].
     Translate { options: Options, emit: Emit },
     /// Finds the kernels that would be refused, without generating code. Answered by

@@ -95,8 +95,13 @@ fn fuzzed_cache_entries_are_read_or_refused() {
     let text = include_bytes!("../../../tests/programs/driver.ptx").to_vec();
     let bindings = [Binding::Variable("name".into()), Binding::Heap];
     let bindings = bindings.map(|binding| BindingSlot { file_offset: 8, binding }).into();
-    let kernel =
-        CompiledKernel { code_object: vec![7; 200], symbol: "k".into(), bindings, stack: None };
+    let kernel = CompiledKernel {
+        code_object: vec![7; 200],
+        symbol: "k".into(),
+        bindings,
+        stack: None,
+        pointers: Default::default(),
+    };
     let payloads = [
         postcard::to_stdvec(&Interface::read("a.ptx", text, true).unwrap()).unwrap(),
         postcard::to_stdvec(&kernel).unwrap(),

@@ -14,7 +14,7 @@ pub struct Reference<'a> {
     /// The variable of the enclosing body that the name means, if any.
     nested: Option<VariableId>,
     owner: VariableId,
-    /// Complete but for its variable.
+    /// Complete but for its item.
     relocation: Relocation,
 }
 
@@ -215,7 +215,7 @@ impl Indexer<'_> {
         }
         let addend = self.lexer.offset()?;
         let relocation =
-            Relocation { offset, variable: owner, addend, generic, first_byte, length };
+            Relocation { offset, item: Item::Variable(owner), addend, generic, first_byte, length };
         let (part, nested) = (self.module.parts.len(), self.nested_variable(name.text));
         self.references.push(Reference { name, part, nested, owner, relocation });
         Ok(0)
@@ -234,9 +234,13 @@ impl Indexer<'_> {
             let function = module.function_in(part, name.text);
             let initialiser = &mut module.variables[owner.index()].initialiser;
             if let Some(variable) = variable {
-                initialiser.relocations.push(Relocation { variable, ..relocation });
+                initialiser
+                    .relocations
+                    .push(Relocation { item: Item::Variable(variable), ..relocation });
             } else if let Some(function) = function {
-                relocation.apply(&mut initialiser.bytes, function.address());
+                initialiser
+                    .relocations
+                    .push(Relocation { item: Item::Function(function), ..relocation });
                 initialiser.functions.push(function);
             } else {
                 let cause =

@@ -113,20 +113,18 @@ fn initialisers_hold_addresses() {
          .global .u8 masked[2] = {0xff00(x + 0x100), 0xff(f)};
          .alias g, f;",
     );
-    let f = module.function("f").unwrap();
+    let (f, x) = (module.function("f").unwrap(), module.variable("x").unwrap());
     let relocated = |name| {
         let initialiser = &variable(&module, name).initialiser;
         assert_eq!(initialiser.functions, [f]);
-        let [relocation] = initialiser.relocations[..] else { panic!("{initialiser:?}") };
-        assert_eq!(Some(relocation.variable), module.variable("x"));
         let mut bytes = initialiser.bytes.clone();
-        relocation.apply(&mut bytes, 0x7000_1200);
-        (bytes, relocation.generic)
+        for relocation in &initialiser.relocations {
+            let is_function = relocation.item == ptx::Item::Function(f);
+            assert!(is_function || relocation.item == ptx::Item::Variable(x));
+            relocation.apply(&mut bytes, if is_function { 0x450 } else { 0x7000_1200 });
+        }
+        (bytes, initialiser.relocations.iter().any(|relocation| relocation.generic))
     };
-    assert_ne!(f.address(), 0);
-    assert_eq!(
-        relocated("table"),
-        ([f.address(), 0x7000_1208].map(u64::to_le_bytes).concat(), true)
-    );
-    assert_eq!(relocated("masked"), (vec![0x13, f.address() as u8], false));
+    assert_eq!(relocated("table"), ([0x450, 0x7000_1208].map(u64::to_le_bytes).concat(), true));
+    assert_eq!(relocated("masked"), (vec![0x13, 0x50], false));
 }

@@ -14,6 +14,7 @@ mod contexts;
 mod cooperative;
 mod copies;
 mod devices;
+mod function_pointers;
 mod graph_details;
 mod graphs;
 mod ipc;

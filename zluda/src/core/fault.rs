@@ -55,7 +55,15 @@ fn report(fault: Fault, record: &FaultRecord) -> Error {
         Fault::ThreadsMissedEachOther => Error::LaunchFailed.explained(format_args!(
             "the results of the kernel {} are wrong: threads of one warp waited for each other in \
              different branches. Run the program with ZLUDA_INDEPENDENT_THREADS=1",
-            record.kernel()
+            record.text()
+        )),
+        Fault::StrayCall => Error::LaunchFailed.explained(
+            "a kernel called a pointer that is not that of a function of the call's type: it is null \
+             or damaged, its module was unloaded, or that module was first used after the launch",
+        ),
+        Fault::UntranslatedCallee => Error::LaunchFailed.explained(format_args!(
+            "a kernel called into another module, and came to what cannot be translated {}",
+            record.text()
         )),
     }
 }

@@ -1,5 +1,6 @@
 //! Kernels within a context. Each is compiled and loaded when it is first needed.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -9,11 +10,12 @@ use hip_sys::{hipFunction_attribute, hipFunction_t, ihipModule_t, ihipModuleSymb
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
 use zluda_jit::protocol::{
-    Binding, CompiledKernel, Options, SharedMemory, StackNeed, cycles_per_tick,
+    Binding, CompiledKernel, Options, Prototype, SharedMemory, StackNeed, cycles_per_tick,
 };
 
 use super::device::Device;
 use super::driver::hip;
+use super::function_pointers::Hosting;
 use super::memory::Block;
 use super::module::Module;
 use super::{Raw, output, tolerate};
@@ -48,6 +50,9 @@ pub struct Loaded {
     pub registers: u32,
     pub takes_seating: bool,
     pub stack: Option<StackNeed>,
+    /// The types of the functions that it calls through pointers.
+    pub indirect_calls: BTreeSet<Prototype>,
+    pub(super) hosting: Hosting,
     /// For a kernel that can tell a cooperative launch from another: the copy that is told so.
     cooperating: Option<Box<Loaded>>,
     _workspace: Option<Block>,
@@ -154,6 +159,22 @@ impl Function {
         Ok((loaded, CROWDING_SHARED_BYTES.saturating_sub(loaded.static_shared)))
     }
 
+    /// What replaces the result of [`Self::load_for`], if the kernel has guests.
+    pub fn load_with_guests(&self, dynamic_shared: u32) -> Result<Option<(Arc<Loaded>, u32)>> {
+        if dynamic_shared <= self.shared_memory_left()? {
+            let limit = self.device().properties.sharedMemPerBlock as u32;
+            match self.with_guests(self.load()?, SharedMemory::OnChip) {
+                Some(build) if build.static_shared + dynamic_shared > limit => {}
+                build => return Ok(build.map(|build| (build, dynamic_shared))),
+            }
+        }
+        let alone = self.load_first(&self.oversized, SharedMemory::Global)?;
+        Ok(self.with_guests(alone, SharedMemory::Global).map(|build| {
+            let shared = CROWDING_SHARED_BYTES.saturating_sub(build.static_shared);
+            (build, shared)
+        }))
+    }
+
     #[cold]
     fn load_first<'a>(
         &self,
@@ -164,10 +185,22 @@ impl Function {
         if let Some(loaded) = slot.get() {
             return Ok(loaded);
         }
+        let loaded = self.build(shared, &[])?;
+        Ok(slot.get_or_init(|| loaded))
+    }
+
+    /// Compiles and loads the kernel, with indirect calls that can also lead into `guests`.
+    pub(super) fn build(&self, shared: SharedMemory, guests: &[Arc<Module>]) -> Result<Loaded> {
+        let modules = Vec::from_iter([&self.module].into_iter().chain(guests).map(|it| &**it));
+        let guests = Vec::from_iter(guests.iter().map(|guest| &guest.program.code));
         let options = Options { shared, ..zluda_jit::options_from_env(self.device().target) };
-        let compiled = self.module.program.code.compile(self.index, options)?;
+        let compiled =
+            self.module.program.code.compile_with_guests(self.index, options, &guests)?;
+        for (owner, prototype) in &compiled.pointers.taken {
+            modules[*owner].program.pointers.give_out(prototype);
+        }
         self.device().bind()?;
-        let image = self.bind_addresses(&compiled, 0)?;
+        let image = self.bind_addresses(&compiled, &modules, 0)?;
         let symbol = CString::new(&*compiled.symbol).map_err(|_| Error::InvalidImage)?;
         self.device().bind()?;
         let mut loaded = Loaded::new(image, &symbol).inspect_err(|error| {
@@ -175,22 +208,30 @@ impl Function {
         })?;
         if compiled.bindings.iter().any(|slot| slot.binding == Binding::GridWorkspace) {
             let workspace = Block::zeroed(self.device(), 8)?;
-            let copy = Loaded::new(self.bind_addresses(&compiled, workspace.address())?, &symbol)?;
+            let copy = Loaded::new(
+                self.bind_addresses(&compiled, &modules, workspace.address())?,
+                &symbol,
+            )?;
             (loaded.cooperating, loaded._workspace) = (Some(copy.into()), Some(workspace));
         }
         loaded.takes_seating =
             compiled.bindings.iter().any(|slot| slot.binding == Binding::SeatedBlocks);
-        loaded.stack = compiled.stack;
+        (loaded.stack, loaded.indirect_calls) = (compiled.stack, compiled.pointers.called.clone());
         let declaration = self.declaration();
         for bound in [declaration.max_threads, declaration.required_threads].into_iter().flatten() {
             loaded.max_threads =
                 loaded.max_threads.min(bound.into_iter().fold(1, u32::saturating_mul));
         }
-        Ok(slot.get_or_init(|| loaded))
+        Ok(loaded)
     }
 
     /// A copy of the code object, with the addresses of this context's memory in it.
-    fn bind_addresses(&self, compiled: &CompiledKernel, grid_workspace: u64) -> Result<Vec<u8>> {
+    fn bind_addresses(
+        &self,
+        compiled: &CompiledKernel,
+        modules: &[&Module],
+        grid_workspace: u64,
+    ) -> Result<Vec<u8>> {
         let mut image = compiled.code_object.clone();
         let context = &self.module.context;
         let limits = *context.settings.lock();
@@ -198,6 +239,8 @@ impl Function {
         for slot in &compiled.bindings {
             let address = match &slot.binding {
                 Binding::Variable(name) => self.module.variable(name)?.0,
+                Binding::GuestVariable(guest, name) => modules[*guest].variable(name)?.0,
+                Binding::FunctionBase(owner) => modules[*owner].program.pointers.base,
                 Binding::FaultRecord => context.faults.address()?,
                 Binding::PrintRing => print_buffers()?.ring.address(),
                 Binding::PrintCursor => print_buffers()?.cursor.address(),
@@ -242,6 +285,8 @@ impl Loaded {
             registers: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
             takes_seating: false,
             stack: None,
+            indirect_calls: BTreeSet::new(),
+            hosting: Hosting::default(),
             cooperating: None,
             _workspace: None,
             _code: code,

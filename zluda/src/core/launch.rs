@@ -184,6 +184,51 @@ unsafe fn dispatch(
 pub unsafe fn dispatch_raw(
     stream: hip_sys::hipStream_t,
     function: &Function,
+    code: Code,
+    shape: Shape,
+    parameters: Parameters,
+) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if code.0.stack.is_none() && code.0.indirect_calls.is_empty() {
+            submit(stream, function, code, shape, parameters)
+        } else {
+            prepare_and_submit(stream, function, code, shape, parameters)
+        }
+    }
+}
+
+/// For a kernel whose code or stack depends on what the program has done since it was loaded.
+///
+/// # Safety
+/// As for [`dispatch_raw`].
+#[cold]
+unsafe fn prepare_and_submit(
+    stream: hip_sys::hipStream_t,
+    function: &Function,
+    code: Code,
+    shape: Shape,
+    parameters: Parameters,
+) -> Result {
+    let with_guests = match code.0.indirect_calls.is_empty() {
+        true => None,
+        false => function.load_with_guests(shape.dynamic_shared)?,
+    };
+    let code = with_guests.as_ref().map_or(code, |(loaded, shared)| (loaded, *shared));
+    let _stack = code.0.stack.map(|need| {
+        let limit = function.module.context.settings.lock().stack_size;
+        function.device().stack_size.at_least(need.size(code.0.local, limit))
+    });
+    // SAFETY: the caller's promise.
+    unsafe { submit(stream, function, code, shape, parameters) }
+}
+
+/// # Safety
+/// As for [`dispatch_raw`].
+#[inline(always)]
+unsafe fn submit(
+    stream: hip_sys::hipStream_t,
+    function: &Function,
     (loaded, shared): Code,
     shape: Shape,
     parameters: Parameters,
@@ -192,10 +237,6 @@ pub unsafe fn dispatch_raw(
     log::trace!("launching {}", declaration.name);
     bad_access::note_launch(function);
     let Shape { grid: [gx, gy, gz], block: [bx, by, bz], cooperative, .. } = shape;
-    let _stack = loaded.stack.map(|need| {
-        let limit = function.module.context.settings.lock().stack_size;
-        function.device().stack_size.at_least(need.size(loaded.local, limit))
-    });
     let raw = if cooperative { loaded.cooperative() } else { loaded.raw() };
     // HIP may read padding after the last parameter, so both buffers leave room for it.
     // The large one also has room for a seating.

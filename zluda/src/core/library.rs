@@ -109,6 +109,7 @@ impl Library {
         let index = self.program.variable_index(name)?;
         let variable = &self.program.code.variables()[index];
         ensure(variable.managed, Error::NotFound)?;
+        self.program.pointers.give_out_through(self.program.code.variables(), index);
         let address = self.program.managed_storage()?.address(index).ok_or(Error::NotFound)?;
         Ok((address, variable.size))
     }

@@ -15,6 +15,7 @@ pub mod event;
 mod exit;
 pub mod fault;
 pub mod function;
+mod function_pointers;
 pub mod graph;
 pub mod heap;
 mod idle_streams;

@@ -48,6 +48,7 @@ impl Module {
     /// Makes its handle and those of its functions stale.
     pub fn unload(&self) {
         MODULES.remove(self.handle);
+        self.program.pointers.note_unloading();
         super::image::reference::release_all(self);
         *self.unloaded.lock() = true;
         for handle in self.functions.iter().filter_map(OnceLock::get) {
@@ -84,12 +85,13 @@ impl Module {
     pub fn variable(&self, name: &str) -> Result<(u64, usize)> {
         let index = self.program.variable_index(name)?;
         let variables = self.program.code.variables();
+        self.program.pointers.give_out_through(variables, index);
         let mut slot = self.storage.lock();
         let storage = match &mut *slot {
             Some(storage) => storage,
             None => {
                 let managed = self.program.managed_storage()?;
-                slot.insert(Storage::for_context(variables, &self.context, managed)?)
+                slot.insert(Storage::for_context(&self.program, &self.context, managed)?)
             }
         };
         Ok((storage.address(index).ok_or(Error::NotFound)?, variables[index].size))

@@ -8,11 +8,13 @@ use parking_lot::Mutex;
 use zluda_jit::{Image, LoadOptions};
 
 use super::driver::Driver;
+use super::function_pointers::Pointers;
 use super::variables::Storage;
 use crate::error::{Error, Result};
 
 pub struct Program {
     pub code: zluda_jit::Module,
+    pub(super) pointers: Pointers,
     /// Managed variables exist once, however many contexts use the program.
     managed: Mutex<Option<Arc<Storage>>>,
     c_names: Mutex<HashMap<usize, CString>>,
@@ -28,8 +30,10 @@ impl Program {
     ) -> zluda_jit::Result<Self> {
         let options =
             LoadOptions { capability: driver.capability.number(), check_bodies: thorough, name };
+        let code = driver.jit.load(image, &options)?;
         Ok(Self {
-            code: driver.jit.load(image, &options)?,
+            pointers: Pointers::new(code.pointer_range()),
+            code,
             managed: Mutex::default(),
             c_names: Mutex::default(),
         })
@@ -57,7 +61,7 @@ impl Program {
         let mut slot = self.managed.lock();
         match &*slot {
             Some(storage) => Ok(storage.clone()),
-            None => Ok(slot.insert(Arc::new(Storage::managed(self.code.variables())?)).clone()),
+            None => Ok(slot.insert(Arc::new(Storage::managed(self)?)).clone()),
         }
     }
 }

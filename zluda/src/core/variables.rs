@@ -7,12 +7,13 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use hip_sys::hipMemcpyKind;
-use zluda_jit::Variable;
+use zluda_jit::{Referent, Variable};
 
 use super::context::Context;
 use super::device::Device;
 use super::driver::hip;
 use super::memory::{self, Allocation, Block, Kind};
+use super::program::Program;
 use crate::error::{Error, Result};
 
 /// One block that holds either all the managed variables of a module, or all the others.
@@ -25,22 +26,23 @@ pub struct Storage {
 }
 
 impl Storage {
-    pub fn managed(variables: &[Variable]) -> Result<Self> {
+    pub fn managed(program: &Program) -> Result<Self> {
         // There may be no context yet. Managed memory serves every device alike.
         let device = Device::get(0)?;
-        let storage = Self::allocate(variables, true, device, None)?;
-        storage.initialise(variables, device)?;
+        let storage = Self::allocate(program.code.variables(), true, device, None)?;
+        storage.initialise(program, device)?;
         Ok(storage)
     }
 
     pub fn for_context(
-        variables: &[Variable],
+        program: &Program,
         context: &Arc<Context>,
         managed: Arc<Self>,
     ) -> Result<Self> {
+        let variables = program.code.variables();
         let mut storage = Self::allocate(variables, false, context.device, Some(context))?;
         storage.managed = Some(managed);
-        storage.initialise(variables, context.device)?;
+        storage.initialise(program, context.device)?;
         Ok(storage)
     }
 
@@ -82,12 +84,12 @@ impl Storage {
         Ok(storage)
     }
 
-    fn initialise(&self, variables: &[Variable], device: &Device) -> Result {
+    fn initialise(&self, program: &Program, device: &Device) -> Result {
         let Some((block, size)) = &self.block else { return Ok(()) };
         let mut contents = Vec::new();
-        for (variable, address) in variables.iter().zip(&self.addresses) {
+        for (variable, address) in program.code.variables().iter().zip(&self.addresses) {
             if let Some(address) = address.filter(|_| !variable.initial.is_empty()) {
-                contents.push((address as *mut c_void, self.initial_bytes(variable, variables)?));
+                contents.push((address as *mut c_void, self.initial_bytes(variable, program)?));
             }
         }
         // SAFETY: each range lies in the block, and `contents` outlives the work.
@@ -101,13 +103,17 @@ impl Storage {
         })
     }
 
-    fn initial_bytes(&self, variable: &Variable, variables: &[Variable]) -> Result<Vec<u8>> {
+    fn initial_bytes(&self, variable: &Variable, program: &Program) -> Result<Vec<u8>> {
         let mut bytes = variable.initial.clone();
         for relocation in &variable.relocations {
-            let address = self.address(relocation.variable).ok_or_else(|| {
+            let Referent::Variable(index) = relocation.referent else {
+                relocation.apply(&mut bytes, program.pointers.base);
+                continue;
+            };
+            let address = self.address(index).ok_or_else(|| {
                 Error::unsupported(format_args!(
                     "initialising the managed variable {} with the address of {}, which is not managed,",
-                    variable.name, variables[relocation.variable].name
+                    variable.name, program.code.variables()[index].name
                 ))
             })?;
             relocation.apply(&mut bytes, address);

@@ -6,10 +6,10 @@
 
 use std::cell::Cell;
 
-use zluda_protocol::{Binding, Fault, FaultRecord};
+use zluda_protocol::Fault;
 
 use super::{active_lanes, ballot, fold_lanes, lane};
-use crate::llvm::{Block, Ir, Ordering, Scope, Value};
+use crate::llvm::{Block, Ir, Value};
 use crate::lower::Context;
 
 /// A thread's words, by their offsets. Each has a bit for each lane.
@@ -85,23 +85,9 @@ impl<'a> Watch<'a> {
                 lanes | (theirs & own_bit).differs(0).select(their_bit, 0)
             });
             ir.when((self.get(Word::Late) | missed & missed_by).differs(0), || {
-                record_fault(context)
+                let kernel = &context.unit.module[context.unit.kernel];
+                context.record_fault(Fault::ThreadsMissedEachOther, &kernel.name);
             });
         });
     }
-}
-
-fn record_fault(context: &Context) {
-    let (ir, record) = (context.ir, context.symbols.bound(&Binding::FaultRecord));
-    let name = context.unit.module[context.unit.kernel].name.as_bytes();
-    let name = &name[..name.len().min(FaultRecord::NAME_BYTES)];
-    let from = ir.constant_bytes(&format!("zluda.name.{}", context.unit.kernel.index()), name);
-    let to = record.offset(FaultRecord::NAME_OFFSET as i64);
-    ir.repeat([ir.u32(0)], |[done]| {
-        to.advance(done).store(from.advance(done).load(ir.int(8), 1).value(), 1);
-        ([done + 1], (done + 1).below(name.len() as u32))
-    });
-    record
-        .store(ir.u32(Fault::ThreadsMissedEachOther as u32), 4)
-        .atomic(Ordering::Release, Scope::System);
 }
