@@ -52,7 +52,7 @@ pub const STEPS: &[Step] = &[
     workaround("zero_differences", &[22, 23], Rewrite(negative_zeros::hide_in_differences)),
     workaround("zero_halves", &[22], Rewrite(negative_zeros::hide_in_pairs)),
     workaround("all_ones", &[22], Rewrite(all_ones::hide_operands)),
-    workaround("byte_permutes", &[22], Rewrite(permutes::hide_sign_bytes)),
+    workaround("byte_permutes", &[22], Rewrite(permutes::hide_shifted_bytes)),
     workaround("narrow_loads", &[22, 23], Rewrite(narrow_loads::hide_addresses)),
     workaround("sinking_loads", &[22], Rewrite(fences::stop_sinking_loads)),
     workaround("untaken_loads", &[22, 23], Rewrite(scalar_loads::keep_branches)),
@@ -60,6 +60,8 @@ pub const STEPS: &[Step] = &[
     // The back end takes any operator in a sum of products of bytes for an addition, and cuts a
     // 64-bit sum to 32 bits. Without this feature, it does not look for such sums.
     workaround("dot_products", &[22, 23], Feature("-dot7-insts")),
+    // Where it treats each half of a register as a register, the back end drops some loads of 16 bits.
+    workaround("half_registers", &[22, 23], Feature("-real-true16")),
     // The back end drops the masks from the factors of a 24-bit product, and may then fuse it with
     // a 64-bit sum into a 32-bit one. It still finds 24-bit products later, once that is decided.
     workaround("masked_products", &[22], Switch(c"-amdgpu-codegenprepare-mul24=false")),
