@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use zluda_devkit::build::OVERRIDE_VARIABLE;
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::process::Run;
 
 use crate::cargo::cargo;
+use crate::layout;
 use crate::suite::Context;
 
 pub const ABOUT: &str = "Generated CUDA C++ and Csmith's programs give what they give on the CPU";
@@ -15,8 +17,11 @@ pub fn run(context: &mut Context) -> Result<()> {
     for (family, count) in [("expressions", 200_000), ("programs", 3_000), ("csmith", 500)] {
         context.case(family, |sandbox| {
             let mut judge = cargo("run");
-            judge.args(PACKAGE).args(["--", &format!("--{family}={count}"), "--build"]);
-            judge.arg(&sandbox.build.folder).run().map(|()| format!("{count} agreed"))
+            judge.args(PACKAGE).args(["--", &format!("--{family}={count}")]);
+            for build in [&sandbox.build, &layout::with_llvm(&sandbox.build, Llvm::other()?)?] {
+                judge.arg("--build").arg(&build.folder);
+            }
+            judge.run().map(|()| format!("{count} agreed"))
         });
     }
     context.case("reduction", |sandbox| {

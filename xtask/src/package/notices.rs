@@ -22,7 +22,7 @@ pub fn add_documents(layout: &Layout, folder: &Path) -> Result<()> {
         files::copy(path, &folder.join(path.strip_prefix(workspace())?), files::DATA)
     };
     host::walk(&workspace().join("docs"), &mut copy)?;
-    for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
+    for name in ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         files::copy(&workspace().join(name), &folder.join(name), files::DATA)?;
     }
     files::write(&folder.join("THIRD-PARTY-LICENSES"), files::DATA, third_party(layout)?.as_bytes())

@@ -33,7 +33,7 @@ RDEPEND="
 # GNU ld cannot add the symbol versions that the software GPU needs.
 BDEPEND="$(llvm_gen_dep 'llvm-core/lld:${LLVM_SLOT}')"
 
-DOCS=( README.md docs/. )
+DOCS=( README.md CHANGELOG.md docs/. )
 QA_FLAGS_IGNORED="opt/zluda/.*"
 
 pkg_setup() {
