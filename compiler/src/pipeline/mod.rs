@@ -18,7 +18,7 @@ use crate::lower::{measure_frames, tiles};
 use crate::passes::{conversions, flushes, guarded_loads, regions};
 use crate::workarounds::{
     all_ones, carries, division, extremes, fences, fractions, half_products, irreducible, joins,
-    loop_spills, narrow_loads, negative_zeros, permutes, scalar_loads, selects,
+    loop_spills, narrow_loads, negative_zeros, permutes, scalar_loads, selects, sign_extensions,
 };
 
 /// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
@@ -37,12 +37,15 @@ const OPTIMISER: &str = "\
 pub const STEPS: &[Step] = &[
     pass("matrices", Rewrite(tiles::resolve)),
     pass("optimise", Passes(OPTIMISER)),
+    // The back end confuses the operands of `(x & x) & y` after a branch. The optimiser can leave two
+    // copies of a value, which become that.
+    workaround("repeated_operands", &[22], Passes("function(early-cse)")),
     pass("guarded_loads", Rewrite(guarded_loads::flatten)),
     pass("flushes", Rewrite(flushes::drop_redundant)),
     pass("conversions", Rewrite(conversions::use_hardware_saturation)),
     workaround("irreducible_loops", &[22, 23], Rewrite(irreducible::give_one_entry)),
     workaround("loop_spills", &[22], Rewrite(loop_spills::define_carried_values)),
-    workaround("joins", &[22], Rewrite(joins::add_spacers)),
+    workaround("joins", &[22, 23], Rewrite(joins::add_spacers)),
     workaround("carries", &[22], Rewrite(carries::hide_sums)),
     workaround("narrow_division", &[22], Rewrite(division::hide_divisors)),
     workaround("signalling_nans", &[22, 23], Rewrite(extremes::quiet_operands)),
@@ -51,8 +54,10 @@ pub const STEPS: &[Step] = &[
     workaround("half_products", &[22, 23], Rewrite(half_products::keep_signs_of_zeros)),
     workaround("zero_differences", &[22, 23], Rewrite(negative_zeros::hide_in_differences)),
     workaround("zero_halves", &[22], Rewrite(negative_zeros::hide_in_pairs)),
+    workaround("zero_limits", &[22, 23], Rewrite(negative_zeros::hide_in_limits)),
     workaround("all_ones", &[22], Rewrite(all_ones::hide_operands)),
     workaround("byte_permutes", &[22], Rewrite(permutes::hide_shifted_bytes)),
+    workaround("sign_extensions", &[22, 23], Rewrite(sign_extensions::hide_from_masks)),
     workaround("narrow_loads", &[22, 23], Rewrite(narrow_loads::hide_addresses)),
     workaround("sinking_loads", &[22], Rewrite(fences::stop_sinking_loads)),
     workaround("untaken_loads", &[22, 23], Rewrite(scalar_loads::keep_branches)),

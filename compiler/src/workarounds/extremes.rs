@@ -6,7 +6,7 @@
 use crate::llvm::Opcode::{LLVMFAdd, LLVMFDiv, LLVMFMul, LLVMFSub};
 use crate::llvm::{Ir, Value};
 
-const EXTREMES: [&str; 2] = ["llvm.minimumnum.", "llvm.maximumnum."];
+pub const EXTREMES: [&str; 2] = ["llvm.minimumnum.", "llvm.maximumnum."];
 
 /// Quiets the operands beforehand. The back end drops that where it is redundant.
 pub fn quiet_operands(ir: &mut Ir) {

@@ -24,6 +24,7 @@ pub fn keep_signs_of_zeros(ir: &mut Ir) {
 fn may_become_product(value: Value) -> bool {
     match value.opcode() {
         Some(LLVMFMul) => true,
+        Some(LLVMFDiv) => value.operand(1).is_constant(),
         Some(LLVMInsertElement | LLVMShuffleVector) => {
             (0..2).any(|index| may_become_product(value.operand(index)))
         }

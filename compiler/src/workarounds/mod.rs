@@ -16,3 +16,4 @@ pub mod negative_zeros;
 pub mod permutes;
 pub mod scalar_loads;
 pub mod selects;
+pub mod sign_extensions;

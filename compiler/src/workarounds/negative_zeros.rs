@@ -1,5 +1,6 @@
 //! Zeros whose sign the back end overlooks.
 
+use super::extremes::EXTREMES;
 use crate::llvm::Opcode::*;
 use crate::llvm::{Ir, Value};
 
@@ -44,6 +45,16 @@ pub fn hide_in_pairs(ir: &mut Ir) {
             if vector.operand(index).constant_elements().any(|bits| bits == 0x8000) {
                 vector.change_operand(index, Value::opaque);
             }
+        }
+    }
+}
+
+/// The back end makes one clamp of a maximum with +0 and a minimum with -0, as if the limits were in
+/// order.
+pub fn hide_in_limits(ir: &mut Ir) {
+    for extreme in EXTREMES.iter().flat_map(|name| ir.calls(name)) {
+        if extreme.operand(1).constant_elements().any(|bits| bits == 1 << (extreme.width() - 1)) {
+            extreme.change_operand(1, Value::opaque);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::llvm::{Ir, Value};
 /// The back end follows a byte through six operations, and merges some before it does.
 const DEEPEST: u32 = 8;
 
-const MOVES_BYTES: [Opcode; 12] = [
+pub const MOVES_BYTES: [Opcode; 12] = [
     LLVMAnd,
     LLVMOr,
     LLVMShl,
@@ -45,7 +45,7 @@ fn shifts_bytes(instruction: Value, shift: Opcode) -> bool {
 }
 
 /// The back end makes such shifts of other operations too.
-fn may_shift_in_sign_bytes(instruction: Value) -> bool {
+pub fn may_shift_in_sign_bytes(instruction: Value) -> bool {
     match instruction.opcode() {
         Some(LLVMSDiv) => instruction.operand(1).is_constant(),
         Some(LLVMSExt) => instruction.operand(0).width() > 1,

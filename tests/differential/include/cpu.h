@@ -9,6 +9,9 @@ static bool is_open;
 // The byte before a table says whether anything read it.
 #define READ(table, index) (((char *)table)[-1] = 1, table[index])
 
+// On the GPU, this keeps a sum from being merged with its users.
+#define KEEP_WIDE(x) (x)
+
 // Producers make a minimum or a maximum of a choice, without regard for the sign of zero.
 template <class T> static T CHOOSE(bool condition, T a, T b) {
   is_open |= a == b && __builtin_signbit((double)a) != __builtin_signbit((double)b);

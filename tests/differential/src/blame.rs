@@ -5,8 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use regex_lite::{Captures, Regex};
+use zluda_devkit::llvm::Llvm;
 use zluda_devkit::process::Run;
 
 use crate::producer::{self, Complaint};
@@ -100,15 +101,30 @@ fn dump_steps(machine: &Machine, task: &Task, folder: &Path) -> Result<Vec<PathB
 
 fn is_right(machine: &Machine, task: &Task, ir: &Path) -> Result<Result<bool, Complaint>> {
     let (retargeted, variables) = retarget(&fs::read_to_string(ir)?)?;
-    let library = ir.with_extension("so");
+    let (object, library) = (ir.with_extension("o"), ir.with_extension("so"));
+    // Only the LLVM that wrote the text is sure to read it.
+    let mut llc = llvm_of(machine)?.command("llc")?;
+    llc.args(["-O0", "-mtriple=x86_64-linux-gnu", "-relocation-model=pic", "-filetype=obj"]);
     let mut clang = producer::shared_library_compiler()?;
-    clang.arg(producer::headers().join("shims.c"));
-    if let Err(complaint) = producer::compile(&mut clang, &retargeted, "ll", &library)? {
-        return Ok(Err(complaint));
+    clang.arg(&object);
+    let shims = "#include \"shims.c\"";
+    for (compiler, source, extension, output) in
+        [(&mut llc, &*retargeted, "ll", &object), (&mut clang, shims, "c", &library)]
+    {
+        if let Err(complaint) = producer::compile(compiler, source, extension, output)? {
+            return Ok(Err(complaint));
+        }
     }
     let task = Task { stand_in: Some(StandIn { library, variables }), ..task.clone() };
     let verdicts = machine.run_tasks(&[task], true)?;
     Ok(Ok(verdicts.iter().flatten().find_map(Verdict::failure).is_none()))
+}
+
+fn llvm_of(machine: &Machine) -> Result<Llvm> {
+    let mut compiler = machine.sandbox()?.command(machine.build.file("zluda-jit")?);
+    let version = compiler.current_dir("/").arg("--version").read()?;
+    let major = version.split_once("(LLVM ").and_then(|(_, rest)| rest.split_once('.'));
+    major.context("the compiler does not name its LLVM")?.0.parse()
 }
 
 /// The same IR for x86-64, and the names of the module's variables that it uses.

@@ -59,7 +59,11 @@ pub fn nvcc_preamble(source: &str) -> String {
 
 /// The macros that `source` uses, as they are on the GPU, and the names of the types.
 fn preamble(source: &str) -> String {
-    let macros = [("READ", "(table, index) table[index]"), ("CHOOSE", "(c, a, b) (c ? a : b)")];
+    let macros = [
+        ("READ", "(table, index) table[index]"),
+        ("CHOOSE", "(c, a, b) (c ? a : b)"),
+        ("KEEP_WIDE", "(x) ({ volatile auto kept = x; kept; })"),
+    ];
     let used = macros.into_iter().filter(|(name, _)| source.contains(name));
     used.map(|(name, rest)| format!("#define {name}{rest}\n")).collect::<String>() + TYPES
 }

@@ -161,7 +161,7 @@ impl Generator {
     /// up, now and then with another operator.
     ///
     /// That is never a subtraction. It would leave a sum of the products of bytes 0 and 2, for
-    /// which nvcc 12 and 13 write a wrong `dp2a`.
+    /// which nvcc 12 and 13 write a wrong `dp2a`. They also add to a 64-bit sum in the 32 bits of one.
     fn sum_of_parts(&mut self, ty: Type) -> Node {
         let bits = self.weighted(&[(3, 8), (1, 16)]);
         let part_type = Type::Integer { bits, signed: self.rng.bool() };
@@ -178,7 +178,8 @@ impl Generator {
                 None => term,
             });
         }
-        sum.expect("there are parts")
+        let sum = sum.expect("there are parts");
+        if ty.bits() > 32 { Node::value(ty, "KEEP_WIDE($0)", [sum]) } else { sum }
     }
 
     /// A sum or product in twice the width, of which the upper part is kept, or what fits.
