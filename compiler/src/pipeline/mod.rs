@@ -47,7 +47,7 @@ pub const STEPS: &[Step] = &[
     workaround("loop_spills", &[22], Rewrite(loop_spills::define_carried_values)),
     workaround("joins", &[22, 23], Rewrite(joins::add_spacers)),
     workaround("carries", &[22], Rewrite(carries::hide_sums)),
-    workaround("narrow_division", &[22], Rewrite(division::hide_divisors)),
+    workaround("narrow_division", &[22], Rewrite(division::hide_sizes)),
     workaround("signalling_nans", &[22, 23], Rewrite(extremes::quiet_operands)),
     workaround("fractions", &[22, 23], Rewrite(fractions::hide_limits)),
     workaround("nan_selects", &[22, 23], Rewrite(selects::hide_compared_constants)),

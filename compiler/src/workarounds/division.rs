@@ -6,9 +6,9 @@
 use crate::llvm::Opcode::{LLVMSDiv, LLVMSRem, LLVMUDiv, LLVMURem};
 use crate::llvm::{Block, Ir, Value};
 
-/// Hides each divisor's size, with a zero whose value the back end does not know. A function has
-/// only one, so that divisions by the same number still share their work.
-pub fn hide_divisors(ir: &mut Ir) {
+/// Hides one operand's size, with a zero whose value the back end does not know. A function has only
+/// one, so that divisions by the same number still share their work.
+pub fn hide_sizes(ir: &mut Ir) {
     for function in ir.functions() {
         let (blocks, mut zero) = (function.blocks(), None);
         for division in blocks.iter().copied().flat_map(Block::instructions).filter(is_at_risk) {
@@ -16,13 +16,18 @@ pub fn hide_divisors(ir: &mut Ir) {
                 blocks[0].build_at_start();
                 ir.u32(0).opaque()
             });
-            division.change_operand(1, |divisor| divisor ^ zero.resize(division.width(), true));
+            // A constant divisor stays in sight, as the back end makes a product of that.
+            let index = usize::from(!division.operand(1).is_constant());
+            division.change_operand(index, |operand| operand ^ zero.resize(division.width(), true));
         }
     }
 }
 
+/// With a constant divisor, only a 64-bit division takes that way, and not by a power of two.
 fn is_at_risk(instruction: &Value) -> bool {
     matches!(instruction.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem))
-        && instruction.width() > 16
-        && !instruction.operand(1).is_constant()
+        && match instruction.operand(1).as_integer() {
+            Some(divisor) => instruction.width() > 32 && divisor.count_ones() != 1,
+            None => instruction.width() > 16,
+        }
 }
