@@ -4,14 +4,17 @@
 //! Volta, can wait for each other across the sides: at shuffles, votes and barriers, or by spinning
 //! on memory. Few kernels do, and only those pay for it.
 
+mod calls;
 mod function;
 mod graph;
 mod meetings;
+mod retries;
 mod role;
 mod spins;
 mod spread;
 #[cfg(test)]
 mod tests;
+mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,6 +22,7 @@ use ptx::FunctionId;
 use ptx::ir::{Instruction, Op};
 use zluda_protocol::Threads;
 
+use self::calls::Calls;
 use self::function::{Function, TooIntricate};
 use self::graph::Graph;
 use self::role::Site;
@@ -42,11 +46,13 @@ pub struct Plan {
     /// If threads are independent: the functions in which one can give way to the others, each
     /// with the loop headers at which it must.
     pub pausing: BTreeMap<FunctionId, BTreeSet<usize>>,
+    pub waits: waits::Waits,
 }
 
 impl Plan {
     pub fn of(unit: &Unit, threads: Threads) -> Self {
         let calls = Calls::of(unit);
+        let waits = waits::find(&calls);
         let meeting = calls.reaching(|op| Site::of(op).is_some_and(Site::waits));
         let interacts = |op: &Op| Site::of(op).is_some() || role::polled(op).is_some();
         let interacting = calls.reaching(interacts);
@@ -68,7 +74,7 @@ impl Plan {
                 && calls.reaching(role::assumes_lockstep).is_empty()
         };
         if needed != Schedule::Independent || !is_possible() {
-            return Self { schedule: needed.min(fallback), pausing: BTreeMap::new() };
+            return Self { schedule: needed.min(fallback), pausing: BTreeMap::new(), waits };
         }
         let pauses = |it: &Instruction| interacts(&it.op) || calls.enters(&it.op, &interacting);
         let headers = |&id: &FunctionId| {
@@ -77,53 +83,11 @@ impl Plan {
             let loops = graph.loops.iter().filter(|it| graph.blocks_in(&it.stretch).any(has_pause));
             (id, loops.map(|it| it.header).collect())
         };
-        Self { schedule: needed, pausing: interacting.iter().map(headers).collect() }
+        Self { schedule: needed, pausing: interacting.iter().map(headers).collect(), waits }
     }
 }
 
-struct Calls<'u> {
-    unit: &'u Unit<'u>,
-    callers: BTreeMap<FunctionId, BTreeSet<FunctionId>>,
-}
-
-impl<'u> Calls<'u> {
-    fn of(unit: &'u Unit) -> Self {
-        let mut calls = Self { unit, callers: BTreeMap::new() };
-        for (&caller, body) in &unit.bodies {
-            for instruction in body.instructions() {
-                for callee in calls.callees(&instruction.op) {
-                    calls.callers.entry(callee).or_default().insert(caller);
-                }
-            }
-        }
-        calls
-    }
-
-    fn callees(&self, op: &Op) -> Vec<FunctionId> {
-        if let Op::Call(call) = op { self.unit.candidates(&call.callee) } else { Vec::new() }
-    }
-
-    fn enters(&self, op: &Op, functions: &BTreeSet<FunctionId>) -> bool {
-        self.callees(op).iter().any(|callee| functions.contains(callee))
-    }
-
-    fn with_callers(&self, mut pending: Vec<FunctionId>) -> BTreeSet<FunctionId> {
-        let mut found = BTreeSet::new();
-        while let Some(id) = pending.pop() {
-            if found.insert(id) {
-                pending.extend(self.callers.get(&id).into_iter().flatten());
-            }
-        }
-        found
-    }
-
-    /// The functions that have such an instruction, or call one that does.
-    fn reaching(&self, wanted: impl Fn(&Op) -> bool) -> BTreeSet<FunctionId> {
-        let bodies = self.unit.bodies.iter();
-        let having = bodies.filter(|(_, body)| body.instructions().any(|it| wanted(&it.op)));
-        self.with_callers(having.map(|(&id, _)| id).collect())
-    }
-
+impl Calls<'_> {
     /// What one function needs. Threads can meet in the functions of `meeting`.
     fn analyse(
         &self,

@@ -2,7 +2,8 @@
 
 use ptx::Space;
 use ptx::ir::{
-    Address, AtomicOp, Base, CacheOp, MbarrierOp, Op, Operand, Ordering, Reg, Value, WarpOp,
+    Address, AtomicOp, Base, CacheOp, MbarrierOp, Op, Operand, Ordering, Reg, Special, Value,
+    WarpOp,
 };
 
 /// An instruction that involves other threads of the warp.
@@ -118,5 +119,63 @@ pub fn register(value: Value) -> Option<Reg> {
     match value {
         Value::Reg(reg) | Value::Not(reg) => Some(reg),
         _ => None,
+    }
+}
+
+/// Whether other threads can write there.
+pub fn is_common(space: Space) -> bool {
+    matches!(space, Space::Generic | Space::Global | Space::Shared)
+}
+
+/// Whether it can see what other threads write in the meantime.
+pub fn polls(op: &Op) -> bool {
+    polled(op).is_some()
+}
+
+/// Whether ordinary loads after it can see what other threads have written before it.
+pub fn refreshes(op: &Op) -> bool {
+    match op {
+        Op::Load { access, .. } | Op::Atomic { access, .. } => matches!(
+            access.ordering,
+            Ordering::Acquire | Ordering::AcquireRelease | Ordering::SequentiallyConsistent
+        ),
+        op => matches!(op, Op::Fence { .. } | Op::Sleep { .. }),
+    }
+}
+
+pub fn is_clock(special: Special) -> bool {
+    use Special::*;
+    matches!(special, Clock | ClockHi | Clock64 | GlobalTimer | GlobalTimerLo | GlobalTimerHi)
+}
+
+/// Whether its sources alone decide its results.
+pub fn only_computes(op: &Op) -> bool {
+    match op {
+        Op::Carry { carry_in, .. } => !carry_in,
+        Op::ToGeneric { space, .. } => !matches!(space, Space::Local | Space::Param),
+        op => matches!(
+            op,
+            Op::IntUnary { .. }
+                | Op::IntBinary { .. }
+                | Op::IntTernary { .. }
+                | Op::BitInsert { .. }
+                | Op::Video(_)
+                | Op::FloatUnary { .. }
+                | Op::FloatBinary { .. }
+                | Op::Fma { .. }
+                | Op::TestFloat { .. }
+                | Op::Setp { .. }
+                | Op::Set { .. }
+                | Op::Select { .. }
+                | Op::SelectBySign { .. }
+                | Op::Convert { .. }
+                | Op::ConvertPack { .. }
+                | Op::Move { .. }
+                | Op::MoveVector { .. }
+                | Op::Pack { .. }
+                | Op::Unpack { .. }
+                | Op::FromGeneric { .. }
+                | Op::IsSpace { .. }
+        ),
     }
 }

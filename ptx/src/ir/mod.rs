@@ -10,6 +10,7 @@ mod memory;
 mod op;
 mod operand;
 mod results;
+mod sources;
 mod video;
 mod warp;
 

@@ -1,0 +1,145 @@
+//! Finds the loops in which a thread may wait for another.
+//!
+//! That is any loop whose end depends on what other threads write meanwhile, unless it is proved to
+//! be a [retry](super::retries), and any loop without an end.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use ptx::ir::{Body, Instruction, Op, Reg, Value};
+use ptx::{FunctionId, Space};
+
+use super::calls::{Calls, Functions};
+use super::graph::{Graph, Loop};
+use super::{retries, role};
+
+/// For each function that has such loops, the blocks that are their headers.
+pub type Waits = BTreeMap<FunctionId, BTreeSet<usize>>;
+
+pub fn find(calls: &Calls) -> Waits {
+    let news = News {
+        calls,
+        polling: calls.reaching(role::polls),
+        refreshing: calls.reaching(role::refreshes),
+    };
+    let headers = |(&id, body): (&FunctionId, &Body)| {
+        let goes_back = |(index, block): (usize, &ptx::ir::Block)| {
+            block.terminator.targets().iter().any(|target| target.index() <= index)
+        };
+        body.blocks.iter().enumerate().any(goes_back).then_some(())?;
+        let graph = Graph::of(body);
+        let waiting = graph.loops.iter().filter(|it| news.may_wait(body, &graph, it));
+        let headers = BTreeSet::from_iter(waiting.map(|it| it.header));
+        (!headers.is_empty()).then_some((id, headers))
+    };
+    calls.unit.bodies.iter().filter_map(headers).collect()
+}
+
+/// Where a thread can learn of what others have written.
+struct News<'c> {
+    calls: &'c Calls<'c>,
+    polling: Functions,
+    refreshing: Functions,
+}
+
+impl News<'_> {
+    fn polls(&self, op: &Op) -> bool {
+        role::polls(op) || self.calls.enters(op, &self.polling)
+    }
+
+    fn refreshes(&self, op: &Op) -> bool {
+        role::refreshes(op) || self.calls.enters(op, &self.refreshing)
+    }
+
+    fn may_wait(&self, body: &Body, graph: &Graph, candidate: &Loop) -> bool {
+        let blocks = Vec::from_iter(graph.blocks_in(&candidate.stretch));
+        let ops = || blocks.iter().flat_map(|&it| &body.blocks[it].instructions).map(|it| &it.op);
+        let exits = Vec::from_iter(blocks.iter().copied().filter(|&block| {
+            graph.successors[block].iter().any(|&to| !graph.is_in(to, &candidate.stretch))
+        }));
+        if exits.is_empty() {
+            return true;
+        }
+        let is_refreshed = ops().any(|op| self.refreshes(op));
+        if !is_refreshed && !ops().any(|op| self.polls(op)) {
+            return false;
+        }
+        let mut influence = Influence::new(is_refreshed);
+        influence.spread(self, body, graph, &blocks);
+        exits
+            .iter()
+            .any(|exit| influence.branches.contains(exit) || influence.blocks.contains(exit))
+            && !retries::ends_by_itself(body, graph, candidate)
+    }
+}
+
+/// What depends on the news, in one loop.
+#[derive(Default)]
+struct Influence {
+    registers: HashSet<Reg>,
+    /// The blocks whose choice of successor does.
+    branches: HashSet<usize>,
+    /// Those that run or not, depending on it.
+    blocks: HashSet<usize>,
+    /// A thread's or a block's own memory, through which values get passed on.
+    near_memory: bool,
+    global_memory: bool,
+}
+
+impl Influence {
+    fn new(is_refreshed: bool) -> Self {
+        Self { near_memory: is_refreshed, global_memory: is_refreshed, ..Self::default() }
+    }
+
+    fn size(&self) -> usize {
+        self.registers.len()
+            + self.branches.len()
+            + usize::from(self.near_memory)
+            + usize::from(self.global_memory)
+    }
+
+    fn spread(&mut self, news: &News, body: &Body, graph: &Graph, blocks: &[usize]) {
+        let all = vec![true; body.blocks.len()];
+        let mut before = None;
+        while before.replace(self.size()) != Some(self.size()) {
+            for &block in blocks {
+                let is_steered = self.blocks.contains(&block);
+                for instruction in &body.blocks[block].instructions {
+                    if is_steered || news.polls(&instruction.op) || self.reaches(instruction) {
+                        self.add(&instruction.op);
+                    }
+                }
+                let selector = body.blocks[block].terminator.selector();
+                if selector.is_some_and(|it| self.includes(it)) && self.branches.insert(block) {
+                    let apart = graph.split_by(block, &all, |_| false);
+                    self.blocks.extend(apart.iter().flat_map(|it| graph.blocks_in(it)));
+                }
+            }
+        }
+    }
+
+    fn includes(&self, value: Value) -> bool {
+        value.register().is_some_and(|reg| self.registers.contains(&reg))
+    }
+
+    fn reaches(&self, instruction: &Instruction) -> bool {
+        let mut reaches = match instruction.op {
+            Op::Load { access, .. } => match access.space {
+                Space::Const | Space::KernelParam => false,
+                Space::Global => self.global_memory && !access.read_only,
+                Space::Generic | Space::Local | Space::Shared | Space::Param => self.near_memory,
+            },
+            Op::Call(_) => self.near_memory,
+            _ => false,
+        };
+        instruction.for_each_source(|value| reaches |= self.includes(value));
+        reaches
+    }
+
+    fn add(&mut self, op: &Op) {
+        op.for_each_result(|reg| _ = self.registers.insert(reg));
+        self.near_memory |= match op {
+            Op::Store { access, .. } => access.space != Space::Global,
+            op => matches!(op, Op::Call(_)),
+        };
+    }
+}
