@@ -41,6 +41,14 @@ pub struct Program {
     address_taken: AddressTaken,
 }
 
+/// Kernels as IR, with what the driver must know of them.
+struct Lowered {
+    ir: Ir,
+    pointers: FunctionPointers,
+    needs_whole_warps: bool,
+    scheduled_regions: Vec<String>,
+}
+
 impl Program {
     pub fn open(source: Source) -> Result<Self, Failure> {
         let module = Module::index(source.name, source.text).map_err(failure)?;
@@ -62,13 +70,16 @@ impl Program {
             let message = format!("{}: there is no kernel \"{kernel}\"", self.module.name());
             return Err(Failure { kind: FailureKind::Invalid, message });
         };
-        let (ir, pointers) = self.lower(&[id], options)?;
+        let Lowered { ir, pointers, needs_whole_warps, scheduled_regions } =
+            self.lower(&[id], options)?;
         let linked = self.link(&[id], self.optimise(&[id], ir)?)?;
         let slot = |(name, file_offset): (String, usize)| {
             Some(BindingSlot { file_offset, binding: lower::binding_of(&name)? })
         };
         Ok(CompiledKernel {
             pointers,
+            needs_whole_warps,
+            scheduled_regions,
             stack: lower::stack_need(&linked),
             code_object: linked.image,
             symbol: kernel.to_owned(),
@@ -79,7 +90,7 @@ impl Program {
     /// Compiles every kernel into one output.
     pub fn translate(&self, options: Options, emit: Emit) -> Result<Vec<u8>, Failure> {
         let kernels: Vec<_> = self.module.kernels().map(|(id, _)| id).collect();
-        let optimised = self.optimise(&kernels, self.lower(&kernels, options)?.0)?;
+        let optimised = self.optimise(&kernels, self.lower(&kernels, options)?.ir)?;
         match emit {
             Emit::Llvm => Ok(optimised.to_text().into_bytes()),
             Emit::Assembly => self.emit(&kernels, optimised, Output::Assembly),
@@ -96,12 +107,9 @@ impl Program {
         self.module.kernels().filter_map(refusal).collect()
     }
 
-    fn lower(
-        &self,
-        kernels: &[FunctionId],
-        options: Options,
-    ) -> Result<(Ir, FunctionPointers), Failure> {
-        let mut pointers = FunctionPointers::default();
+    fn lower(&self, kernels: &[FunctionId], options: Options) -> Result<Lowered, Failure> {
+        let (mut pointers, mut needs_whole_warps, mut scheduled_regions) =
+            (FunctionPointers::default(), false, Vec::new());
         let machine = pipeline::machine(options.target);
         let ir =
             Ir::new(machine.map_err(|message| Failure { kind: FailureKind::Internal, message })?);
@@ -109,11 +117,14 @@ impl Program {
         // float mode.
         for &kernel in kernels {
             let unit = Unit::gather(&self.module, kernel, &self.address_taken).map_err(failure)?;
-            lower::lower(&ir, &unit, options).map_err(failure)?;
+            let plan = pipeline::plan(&unit, options.width);
+            lower::lower(&ir, &unit, &plan, options).map_err(failure)?;
+            needs_whole_warps |= plan.needs_whole_warps;
+            scheduled_regions.extend(plan.describe(&self.module));
             unit.note_pointers(&mut pointers);
         }
         lower::set_module_flags(&ir);
-        Ok((ir, pointers))
+        Ok(Lowered { ir, pointers, needs_whole_warps, scheduled_regions })
     }
 
     fn optimise(&self, kernels: &[FunctionId], mut ir: Ir) -> Result<Ir, Failure> {

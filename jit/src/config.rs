@@ -7,7 +7,7 @@ use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
-use zluda_protocol::{DUMP_IR_VARIABLE, Options, SKIP_STEPS_VARIABLE, Target, Threads};
+use zluda_protocol::{DUMP_IR_VARIABLE, SKIP_STEPS_VARIABLE};
 
 const DEFAULT_CACHE_LIMIT: u64 = 4 << 30;
 const SYSTEM_SET: &str = "/var/lib/zluda/precompiled";
@@ -78,14 +78,6 @@ impl Config {
             announce_after: Some(Duration::from_secs(4)),
         }
     }
-}
-
-/// How this process's environment wants kernels compiled for `target`.
-pub fn options_from_env(target: Target) -> Options {
-    let forced =
-        env::var_os("ZLUDA_INDEPENDENT_THREADS").is_some_and(|it| !it.is_empty() && it != "0");
-    let threads = if forced { Threads::Independent } else { Threads::AsNeeded };
-    Options { threads, ..target.into() }
 }
 
 /// The program may change directory later.

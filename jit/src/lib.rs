@@ -25,7 +25,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-pub use config::{Config, Storage, options_from_env};
+pub use config::{Config, Storage};
 pub use error::{Error, ErrorKind, Result};
 pub use image::{
     FATBIN_MAGIC, Image, Input, Linker, MAX_IMAGE_SIZE, MAX_PTX_SIZE, decompress_zstd,

@@ -201,6 +201,7 @@ impl Module {
         let code_key = self.key("kernel", &self.digests(guests, Self::digest), kernel, options)?;
         if let Some(code) = cache.get(&code_key) {
             log::info!("found kernel {kernel} for {target} in the cache");
+            log_regions(kernel, &code);
             return Ok((code, Origin::Disk));
         }
         // A refusal quotes a line number, so it holds only for exactly this text.
@@ -258,6 +259,7 @@ impl Module {
         };
         let seconds = wait.elapsed().as_secs_f64();
         log::info!("compiled kernel {kernel} for {} in {seconds:.3} s", options.target);
+        log_regions(kernel, &code);
         Ok(code)
     }
 
@@ -271,6 +273,12 @@ impl Module {
             activity,
             waiting,
         })
+    }
+}
+
+fn log_regions(kernel: &str, code: &CompiledKernel) {
+    for region in &code.scheduled_regions {
+        log::info!("the threads of kernel {kernel} take turns in {region}");
     }
 }
 

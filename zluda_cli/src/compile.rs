@@ -61,7 +61,7 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
     if module.kernels().is_empty() {
         log::warn!("{name} has no kernel (.entry), so the output has no code");
     }
-    let compiled = module.translate(zluda_jit::options_from_env(arch), emit)?;
+    let compiled = module.translate(arch.into(), emit)?;
     if is_dash(&output) {
         write_stdout(&compiled)?;
     } else {

@@ -155,7 +155,7 @@ fn compile(
     let tasks = tasks.take_while(|_| jit.storage_trouble().is_none());
     let progress = Progress::new("compiling kernels", total);
     work::map(config.workers, progress, tasks, |(module, index, target)| {
-        module?.precompile(index, zluda_jit::options_from_env(target))
+        module?.precompile(index, target.into())
     })
 }
 

@@ -1,9 +1,10 @@
 //! The order in which a wave goes through a function's blocks, and where its threads rejoin.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::RangeInclusive;
 
-use ptx::ir::{Body, Terminator};
+use ptx::ir::Body;
 
 /// Positions in a [`Graph`]'s order.
 pub type Stretch = RangeInclusive<usize>;
@@ -12,7 +13,7 @@ pub type Stretch = RangeInclusive<usize>;
 /// a place of its own where the threads that go round again gather.
 pub struct Graph {
     pub successors: Vec<Vec<usize>>,
-    predecessors: Vec<Vec<usize>>,
+    pub predecessors: Vec<Vec<usize>>,
     /// The block at each position. The end of a loop has none.
     order: Vec<Option<usize>>,
     position: Vec<usize>,
@@ -29,6 +30,15 @@ pub struct Loop {
     has_several_entries: bool,
 }
 
+/// What follows when a wave's threads part at a branch.
+#[derive(Default)]
+pub struct Split {
+    /// What the wave runs with only some of them.
+    pub stretches: Vec<Stretch>,
+    /// The blocks to which they come by different ways, or after different numbers of rounds.
+    pub joins: Vec<usize>,
+}
+
 enum Task {
     /// Blocks that can all reach each other, or a single one.
     Place(Vec<usize>, Option<usize>),
@@ -37,16 +47,13 @@ enum Task {
 
 impl Graph {
     pub fn of(body: &Body) -> Self {
-        let targets = |block: &ptx::ir::Block| match &block.terminator {
-            Terminator::Jump(target) => vec![target.index()],
-            Terminator::Branch { if_true, if_false, .. } => vec![if_true.index(), if_false.index()],
-            Terminator::Switch { targets, .. } => targets.iter().map(|t| t.index()).collect(),
-            Terminator::Return | Terminator::Exit | Terminator::Trap => Vec::new(),
+        let targets = |block: &ptx::ir::Block| {
+            Vec::from_iter(block.terminator.targets().iter().map(|target| target.index()))
         };
         Self::new(body.blocks.iter().map(targets).collect())
     }
 
-    fn new(successors: Vec<Vec<usize>>) -> Self {
+    pub fn new(successors: Vec<Vec<usize>>) -> Self {
         let (count, reachable) = (successors.len(), reverse_postorder(&successors));
         let mut predecessors = vec![Vec::new(); count];
         let mut rank = vec![0; count];
@@ -134,6 +141,19 @@ impl Graph {
         self.order[stretch.clone()].iter().flatten().copied()
     }
 
+    pub fn blocks_apart(&self, split: &Split) -> impl Iterator<Item = usize> {
+        split.stretches.iter().flat_map(|stretch| self.blocks_in(stretch))
+    }
+
+    /// The loops that hold a block, from the innermost out.
+    pub fn loops_holding(&self, block: usize) -> impl Iterator<Item = &Loop> {
+        self.loops_around(self.position[block])
+    }
+
+    pub fn is_before(&self, block: usize, other: usize) -> bool {
+        self.position[block] < self.position[other]
+    }
+
     pub fn is_in(&self, block: usize, stretch: &Stretch) -> bool {
         stretch.contains(&self.position[block])
     }
@@ -167,27 +187,21 @@ impl Graph {
         }
     }
 
-    /// What a wave runs with only some of its threads, if they part at the end of `branch`. Threads
-    /// that enter a block that does not `matter` are forgotten. A device function's threads gather
-    /// after the blocks that it `returns_from`.
-    pub fn split_by(
-        &self,
-        branch: usize,
-        matters: &[bool],
-        returns_from: impl Fn(usize) -> bool,
-    ) -> Vec<Stretch> {
+    /// Threads part at the end of `branch`. Those that enter a block that does not `matter` are
+    /// forgotten.
+    pub fn split_by(&self, branch: usize, matters: &[bool]) -> Split {
         let arrivals = |from: usize| {
             let onward = self.successors[from].iter().filter(|&&to| matters[to]);
-            let returning = (matters[from] && returns_from(from)).then_some(usize::MAX);
-            onward.map(move |&to| self.arrival(from, to)).chain(returning)
+            onward.map(move |&to| (self.arrival(from, to), to))
         };
         let is_tangled = |at| self.loops_around(at).any(|around| around.has_several_entries);
-        let mut waiting = BTreeSet::from_iter(arrivals(branch));
-        let mut stretches = Vec::new();
+        // Each group of waiting threads is known by the position where it formed.
+        let mut waiting = BTreeMap::from_iter(arrivals(branch).map(|(at, _)| (at, at)));
+        let mut split = Split::default();
         let mut forced =
             (waiting.len() > 1).then_some(self.position[branch]).filter(|&at| is_tangled(at));
         while let Some(at) =
-            forced.take().or(waiting.first().copied().filter(|_| waiting.len() > 1))
+            forced.take().or(waiting.keys().next().copied().filter(|_| waiting.len() > 1))
         {
             // Those in a loop stay in it until the last has left.
             let runs_whole = |around: &&Loop| {
@@ -197,11 +211,27 @@ impl Graph {
             };
             let whole = self.loops_around(at).filter(runs_whole).last();
             let stretch = whole.map_or(at..=at, |around| around.stretch.clone());
-            waiting.extend(self.blocks_in(&stretch).flat_map(arrivals));
+            let is_mixed = whole.is_some_and(|around| around.has_several_entries);
+            if is_mixed {
+                split.joins.extend(self.blocks_in(&stretch));
+            }
+            let leaves_in_turn = is_mixed || self.is_in(branch, &stretch);
+            let group = waiting.get(&at).copied().unwrap_or(at);
             waiting = waiting.split_off(&(stretch.end() + 1));
-            stretches.push(stretch);
+            let onward = self.blocks_in(&stretch).flat_map(arrivals);
+            for (place, block) in onward.filter(|(place, _)| place > stretch.end()) {
+                match waiting.entry(place) {
+                    Entry::Vacant(free) if !leaves_in_turn => _ = free.insert(group),
+                    Entry::Occupied(held) if !leaves_in_turn && *held.get() == group => {}
+                    entry => {
+                        entry.insert_entry(place);
+                        split.joins.push(block);
+                    }
+                }
+            }
+            split.stretches.push(stretch);
         }
-        stretches
+        split
     }
 }
 
@@ -234,8 +264,7 @@ mod tests {
     fn apart(successors: &[&[usize]], branch: usize, dead: &[usize]) -> Vec<usize> {
         let graph = Graph::new(successors.iter().map(|targets| targets.to_vec()).collect());
         let matters: Vec<_> = (0..successors.len()).map(|block| !dead.contains(&block)).collect();
-        let stretches = graph.split_by(branch, &matters, |_| false);
-        let mut blocks: Vec<_> = stretches.iter().flat_map(|it| graph.blocks_in(it)).collect();
+        let mut blocks: Vec<_> = graph.blocks_apart(&graph.split_by(branch, &matters)).collect();
         blocks.sort();
         blocks.dedup();
         blocks

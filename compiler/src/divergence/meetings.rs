@@ -1,127 +1,90 @@
-//! Whether threads of a warp can wait for each other at different instructions.
+//! Finds the sites at which a thread may have to wait for one that is at another.
 
-use std::mem::discriminant;
+use std::collections::{HashMap, HashSet};
+use std::mem::{Discriminant, discriminant};
 
-use ptx::ir::{Op, Operand, Value, WarpOp};
+use ptx::ir::{Op, ShuffleMode, VoteMode, WarpOp};
 
-use super::Schedule;
-use super::function::{Function, TooIntricate};
 use super::role::Site;
-use super::spread::{Spread, Spreads};
+use super::survey::{Survey, TooIntricate};
+use super::uniformity::Uniformity;
+use super::variables::Origin;
 
-/// How many copies to follow in search of a member mask's origin.
-const MAX_COPIES: usize = 8;
+/// Only sites of one kind can meet.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Barrier,
+    Shuffle(Discriminant<ShuffleMode>),
+    Vote(Discriminant<VoteMode>),
+    Other(Discriminant<WarpOp>),
+}
 
-/// Where a member mask comes from.
+/// Whom a site names.
 #[derive(Clone, Copy, PartialEq)]
 enum Members {
     Constant(u32),
-    /// `activemask`, which names nobody who is not there already.
-    Present,
+    /// Those that executed `activemask` in this node.
+    ActiveAt(usize),
     Computed,
 }
 
-pub fn schedule(function: &Function, spreads: &Spreads) -> Result<Schedule, TooIntricate> {
-    let meetings = Meetings { function };
-    // Threads that come to an aligned instruction first, or to their end, meet nobody on the way.
-    let matters = function.graph.leading_to(|block| meetings.first_waits(block, 0));
-    let mut schedule = Schedule::Lockstep;
-    for block in function.graph.blocks() {
-        let successors = &function.graph.successors[block];
-        if spreads.branches[block] != Spread::Uniform {
-            let stretches = function.split_by(block, &matters)?;
-            let waits = |block: usize| function.sites[block].iter().any(|(site, _)| site.waits());
-            if function.blocks_in(&stretches).any(waits) {
-                let evident =
-                    spreads.branches[block] == Spread::Varying && meetings.any_meet(successors)?;
-                schedule =
-                    schedule.max(if evident { Schedule::Independent } else { Schedule::Watched });
+impl Survey<'_> {
+    fn kind(&self, node: usize) -> Option<Kind> {
+        Some(match self.flow.site(node)? {
+            Site::Exchange { op: WarpOp::Shuffle { mode, .. }, .. } => {
+                Kind::Shuffle(discriminant(&mode))
             }
-        }
-        // A guard is a branch around its instruction.
-        for (index, &(site, guard)) in function.sites[block].iter().enumerate() {
-            let spread = guard.map_or(Spread::Uniform, |guard| spreads.get(Value::Reg(guard)));
-            let more_follow = || {
-                let later = || successors.iter().any(|&next| matters[next]);
-                meetings.first_waits(block, index + 1).unwrap_or_else(later)
-            };
-            if spread != Spread::Uniform && site.waits() && more_follow() {
-                let later = meetings.ahead(block, index + 1)?;
-                let evident = spread == Spread::Varying
-                    && later.iter().any(|&other| meetings.can_meet(site, other));
-                schedule =
-                    schedule.max(if evident { Schedule::Independent } else { Schedule::Watched });
-            }
-        }
-        if schedule == Schedule::Independent {
-            break;
-        }
-    }
-    Ok(schedule)
-}
-
-struct Meetings<'f> {
-    function: &'f Function<'f>,
-}
-
-impl Meetings<'_> {
-    fn members(&self, members: Operand) -> Members {
-        let mut value = members.value;
-        for _ in 0..MAX_COPIES {
-            let definitions = match value {
-                Value::Immediate(mask) => return Members::Constant(mask as u32),
-                Value::Reg(reg) => &self.function.definitions[reg.index()][..],
-                _ => break,
-            };
-            let [(_, only)] = definitions else { break };
-            match only.op {
-                Op::Move { a, .. } => value = a.value,
-                Op::Warp { op: WarpOp::ActiveMask { .. }, .. } => return Members::Present,
-                _ => break,
-            }
-        }
-        Members::Computed
+            Site::Exchange { op: WarpOp::Vote { mode, .. }, .. } => Kind::Vote(discriminant(&mode)),
+            Site::Exchange { op, .. } => Kind::Other(discriminant(&op)),
+            Site::Barrier => Kind::Barrier,
+            Site::Aligned => return None,
+        })
     }
 
-    /// Whether the block's first site from `index` on is one where threads wait, if it has one.
-    fn first_waits(&self, block: usize, index: usize) -> Option<bool> {
-        let mut certain = self.function.sites[block][index..].iter();
-        let first = certain.find(|(site, guard)| site.waits() || guard.is_none());
-        first.map(|(site, _)| site.waits()).or(self.function.returns_from(block).then_some(true))
-    }
-
-    /// The sites that a thread can come to, as far as the first that needs the whole warp.
-    fn ahead(&self, block: usize, index: usize) -> Result<Vec<Site>, TooIntricate> {
-        let function = self.function;
-        let needs_all = |site| match site {
-            Site::Exchange { members, .. } => self.members(members) == Members::Constant(u32::MAX),
-            Site::Barrier | Site::Aligned => true,
-            Site::Elsewhere => false,
+    fn members(&self, node: usize) -> Option<Members> {
+        let Site::Exchange { members, .. } = self.flow.site(node)? else {
+            return Some(Members::Constant(u32::MAX));
         };
-        let mut seen = std::collections::HashSet::new();
-        let (mut found, mut pending) = (Vec::new(), vec![(block, index)]);
-        'paths: while let Some((block, index)) = pending.pop() {
-            function.spend(1)?;
-            for &(site, guard) in &function.sites[block][index..] {
-                found.push(site);
-                if guard.is_none() && needs_all(site) {
-                    continue 'paths;
-                }
+        Some(match self.variables.origin(self.flow.source(node, members.value)) {
+            Some(Origin::Number(mask)) => Members::Constant(mask as u32),
+            Some(Origin::Operation(at, Op::Warp { op: WarpOp::ActiveMask { .. }, .. })) => {
+                Members::ActiveAt(at)
             }
-            found.extend(function.returns_from(block).then_some(Site::Elsewhere));
-            let onward = function.graph.successors[block].iter().filter(|&&next| seen.insert(next));
-            pending.extend(onward.map(|&next| (next, 0)));
-        }
-        Ok(found)
+            _ => Members::Computed,
+        })
     }
 
-    /// Whether threads that start from two of these blocks could meet.
-    fn any_meet(&self, sides: &[usize]) -> Result<bool, TooIntricate> {
+    /// Whether it is a site that no thread passes until all others have come to one like it, or ended.
+    pub fn needs_all(&self, node: usize) -> bool {
+        self.members(node) == Some(Members::Constant(u32::MAX))
+    }
+
+    /// For each node, whether it is a site that threads may meet at from elsewhere.
+    pub fn contested_sites(&self, uniformity: &Uniformity) -> Result<Vec<bool>, TooIntricate> {
+        let flow = self.flow;
+        // Threads that come to an aligned instruction first, or to their end, meet nobody on the way.
+        let matters = flow.graph.leading_to(|node| flow.site(node).map(Site::waits));
+        let mut branches = Vec::new();
+        for &branch in &uniformity.divergent {
+            let split = self.split_by(branch, &matters)?;
+            let apart = flow.graph.blocks_apart(&split).filter(|&it| self.kind(it).is_some());
+            let apart = HashSet::from_iter(apart);
+            if !apart.is_empty() && self.sides_meet(branch, &apart)? {
+                branches.push(branch);
+            }
+        }
+        Ok(self.sites_out_of_step(branches, &uniformity.apart))
+    }
+
+    /// Whether threads from two sides of the branch could meet, with one at a site that is `apart`.
+    fn sides_meet(&self, branch: usize, apart: &HashSet<usize>) -> Result<bool, TooIntricate> {
         let mut earlier = Vec::new();
-        for &block in sides {
-            let sites = self.ahead(block, 0)?;
-            self.function.spend(sites.len() * earlier.len())?;
-            if sites.iter().any(|&a| earlier.iter().any(|&b| self.can_meet(a, b))) {
+        for &side in &self.flow.graph.successors[branch] {
+            let sites = self.sites_ahead(side)?;
+            self.spend(sites.len() * earlier.len())?;
+            let meet =
+                |a, b| (apart.contains(a) || apart.contains(b)) && self.can_meet(branch, [*a, *b]);
+            if sites.iter().any(|a| earlier.iter().any(|b| meet(a, b))) {
                 return Ok(true);
             }
             earlier.extend(sites);
@@ -129,17 +92,61 @@ impl Meetings<'_> {
         Ok(false)
     }
 
-    fn can_meet(&self, a: Site, b: Site) -> bool {
-        match (a, b) {
-            (Site::Aligned, _) | (_, Site::Aligned) => false,
-            (Site::Elsewhere, _) | (_, Site::Elsewhere) | (Site::Barrier, Site::Barrier) => true,
-            (Site::Exchange { op, members }, Site::Exchange { op: other, members: others }) => {
-                let members = self.members(members);
-                discriminant(&op) == discriminant(&other)
-                    && members == self.members(others)
-                    && members != Members::Present
+    /// The sites that a thread can come to, as far as the first that needs the whole warp.
+    fn sites_ahead(&self, start: usize) -> Result<Vec<usize>, TooIntricate> {
+        let (mut seen, mut found, mut pending) = (HashSet::new(), Vec::new(), vec![start]);
+        while let Some(node) = pending.pop() {
+            if self.sociable[node] && seen.insert(node) {
+                self.spend(1)?;
+                found.extend(self.kind(node).map(|_| node));
+                if !self.needs_all(node) {
+                    pending.extend(&self.flow.graph.successors[node]);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn can_meet(&self, branch: usize, sites: [usize; 2]) -> bool {
+        let graph = &self.flow.graph;
+        // A mask that was taken since the branch names nobody from its other side.
+        let is_one_sided = |site| match self.members(site) {
+            Some(Members::ActiveAt(at)) => {
+                graph.is_before(at, site)
+                    && !(graph.is_before(at, branch) && graph.is_before(branch, site))
             }
             _ => false,
+        };
+        let differ = matches!(
+            sites.map(|site| self.members(site)),
+            [Some(Members::Constant(a)), Some(Members::Constant(b))] if a != b
+        );
+        self.kind(sites[0]) == self.kind(sites[1])
+            && !differ
+            && !sites.into_iter().any(is_one_sided)
+    }
+
+    /// Threads that have met from different places stay out of step, until they come to a site that
+    /// needs them all and is the only one of its kind.
+    fn sites_out_of_step(&self, mut pending: Vec<usize>, apart: &[bool]) -> Vec<bool> {
+        let flow = self.flow;
+        let (mut seen, mut contested) = (vec![false; apart.len()], vec![false; apart.len()]);
+        let mut first_of_kind = HashMap::new();
+        while let Some(node) = pending.pop() {
+            if std::mem::replace(&mut seen[node], true) {
+                continue;
+            }
+            if let Some(kind) = self.kind(node) {
+                let first = *first_of_kind.entry(kind).or_insert(node);
+                contested[node] = apart[node] || first != node;
+                if first != node && !std::mem::replace(&mut contested[first], true) {
+                    pending.extend(&flow.graph.successors[first]);
+                }
+            }
+            if contested[node] || !self.needs_all(node) {
+                pending.extend(&flow.graph.successors[node]);
+            }
         }
+        contested
     }
 }

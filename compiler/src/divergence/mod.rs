@@ -1,127 +1,151 @@
-//! Decides how the threads of a kernel's warps take turns.
+//! Decides where the threads of a kernel's warps must take turns.
 //!
 //! A wave runs one side of a branch to its end before the other begins. NVIDIA's threads, since
 //! Volta, can wait for each other across the sides: at shuffles, votes and barriers, or by spinning
-//! on memory. Few kernels do, and only those pay for it.
+//! on memory. Wherever that cannot be ruled out, a *region* gets a scheduler. It starts where threads
+//! may part, and ends where they must all meet anyway. `docs/warps.md` has the whole story.
 
 mod calls;
-mod function;
+mod cargo;
+mod entries;
+mod flow;
 mod graph;
 mod meetings;
+mod regions;
+mod report;
 mod retries;
 mod role;
-mod spins;
 mod spread;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod uniformity;
+mod variables;
 mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ptx::FunctionId;
-use ptx::ir::{Instruction, Op};
-use zluda_protocol::Threads;
+use zluda_protocol::BlockWidth;
 
 use self::calls::Calls;
-use self::function::{Function, TooIntricate};
-use self::graph::Graph;
+use self::entries::Outline;
 use self::role::Site;
-use self::spread::Spreads;
-
+use self::survey::{Survey, TooIntricate};
+use self::uniformity::Uniformity;
+use self::waits::Waits;
 use crate::unit::Unit;
+
+pub use cargo::{Cargo, Storage};
+pub use entries::Entry;
+pub use flow::{Activation, Flow, Test, Variable, Work};
 pub use graph::reverse_postorder;
+pub use regions::Region;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Schedule {
-    /// Threads that wait for each other always come to the same instruction together.
-    Lockstep,
-    /// They probably do, and the kernel fails if they do not.
-    Watched,
-    /// The kernel schedules its threads itself.
-    Independent,
+#[derive(Default)]
+pub struct Plan<'u> {
+    pub waits: Waits,
+    /// Absent if lockstep is right throughout.
+    pub schedule: Option<Schedule<'u>>,
+    /// Whether a block whose width is no multiple of 32 needs another plan.
+    pub needs_whole_warps: bool,
 }
 
-pub struct Plan {
-    pub schedule: Schedule,
-    /// If threads are independent: the functions in which one can give way to the others, each
-    /// with the loop headers at which it must.
-    pub pausing: BTreeMap<FunctionId, BTreeSet<usize>>,
-    pub waits: waits::Waits,
+pub struct Schedule<'u> {
+    pub flow: Flow<'u>,
+    /// The functions that exist only in the flow.
+    pub merged: BTreeSet<ptx::FunctionId>,
+    pub layout: Layout,
+    /// See [`cargo::saved_by_calls`].
+    pub saved_by_calls: BTreeMap<usize, BTreeSet<Variable>>,
 }
 
-impl Plan {
-    pub fn of(unit: &Unit, threads: Threads) -> Self {
+#[derive(PartialEq)]
+pub struct Layout {
+    pub regions: Vec<(Region, Cargo)>,
+    /// For each node, whether lockstep comes to it.
+    pub lockstep: Vec<bool>,
+}
+
+impl<'u> Plan<'u> {
+    pub fn of(unit: &'u Unit, width: BlockWidth) -> Self {
         let calls = Calls::of(unit);
         let waits = waits::find(&calls);
-        let meeting = calls.reaching(|op| Site::of(op).is_some_and(Site::waits));
-        let interacts = |op: &Op| Site::of(op).is_some() || role::polled(op).is_some();
-        let interacting = calls.reaching(interacts);
-        let fallback = if meeting.is_empty() { Schedule::Lockstep } else { Schedule::Watched };
-        let needed = match threads {
-            Threads::Independent if !interacting.is_empty() => Schedule::Independent,
-            _ => (interacting.iter())
-                .map(|&id| calls.analyse(id, &meeting).unwrap_or(fallback))
-                .fold(Schedule::Lockstep, Ord::max),
-        };
-        // A thread that pauses has no stack of its own.
-        let is_possible = || {
-            let needs_stack = |&id: &FunctionId| {
-                let allocates = |it: &Instruction| matches!(it.op, Op::Alloca { .. });
-                unit.recursive.contains(&id)
-                    || id != unit.kernel && unit.bodies[&id].instructions().any(allocates)
-            };
-            !interacting.iter().any(needs_stack)
-                && calls.reaching(role::assumes_lockstep).is_empty()
-        };
-        if needed != Schedule::Independent || !is_possible() {
-            return Self { schedule: needed.min(fallback), pausing: BTreeMap::new(), waits };
+        if waits.is_empty() && !unit.has(|op| Site::of(op).is_some_and(Site::waits)) {
+            return Self::default();
         }
-        let pauses = |it: &Instruction| interacts(&it.op) || calls.enters(&it.op, &interacting);
-        let headers = |&id: &FunctionId| {
-            let (body, graph) = (&unit.bodies[&id], Graph::of(&unit.bodies[&id]));
-            let has_pause = |block: usize| body.blocks[block].instructions.iter().any(pauses);
-            let loops = graph.loops.iter().filter(|it| graph.blocks_in(&it.stretch).any(has_pause));
-            (id, loops.map(|it| it.header).collect())
-        };
-        Self { schedule: needed, pausing: interacting.iter().map(headers).collect(), waits }
+        let mut merged = calls.reaching(|op| Site::of(op).is_some());
+        merged.extend(calls.with_callers(waits.keys().copied()));
+        merged.remove(&unit.kernel);
+        let flow = Flow::of(&calls, &merged, &waits);
+        let survey = Survey::of(&flow);
+        let signals = signals(&calls, &flow, &waits);
+
+        let required = unit.module[unit.kernel].tuning.reqntid.map(|[x, ..]| BlockWidth::of(x));
+        // A cooperative launch fills the device by an occupancy that is asked for without a shape.
+        let cooperates = unit.reads(|special| matches!(special, ptx::ir::Special::EnvReg(_)));
+        let required = required.or(cooperates.then_some(BlockWidth::Any));
+        let mut layout = Layout::of(&survey, &signals, required.unwrap_or(BlockWidth::Any));
+        let mut needs_whole_warps = false;
+        if !layout.regions.is_empty() && required.is_none() && width == BlockWidth::WholeWarps {
+            let usual = Layout::of(&survey, &signals, width);
+            (needs_whole_warps, layout) = (usual != layout, usual);
+        }
+        let saved_by_calls = (!layout.regions.is_empty()).then(|| cargo::saved_by_calls(&survey));
+        let schedule =
+            saved_by_calls.map(|saved_by_calls| Schedule { flow, merged, layout, saved_by_calls });
+        Self { waits, schedule, needs_whole_warps }
+    }
+
+    /// Whether the function exists only as part of the kernel.
+    pub fn merges(&self, function: ptx::FunctionId) -> bool {
+        self.schedule.as_ref().is_some_and(|schedule| schedule.merged.contains(&function))
     }
 }
 
-impl Calls<'_> {
-    /// What one function needs. Threads can meet in the functions of `meeting`.
-    fn analyse(
-        &self,
-        id: FunctionId,
-        meeting: &BTreeSet<FunctionId>,
-    ) -> Result<Schedule, TooIntricate> {
-        let body = &self.unit.bodies[&id];
-        let polls = |instruction: &Instruction| role::polled(&instruction.op).is_some();
-        let has_polls = body.instructions().any(polls);
-        if !meeting.contains(&id) && !has_polls {
-            return Ok(Schedule::Lockstep);
+/// For each node, whether a thread may wait for something that it writes.
+fn signals(calls: &Calls, flow: &Flow, waits: &Waits) -> Vec<bool> {
+    let signalling = calls.reaching(role::signals);
+    let signals = |op| role::signals(op) || calls.enters(op, &signalling);
+    (0..flow.nodes.len())
+        .map(|node| !waits.is_empty() && flow.operations(node).any(signals))
+        .collect()
+}
+
+impl Layout {
+    fn of(survey: &Survey, signals: &[bool], width: BlockWidth) -> Self {
+        survey.start_afresh();
+        Self::proved(survey, signals, width).unwrap_or_else(|TooIntricate| {
+            let (regions, lockstep) = regions::find(survey.flow, &Outline::whole(survey));
+            Self::loaded(survey, regions, lockstep, |_| false)
+        })
+    }
+
+    fn proved(survey: &Survey, signals: &[bool], width: BlockWidth) -> Result<Self, TooIntricate> {
+        // Threads that take turns read memory at different times, which can part them further.
+        let mut staggered = vec![false; survey.flow.nodes.len()];
+        loop {
+            let uniformity = Uniformity::of(survey, width, &staggered)?;
+            let (regions, lockstep) =
+                regions::find(survey.flow, &Outline::of(survey, &uniformity, signals)?);
+            let scheduled = regions.iter().flat_map(|region| &region.nodes);
+            let further = Vec::from_iter(scheduled.copied().filter(|&node| !staggered[node]));
+            if further.is_empty() {
+                return Ok(Self::loaded(survey, regions, lockstep, |it| uniformity.is_uniform(it)));
+            }
+            further.into_iter().for_each(|node| staggered[node] = true);
         }
-        let site = |Instruction { op, .. }: &Instruction| {
-            Site::of(op).or_else(|| self.enters(op, meeting).then_some(Site::Elsewhere))
+    }
+
+    fn loaded(
+        survey: &Survey,
+        regions: Vec<Region>,
+        lockstep: Vec<bool>,
+        is_uniform: impl Fn(Variable) -> bool,
+    ) -> Self {
+        let load = |region| {
+            let cargo = Cargo::of(survey, &region, &is_uniform);
+            (region, cargo)
         };
-        let function = Function::new(body, id == self.unit.kernel, site);
-        let matters = function.graph.leading_to(|block| {
-            let acts = |it: &Instruction| polls(it) || has_polls && role::may_signal(&it.op);
-            let matters = !function.sites[block].is_empty()
-                || function.returns_from(block)
-                || function.instructions(block).iter().any(acts);
-            matters.then_some(true)
-        });
-        let spreads = Spreads::of(&function, &matters)?;
-        if has_polls && spins::can_starve(&function, &spreads)? {
-            return Ok(Schedule::Independent);
-        }
-        // Threads of one indirect call may enter different functions.
-        let scatters = |Instruction { op, .. }: &Instruction| {
-            self.callees(op).len() > 1 && self.enters(op, meeting)
-        };
-        if body.instructions().any(scatters) {
-            return Ok(Schedule::Independent);
-        }
-        meetings::schedule(&function, &spreads)
+        Self { regions: regions.into_iter().map(load).collect(), lockstep }
     }
 }

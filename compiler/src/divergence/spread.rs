@@ -1,200 +1,185 @@
-//! How values differ among the threads of a warp.
+//! How a value differs among the threads of a warp.
 
-use ptx::Space;
-use ptx::ir::{
-    Axis, Comparison, Instruction, IntBinary, IntTernary, Op, Operand, Reg, Relation, ShuffleMode,
-    Slot, Special, Value, WarpOp,
-};
+use ptx::Type;
+use ptx::ir::{Axis, IntBinary, Product, Relation, Special, Value};
+use zluda_protocol::BlockWidth;
 
-use super::function::{Function, TooIntricate};
-use super::role::{self, Site};
 use crate::WARP_SIZE;
 
-/// Only `Uniform` is a proof. The others suppose that a block's width is a multiple of 32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Spread {
-    Uniform,
-    LikelyUniform,
-    /// The lane's number, plus something that is likely uniform.
-    Consecutive,
-    Varying,
-}
+const BITS: u32 = u64::BITS;
+const LANE_BITS: u32 = WARP_SIZE.ilog2();
 
-use Spread::*;
+/// What is certain of a value. Knowing more than "uniform or not" follows the ways in which programs
+/// number their warps, such as `(blockIdx.x * blockDim.x + threadIdx.x) / 32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spread {
+    /// Only this many of its lowest bits differ between threads.
+    varying: u32,
+    /// This many of its lowest bits are zero.
+    zeros: u32,
+    /// It is below two to this power.
+    length: u32,
+}
 
 impl Spread {
-    /// That of any function of the value.
-    fn scrambled(self) -> Self {
-        if self == Consecutive { Varying } else { self }
-    }
-}
+    /// That of a variable which is not yet written.
+    pub const UNSET: Self = Self { varying: 0, zeros: BITS, length: 0 };
+    pub const UNIFORM: Self = Self { varying: 0, zeros: 0, length: BITS };
+    pub const VARYING: Self = Self { varying: BITS, ..Self::UNIFORM };
 
-pub struct Spreads {
-    registers: Vec<Spread>,
-    /// For each block, that of the way in which its threads go on.
-    pub branches: Vec<Spread>,
-}
-
-impl Spreads {
-    /// They hold in the blocks that `matter`, which must include all that lead to them.
-    pub fn of(function: &Function, matters: &[bool]) -> Result<Self, TooIntricate> {
-        let body = function.body;
-        let mut spreads = Self {
-            registers: vec![Uniform; body.registers.len()],
-            branches: vec![Uniform; body.blocks.len()],
-        };
-        for slot in &body.params {
-            if let Slot::Reg(reg) = slot {
-                spreads.raise(*reg, Varying);
-            }
-        }
-        let mut conditions = spreads.branches.clone();
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for block in function.graph.blocks().filter(|&block| matters[block]) {
-                function.spend(function.instructions(block).len())?;
-                for instruction in function.instructions(block) {
-                    let spread = spreads.of_results(instruction);
-                    instruction.op.for_each_result(|reg| changed |= spreads.raise(reg, spread));
-                }
-                let condition = function.condition(block).map_or(Uniform, |it| spreads.get(it));
-                if condition > std::mem::replace(&mut conditions[block], condition) {
-                    spreads.split(function, block, condition.scrambled(), matters)?;
-                    changed = true;
-                }
-            }
-        }
-        Ok(spreads)
-    }
-
-    /// Threads that part at `branch` come back with different values.
-    fn split(
-        &mut self,
-        function: &Function,
-        branch: usize,
-        mut spread: Spread,
-        matters: &[bool],
-    ) -> Result<(), TooIntricate> {
-        let stretches = function.split_by(branch, matters)?;
-        let is_aligned = |block: usize| function.sites[block].contains(&(Site::Aligned, None));
-        if function.blocks_in(&stretches).any(is_aligned) {
-            spread = LikelyUniform;
-        }
-        self.branches[branch] = spread;
-        for block in function.blocks_in(&stretches).filter(|&block| matters[block]) {
-            for instruction in function.instructions(block) {
-                instruction.op.for_each_result(|reg| _ = self.raise(reg, spread));
-            }
-        }
-        Ok(())
-    }
-
-    fn raise(&mut self, reg: Reg, spread: Spread) -> bool {
-        let known = &mut self.registers[reg.index()];
-        spread > std::mem::replace(known, spread.max(*known))
-    }
-
-    pub fn get(&self, value: Value) -> Spread {
+    /// That of a value which is no variable.
+    pub fn of(value: Value, width: BlockWidth) -> Self {
+        let uniform = |length| Self { length, ..Self::UNIFORM };
+        let has_whole_warps = width == BlockWidth::WholeWarps;
         match value {
-            Value::Reg(reg) | Value::Not(reg) => self.registers[reg.index()],
-            Value::Immediate(_) | Value::Address(..) | Value::Function(_) => Uniform,
-            Value::Special(Special::Ntid(_) | Special::Ctaid(_) | Special::Nctaid(_)) => Uniform,
-            Value::Special(Special::Tid(Axis::X) | Special::LaneId) => Consecutive,
-            Value::Special(
+            Value::Immediate(bits) => {
+                Self { zeros: bits.trailing_zeros(), ..uniform(BITS - bits.leading_zeros()) }
+            }
+            Value::Special(special) => match special {
+                Special::LaneId => Self { varying: LANE_BITS, ..uniform(LANE_BITS) },
+                Special::Tid(Axis::X) if has_whole_warps => {
+                    Self { varying: LANE_BITS, ..uniform(10) }
+                }
+                Special::Tid(_) if has_whole_warps => uniform(10),
+                Special::Tid(_) => Self { varying: 10, ..uniform(10) },
+                Special::Ntid(Axis::X) if has_whole_warps => {
+                    Self { zeros: LANE_BITS, ..uniform(11) }
+                }
+                Special::Ntid(_) => uniform(11),
+                Special::WarpId => uniform(LANE_BITS),
                 Special::LaneMaskEq
                 | Special::LaneMaskLe
                 | Special::LaneMaskLt
                 | Special::LaneMaskGe
-                | Special::LaneMaskGt,
-            ) => Varying,
-            Value::Special(_) => LikelyUniform,
+                | Special::LaneMaskGt => Self::VARYING,
+                _ => Self::UNIFORM,
+            },
+            _ => Self::UNIFORM,
         }
     }
 
-    fn of_results(&self, instruction: &Instruction) -> Spread {
-        let guard = instruction.guard.map_or(Uniform, |it| self.registers[it.predicate.index()]);
-        let op = &instruction.op;
-        let of_inputs = || match role::inputs(op) {
-            Some(inputs) => {
-                inputs.into_iter().map(|it| self.get(it).scrambled()).fold(Uniform, Ord::max)
-            }
-            None => Varying,
-        };
-        guard.max(match *op {
-            Op::Atomic { .. } => Varying,
-            Op::Warp { op, members } => self.of_exchange(op, members),
-            // The address may be a local one.
-            Op::Load { access, .. } if access.space == Space::Generic => {
-                of_inputs().max(LikelyUniform)
-            }
-            Op::Mbarrier { .. } => of_inputs().max(LikelyUniform),
-            _ => self.of_lane_arithmetic(op).unwrap_or_else(of_inputs),
-        })
+    pub fn is_uniform(self) -> bool {
+        self.varying == 0
     }
 
-    fn of_exchange(&self, op: WarpOp, members: Option<Operand>) -> Spread {
-        let members = members.map_or(Uniform, |members| self.get(members.value).scrambled());
-        members.max(match op {
-            WarpOp::Shuffle { mode: ShuffleMode::Index, b, c, .. } if constant(c) == Some(31) => {
-                self.get(b.value).scrambled()
-            }
-            WarpOp::Shuffle { .. } | WarpOp::MatchAny { .. } | WarpOp::Elect { .. } => Varying,
-            _ => Uniform,
-        })
+    /// That of a value which all threads take from one of the two.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            varying: self.varying.max(other.varying),
+            zeros: self.zeros.min(other.zeros),
+            length: self.length.max(other.length),
+        }
     }
 
-    /// The ways in which programs number their warps.
-    fn of_lane_arithmetic(&self, op: &Op) -> Option<Spread> {
-        let counts_lanes = |operand: Operand| self.get(operand.value) == Consecutive;
-        let is_even = |operand: Operand| self.get(operand.value) <= LikelyUniform;
-        let one_counts_lanes =
-            |a, b| counts_lanes(a) && is_even(b) || is_even(a) && counts_lanes(b);
-        let is_whole_warps =
-            |operand| constant(operand).is_none_or(|it| it % u64::from(WARP_SIZE) == 0);
-        Some(match *op {
-            Op::Move { a, .. } | Op::Convert { a, b: None, .. } if counts_lanes(a) => Consecutive,
-            Op::IntBinary { op: IntBinary::Add { .. } | IntBinary::Or, a, b, .. }
-                if one_counts_lanes(a, b) =>
-            {
-                Consecutive
+    /// As [`Self::or`], but a loop's counter reaches its limit at once, and not bit by bit.
+    pub fn widened_by(self, other: Self) -> Self {
+        let either = self.or(other);
+        let widen = |old, new| if self != Self::UNSET && new > old { BITS } else { new };
+        let varying =
+            if self.is_uniform() { either.varying } else { widen(self.varying, either.varying) };
+        Self { varying, length: widen(self.length, either.length), ..either }
+    }
+
+    /// Whether the highest bit of that type is the same in all threads.
+    pub fn fits(self, ty: Type) -> bool {
+        self.varying < ty.bits()
+    }
+
+    /// That of a value which each thread may have got at another time, or from another source.
+    pub fn mixed(self) -> Self {
+        Self { varying: self.length.max(self.varying).max(1), ..self }
+    }
+
+    /// That of any function of the value.
+    pub fn scrambled(self) -> Self {
+        if self.is_uniform() { Self::UNIFORM } else { Self::VARYING }
+    }
+
+    /// Its low bits as an integer of this type, extended as the type says.
+    pub fn as_type(self, ty: Type) -> Self {
+        let bits = ty.bits();
+        match () {
+            () if ty.element() != ty => self.scrambled(),
+            () if self.length < bits => self,
+            () if ty.is_signed() => {
+                let varying = if self.varying < bits { self.varying } else { BITS };
+                Self { varying, length: BITS, ..self }
             }
-            Op::IntTernary { op: IntTernary::Mad { .. }, a, b, c, .. }
-                if is_even(a) && is_even(b) && counts_lanes(c) =>
-            {
-                Consecutive
+            () => Self { varying: self.varying.min(bits), length: bits.min(BITS), ..self },
+        }
+    }
+
+    pub fn add(self, other: Self) -> Self {
+        let either = self.or(other);
+        // No carry leaves the bits that differ, if one of the two has only zeros there.
+        let is_confined = self.zeros.max(other.zeros) >= either.varying;
+        let length = BITS.min(either.length + 1);
+        Self { varying: if is_confined { either.varying } else { length }, length, ..either }
+    }
+
+    pub fn multiply(self, other: Self) -> Self {
+        let length = BITS.min(self.length + other.length);
+        let varying = if self.or(other).is_uniform() { 0 } else { length.max(1) };
+        Self { varying, zeros: BITS.min(self.zeros + other.zeros), length }
+    }
+
+    pub fn shift_left(self, by: u32) -> Self {
+        let raise = |bits: u32| BITS.min(bits + by);
+        let varying = if self.is_uniform() { 0 } else { raise(self.varying) };
+        Self { varying, zeros: raise(self.zeros), length: raise(self.length) }
+    }
+
+    fn shift_right(self, by: u32) -> Self {
+        // All 64 stand for a sign, which comes in from above.
+        let lower = |bits: u32| if bits == BITS { bits } else { bits.saturating_sub(by) };
+        Self {
+            varying: lower(self.varying),
+            zeros: self.zeros.saturating_sub(by),
+            length: lower(self.length),
+        }
+    }
+
+    /// `number` is the value of `other`, if it is a constant.
+    pub fn apply(self, op: IntBinary, other: Self, number: Option<u64>) -> Self {
+        let either = self.or(other);
+        let amount = number.and_then(|it| u32::try_from(it).ok()).filter(|&it| it < BITS);
+        // All threads lie between the same two multiples of `other`.
+        let is_one_step = other.is_uniform() && other.zeros >= self.varying && either.length < BITS;
+        match (op, amount) {
+            (IntBinary::Add { saturate: false }, _) => self.add(other),
+            (IntBinary::Sub { saturate: false }, _) if other.zeros >= either.varying => {
+                Self { length: BITS, ..either }
             }
-            Op::IntBinary { op, a, b, .. } if counts_lanes(a) && is_even(b) => {
-                match (op, constant(b)) {
-                    (IntBinary::Sub { .. }, _) => Consecutive,
-                    (IntBinary::Shr, Some(bits)) if bits >= WARP_SIZE.ilog2().into() => {
-                        LikelyUniform
-                    }
-                    (IntBinary::Div, _) if is_whole_warps(b) => LikelyUniform,
-                    (IntBinary::Rem, _) if is_whole_warps(b) => Consecutive,
-                    (IntBinary::And, Some(mask)) if mask % u64::from(WARP_SIZE) == 0 => {
-                        LikelyUniform
-                    }
-                    (IntBinary::And, Some(mask)) if !mask % u64::from(WARP_SIZE) == 0 => {
-                        Consecutive
-                    }
-                    _ => return None,
+            (IntBinary::Mul(Product::Lo | Product::Wide), _) => match number {
+                Some(factor) if factor.is_power_of_two() && other.length < BITS => {
+                    self.shift_left(factor.ilog2())
                 }
+                _ => self.multiply(other),
+            },
+            (IntBinary::Shl, Some(by)) => self.shift_left(by),
+            (IntBinary::Shr, Some(by)) => self.shift_right(by),
+            (IntBinary::Div, _) if is_one_step => Self::UNIFORM,
+            (IntBinary::Rem, _) if is_one_step => Self { zeros: 0, ..either },
+            (IntBinary::Or | IntBinary::Xor, _) => either,
+            (IntBinary::And, _) => {
+                let (zeros, length) = (self.zeros.max(other.zeros), self.length.min(other.length));
+                let varying = either.varying.min(length);
+                Self { varying: if varying <= zeros { 0 } else { varying }, zeros, length }
             }
-            Op::Setp { comparison: Comparison { relation, a, b, combine: None, .. }, .. }
-                if counts_lanes(a) =>
-            {
-                let first_above = match relation {
-                    Relation::Lt | Relation::Ge => constant(b)?,
-                    Relation::Le | Relation::Gt => constant(b)?.wrapping_add(1),
-                    _ => return None,
-                };
-                (first_above % u64::from(WARP_SIZE) == 0).then_some(LikelyUniform)?
-            }
-            _ => return None,
-        })
+            _ => either.scrambled(),
+        }
     }
-}
 
-fn constant(operand: Operand) -> Option<u64> {
-    if let Value::Immediate(bits) = operand.value { Some(bits) } else { None }
+    /// Whether all threads get the same from comparing it with `other`, which may be that `number`.
+    pub fn compares_alike(self, relation: Relation, other: Self, number: Option<u64>) -> bool {
+        let is_boundary = |of: Self, bound: Self| bound.is_uniform() && bound.zeros >= of.varying;
+        let next = number.map(|it| it.wrapping_add(1).trailing_zeros());
+        match relation {
+            Relation::Lt | Relation::Ge => is_boundary(self, other),
+            Relation::Le | Relation::Gt => {
+                is_boundary(other, self) || next.is_some_and(|zeros| zeros >= self.varying)
+            }
+            _ => false,
+        }
+    }
 }

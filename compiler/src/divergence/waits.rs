@@ -110,8 +110,7 @@ impl Influence {
                 }
                 let selector = body.blocks[block].terminator.selector();
                 if selector.is_some_and(|it| self.includes(it)) && self.branches.insert(block) {
-                    let apart = graph.split_by(block, &all, |_| false);
-                    self.blocks.extend(apart.iter().flat_map(|it| graph.blocks_in(it)));
+                    self.blocks.extend(graph.blocks_apart(&graph.split_by(block, &all)));
                 }
             }
         }

@@ -394,6 +394,12 @@ impl Block<'_> {
         new
     }
 
+    /// Whether anything branches to it.
+    pub fn is_used(self) -> bool {
+        // SAFETY: a live block.
+        unsafe { !LLVMGetFirstUse(LLVMBasicBlockAsValue(self.raw)).is_null() }
+    }
+
     /// No pass merges a block whose address is taken with another.
     pub fn take_address(self) {
         // SAFETY: a live block, and its own function.

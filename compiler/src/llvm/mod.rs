@@ -5,6 +5,7 @@
 //! This is the SAFETY reason for passing a handle to LLVM anywhere in this module. Operand types
 //! are asserted where LLVM's builder relies on them, and left to its verifier elsewhere.
 
+mod cell;
 mod control;
 mod inspect;
 mod loops;
@@ -24,6 +25,7 @@ use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
+pub use cell::Cell;
 pub use control::{Block, Function};
 pub use inspect::{Effect, Opcode};
 pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMRealPredicate as FloatPredicate};

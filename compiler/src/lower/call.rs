@@ -9,10 +9,8 @@ use ptx::ir::{Argument, Call, Callee, Slot};
 use ptx::{FunctionId, Item, Param, Signature};
 use zluda_protocol::Fault;
 
-use super::frame::{Frame, reinterpret};
-use super::routine::Routine;
+use super::frame::{Frame, Place, reinterpret};
 use super::{Result, Unsupported};
-use crate::divergence::Schedule;
 use crate::llvm::{self, AddressSpace, Ir, Value};
 
 pub fn passed_as<'a>(ir: &'a Ir, param: &Param) -> llvm::Type<'a> {
@@ -24,13 +22,11 @@ pub fn passed_as<'a>(ir: &'a Ir, param: &Param) -> llvm::Type<'a> {
     }
 }
 
-pub fn function_type<'a>(ir: &'a Ir, signature: &Signature, schedule: Schedule) -> llvm::Type<'a> {
+pub fn function_type<'a>(ir: &'a Ir, signature: &Signature) -> llvm::Type<'a> {
     let passed = |param| passed_as(ir, param);
     let fields: Vec<_> =
         [ir.int(1)].into_iter().chain(signature.returns.iter().map(passed)).collect();
-    let watch = (schedule == Schedule::Watched).then(|| ir.pointer(AddressSpace::Private));
-    ir.structure(&fields)
-        .function(&Vec::from_iter(signature.params.iter().map(passed).chain(watch)))
+    ir.structure(&fields).function(&Vec::from_iter(signature.params.iter().map(passed)))
 }
 
 impl<'a> Frame<'a> {
@@ -52,26 +48,25 @@ impl<'a> Frame<'a> {
     }
 
     fn return_with(&self, thread_ended: bool) {
-        let returns = &self.context.unit.module[self.id].signature.returns;
-        let results = (self.body.returns.iter().zip(returns))
-            .map(|(slot, param)| self.contents(*slot, passed_as(self.ir, param)));
-        match (self.scheduler, self.routine(self.id), self.common_end) {
-            (Some(scheduler), Some(routine), _) if !thread_ended => {
-                routine.leave(scheduler, &Vec::from_iter(results));
-            }
-            (Some(scheduler), ..) => scheduler.end_thread(),
-            (None, _, Some(end)) => self.ir.jump(end),
-            _ if self.is_kernel() => self.ir.ret(None),
-            _ => {
-                let fields =
-                    Vec::from_iter([self.ir.bool(thread_ended)].into_iter().chain(results));
+        match self.context.thread_end.get() {
+            Some(end) => self.ir.jump(end),
+            None if self.is_kernel() => self.ir.ret(None),
+            None => {
+                let fields = [vec![self.ir.bool(thread_ended)], self.results()].concat();
                 self.ir.ret(Some(self.ir.aggregate(&fields)));
             }
         }
     }
 
-    fn routine(&self, id: FunctionId) -> Option<&Routine<'a>> {
-        self.context.routines.get()?.get(&id)
+    /// What the function would return now.
+    pub fn results(&self) -> Vec<Value<'a>> {
+        let returns = &self.context.unit.module[self.id].signature.returns;
+        let result = |(slot, param): (&Slot, _)| self.contents(*slot, passed_as(self.ir, param));
+        self.body.returns.iter().zip(returns).map(result).collect()
+    }
+
+    pub fn take_results(&self, call: &Call, results: impl IntoIterator<Item = Value<'a>>) {
+        call.results.iter().zip(results).for_each(|(slot, value)| self.fill(*slot, value));
     }
 
     pub fn call(&self, call: &Call) -> Result {
@@ -82,7 +77,8 @@ impl<'a> Frame<'a> {
         // Direct calls let LLVM size the stack and inline, and a token is the same in every kernel.
         let (module, after) = (self.context.unit.module, self.ir.new_block());
         let owner = |id: &FunctionId| module.owner(Item::Function(*id));
-        let candidates = self.context.unit.candidates(&call.callee);
+        let mut candidates = self.context.unit.candidates(&call.callee);
+        candidates.retain(|&id| !self.context.plan.merges(id));
         for callees in candidates.chunk_by(|a, b| owner(a) == owner(b)) {
             let offset = pointer - self.context.symbols.function_base(owner(&callees[0]));
             let case = |id: &FunctionId| (module.pointer_offset(*id), self.ir.new_block());
@@ -101,11 +97,8 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
-    fn call_directly(&self, callee: FunctionId, call: &Call) -> Result {
-        if let Some(cause) = self.context.unit.untranslatable.get(&callee) {
-            return Err(Unsupported(cause.clone()));
-        }
-        let ptx::Function { name, signature, .. } = &self.context.unit.module[callee];
+    pub fn arguments(&self, callee: FunctionId, call: &Call) -> Result<Vec<Value<'a>>> {
+        let signature = &self.context.unit.module[callee].signature;
         let argument = |(argument, param): (&Argument, &Param)| {
             let ty = passed_as(self.ir, param);
             Ok(match *argument {
@@ -114,19 +107,19 @@ impl<'a> Frame<'a> {
                 Argument::Local(local) => self.contents(Slot::Local(local), ty),
             })
         };
-        let arguments = call.arguments.iter().zip(&signature.params).map(argument);
-        let mut arguments = arguments.collect::<Result<Vec<_>>>()?;
-        if let Some((scheduler, routine)) = self.scheduler.zip(self.routine(callee)) {
-            let results = routine.call(scheduler, &arguments);
-            call.results.iter().zip(results).for_each(|(slot, value)| self.fill(*slot, value));
-            return Ok(());
+        call.arguments.iter().zip(&signature.params).map(argument).collect()
+    }
+
+    fn call_directly(&self, callee: FunctionId, call: &Call) -> Result {
+        if let Some(cause) = self.context.unit.untranslatable.get(&callee) {
+            return Err(Unsupported(cause.clone()));
         }
+        let arguments = self.arguments(callee, call)?;
         let Some(function) = self.context.functions.get(&callee) else {
-            let result = self.call_runtime(name, signature, &arguments)?;
-            call.results.iter().zip(result).for_each(|(slot, value)| self.fill(*slot, value));
+            let ptx::Function { name, signature, .. } = &self.context.unit.module[callee];
+            self.take_results(call, self.call_runtime(name, signature, &arguments)?);
             return Ok(());
         };
-        arguments.extend(self.watch.as_ref().map(|watch| watch.words));
         let returned = self.invoke(*function, &arguments);
 
         let (ended, going_on) = (self.ir.new_block(), self.ir.new_block());
@@ -134,9 +127,7 @@ impl<'a> Frame<'a> {
         ended.enter();
         self.end_thread();
         going_on.enter();
-        for (slot, field) in call.results.iter().zip(1..) {
-            self.fill(*slot, returned.field(field));
-        }
+        self.take_results(call, (1..=call.results.len() as u32).map(|field| returned.field(field)));
         Ok(())
     }
 
@@ -150,7 +141,11 @@ impl<'a> Frame<'a> {
     fn fill(&self, slot: Slot, value: Value<'a>) {
         match slot {
             Slot::Reg(reg) => self.set_register(reg, value, false),
-            Slot::Local(local) if self.body[local].size == 0 => {}
+            Slot::Local(local) if self.body[local].size == 0 => {
+                if let Place::Behind(pointer, _) = self.locals[local.index()] {
+                    pointer.set(value);
+                }
+            }
             Slot::Local(local) => {
                 self.local(local).store(value, self.body[local].align);
             }

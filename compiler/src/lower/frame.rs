@@ -4,34 +4,37 @@
 
 use std::cell::OnceCell;
 
-use ptx::ir::{self, Body, Dest, LocalId, Operand, Reg, Slot, Symbol, Terminator};
+use ptx::ir::{self, BlockId, Body, Dest, LocalId, Operand, Reg, Slot, Symbol, Terminator};
 use ptx::{Diagnostic, FunctionId, Space, Type};
 use zluda_protocol::Fault;
 
-use super::warp::{Scheduler, Watch};
 use super::window::Window;
 use super::{Context, Result, Unsupported};
-use crate::llvm::{self, Block, Ir, Value};
+use crate::llvm::{self, Block, Cell, Ir, Value};
 
 pub struct Frame<'a> {
     pub context: &'a Context<'a>,
     pub ir: &'a Ir,
     pub id: FunctionId,
     pub body: &'a Body,
-    /// Present if threads can pause in this function.
-    pub scheduler: Option<&'a Scheduler<'a>>,
-    pub watch: Option<Watch<'a>>,
-    /// Where a kernel's threads go to end, if the warp has something to do after them.
-    pub common_end: Option<Block<'a>>,
     /// Present if shared memory is not on the chip.
     pub window: Option<Window<'a>>,
-    registers: Vec<Value<'a>>,
+    /// A region may have some of them elsewhere for a while.
+    pub registers: Vec<std::cell::Cell<Cell<'a>>>,
     /// For each register, the one number that it is ever given.
     constants: Vec<Option<u64>>,
-    locals: Vec<Value<'a>>,
+    pub locals: Vec<Place<'a>>,
     carry: OnceCell<[Value<'a>; 2]>,
     /// The variable that `stack` keeps, if the function has `alloca`.
     pub stack_top: Option<Value<'a>>,
+}
+
+/// Where a variable is.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Fixed(Value<'a>),
+    /// This many bytes beyond the pointer in the cell.
+    Behind(Cell<'a>, u32),
 }
 
 /// How a value of a PTX type is held. Formats that the hardware lacks stay plain bits.
@@ -87,11 +90,12 @@ impl<'a> Frame<'a> {
             ir,
             id,
             body,
-            scheduler: None,
-            watch: None,
-            common_end: None,
             window: context.lease.as_ref().map(|lease| lease.window(&context.symbols)),
-            registers: body.registers.iter().map(|&ty| ir.local(llvm_type(ir, ty), 1)).collect(),
+            registers: body
+                .registers
+                .iter()
+                .map(|&ty| Cell::unset(llvm_type(ir, ty)).into())
+                .collect(),
             constants: constant_registers(body),
             locals: Self::allocate_locals(context, id, body),
             carry: OnceCell::new(),
@@ -104,37 +108,27 @@ impl<'a> Frame<'a> {
         let Self { context, ir, body, .. } = *self;
         let blocks: Vec<_> = body.blocks.iter().map(|_| ir.new_block()).collect();
         ir.jump(blocks[0]);
-        let at = |span| move |Unsupported(cause)| context.unit.refusal(span, &cause);
         for (index, block) in body.blocks.iter().enumerate() {
             blocks[index].enter();
-            if let Some(scheduler) = self.scheduler
-                && context.plan.pausing[&self.id].contains(&index)
-            {
-                scheduler.give_way();
-            }
-            for instruction in &block.instructions {
-                self.or_fault(self.id, self.instruction(instruction))
-                    .map_err(at(instruction.span))?;
-            }
-            self.terminator(&block.terminator, &blocks).map_err(at(block.terminator_span))?;
+            self.instructions(&block.instructions)?;
+            self.terminator(&block.terminator, |target| blocks[target.index()]).map_err(
+                |Unsupported(cause)| context.unit.refusal(block.terminator_span, &cause),
+            )?;
         }
         Ok(())
     }
 
-    fn allocate_locals(context: &Context<'a>, id: FunctionId, body: &Body) -> Vec<Value<'a>> {
+    fn allocate_locals(context: &Context<'a>, id: FunctionId, body: &Body) -> Vec<Place<'a>> {
         let ir = context.ir;
         let params = &context.unit.module[id].signature.params;
         let position = |index| {
             let is_this = |slot: &Slot| matches!(slot, Slot::Local(id) if id.index() == index);
             body.params.iter().position(is_this)
         };
-        let allocate = |(index, local): (usize, &ir::Local)| match local.space {
+        let allocate = |index, local: &ir::Local| match local.space {
             Space::Shared if local.is_extern => context.symbols.dynamic_shared(),
-            Space::Shared => ir.static_shared("ptx.shared", local.size.into(), local.align),
-            // An array of unknown size stays where the caller has it.
-            Space::Param if let (0, Some(position)) = (local.size, position(index)) => {
-                context.functions[&id].parameters()[position]
-            }
+            Space::Shared => *(context.shared_locals.borrow_mut().entry((id, index)))
+                .or_insert_with(|| ir.static_shared("ptx.shared", local.size.into(), local.align)),
             Space::KernelParam => {
                 let position = position(index).expect("a kernel's parameter");
                 match context.functions[&id].parameters().first() {
@@ -146,22 +140,42 @@ impl<'a> Frame<'a> {
             // Calls pass whole words.
             _ => ir.local(ir.int(8).array(u64::from(local.size).next_multiple_of(4)), local.align),
         };
-        body.locals.iter().enumerate().map(allocate).collect()
+        let place = |(index, local): (usize, &ir::Local)| match (local.space, local.size) {
+            // An array of unknown size stays where the caller has it.
+            (Space::Param, 0) if position(index).is_some() => {
+                Place::Behind(Cell::unset(ir.pointer(llvm::AddressSpace::Private)), 0)
+            }
+            _ => Place::Fixed(allocate(index, local)),
+        };
+        body.locals.iter().enumerate().map(place).collect()
     }
 
     pub fn is_kernel(&self) -> bool {
         self.id == self.context.unit.kernel
     }
 
-    fn terminator(&self, terminator: &Terminator, blocks: &[Block<'a>]) -> Result {
+    /// What picks the target of a branch or a switch.
+    pub fn selector(&self, terminator: &Terminator) -> Result<Value<'a>> {
+        match *terminator {
+            Terminator::Branch { condition, .. } => Ok(self.register(condition)),
+            Terminator::Switch { index, .. } => self.read(index),
+            _ => unreachable!("it has no choice"),
+        }
+    }
+
+    pub fn terminator(
+        &self,
+        terminator: &Terminator,
+        block: impl Fn(BlockId) -> Block<'a>,
+    ) -> Result {
         match terminator {
-            Terminator::Jump(target) => self.ir.jump(blocks[target.index()]),
+            Terminator::Jump(target) => self.ir.jump(block(*target)),
             Terminator::Branch { condition, if_true, if_false, .. } => {
                 let condition = self.register(*condition);
-                self.ir.branch(condition, blocks[if_true.index()], blocks[if_false.index()]);
+                self.ir.branch(condition, block(*if_true), block(*if_false));
             }
             Terminator::Switch { index, targets } => {
-                let cases: Vec<_> = (0..).zip(targets.iter().map(|t| blocks[t.index()])).collect();
+                let cases: Vec<_> = (0..).zip(targets.iter().copied().map(block)).collect();
                 let beyond = self.ir.new_block();
                 self.ir.switch(self.read(*index)?, &cases, beyond);
                 beyond.enter();
@@ -176,7 +190,7 @@ impl<'a> Frame<'a> {
 
     /// A register's value, in its declared type.
     pub fn register(&self, reg: Reg) -> Value<'a> {
-        self.registers[reg.index()].load(llvm_type(self.ir, self.body[reg]), 1).value()
+        self.registers[reg.index()].get().get()
     }
 
     pub fn read(&self, operand: Operand) -> Result<Value<'a>> {
@@ -208,7 +222,7 @@ impl<'a> Frame<'a> {
 
     pub fn set_register(&self, reg: Reg, value: Value<'a>, signed: bool) {
         let value = reinterpret(value, llvm_type(self.ir, self.body[reg]), signed);
-        self.registers[reg.index()].store(value, 1);
+        self.registers[reg.index()].get().set(value);
     }
 
     /// A pointer to a variable, in its own address space.
@@ -220,7 +234,10 @@ impl<'a> Frame<'a> {
     }
 
     pub fn local(&self, local: LocalId) -> Value<'a> {
-        self.locals[local.index()]
+        match self.locals[local.index()] {
+            Place::Fixed(pointer) => pointer,
+            Place::Behind(pointer, offset) => pointer.get().offset(offset.into()),
+        }
     }
 
     /// Pointers to the thread's carry flag and to its inverse. With both, a chain of subtractions

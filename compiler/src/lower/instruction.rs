@@ -1,9 +1,10 @@
 //! Reads an instruction's operands, hands them to its family, and writes the results.
 
-use ptx::ir::{Dest, Instruction, Op};
+use ptx::Diagnostic;
+use ptx::ir::{Dest, Guard, Instruction, Op};
 
 use super::frame::Frame;
-use super::{Result, convert, float, integer, unsupported};
+use super::{Result, Unsupported, convert, float, integer, unsupported};
 use crate::llvm::Value;
 
 /// `s_sleep 1` waits about 64 cycles.
@@ -12,14 +13,25 @@ const NANOSECONDS_PER_SLEEP: u32 = 64;
 const LONGEST_SLEEP_NANOSECONDS: u32 = 1_000_000;
 
 impl<'a> Frame<'a> {
-    pub fn instruction(&self, instruction: &Instruction) -> Result {
-        let Some(guard) = instruction.guard else { return self.operation(&instruction.op) };
-        let predicate = self.register(guard.predicate);
-        let enabled = if guard.negated { !predicate } else { predicate };
-        self.ir.when(enabled, || self.operation(&instruction.op))
+    pub fn instructions(&self, instructions: &[Instruction]) -> Result<(), Box<Diagnostic>> {
+        instructions.iter().try_for_each(|instruction| {
+            let lowered = self.or_fault(self.id, self.instruction(instruction));
+            lowered
+                .map_err(|Unsupported(cause)| self.context.unit.refusal(instruction.span, &cause))
+        })
     }
 
-    fn operation(&self, op: &Op) -> Result {
+    fn instruction(&self, instruction: &Instruction) -> Result {
+        let Some(guard) = instruction.guard else { return self.operation(&instruction.op) };
+        self.ir.when(self.is_enabled(guard), || self.operation(&instruction.op))
+    }
+
+    pub fn is_enabled(&self, guard: Guard) -> Value<'a> {
+        let predicate = self.register(guard.predicate);
+        if guard.negated { !predicate } else { predicate }
+    }
+
+    pub fn operation(&self, op: &Op) -> Result {
         let floats = self.context.floats;
         let read = |operand| self.read(operand);
         let optional = |operand: Option<_>| operand.map(read).transpose();
@@ -105,14 +117,11 @@ impl<'a> Frame<'a> {
             Op::StackSave { dst } => self.save_stack(dst),
             Op::StackRestore { a } => self.restore_stack(read(a)?),
 
-            Op::Barrier { op, aligned, id, threads } => self.barrier(op, aligned, id, threads)?,
+            Op::Barrier { op, id, threads, .. } => self.barrier(op, id, threads)?,
             Op::Mbarrier { op, address } => self.mbarrier(op, address)?,
             Op::PendingArrivals { dst, state } => self.pending_arrivals(dst, state)?,
             Op::Warp { op, members } => self.warp(op, members)?,
-            Op::Matrix(ref op) => {
-                self.gather_warp();
-                self.matrix(op)?;
-            }
+            Op::Matrix(ref op) => self.matrix(op)?,
             Op::Image { handle, ref op } => self.image(handle, op)?,
             Op::Call(ref call) => self.call(call)?,
             Op::Sleep { nanoseconds } => self.sleep(read(nanoseconds)?),

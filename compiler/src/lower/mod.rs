@@ -19,8 +19,8 @@ mod matrix;
 mod memory;
 mod multiprocessor;
 mod print;
-mod routine;
 mod runtime;
+mod scheduled;
 mod special;
 mod stack;
 mod symbols;
@@ -28,8 +28,9 @@ mod video;
 mod warp;
 mod window;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use ptx::ir::Special;
 use ptx::{Diagnostic, FunctionId, Tuning};
@@ -38,13 +39,12 @@ use zluda_protocol::{Options, SharedMemory};
 use self::barrier::CountedBarriers;
 use self::float::Floats;
 use self::multiprocessor::Seat;
-use self::routine::Routine;
+use self::scheduled::Scheduler;
 use self::symbols::Symbols;
-use self::warp::Scheduler;
 use self::window::WindowLease;
 use crate::denormals::Denormals;
-use crate::divergence::{Plan, Schedule};
-use crate::llvm::{Function, Ir, Type};
+use crate::divergence::Plan;
+use crate::llvm::{Block, Function, Ir, Type, Value};
 use crate::unit::Unit;
 
 pub use matrix::tiles;
@@ -89,11 +89,15 @@ struct Context<'a> {
     ir: &'a Ir,
     unit: &'a Unit<'a>,
     floats: Floats,
-    plan: Plan,
-    /// Those that are not among the `routines`.
+    plan: &'a Plan<'a>,
+    /// Those that the plan has not merged into the kernel.
     functions: BTreeMap<FunctionId, Function<'a>>,
-    scheduler: OnceCell<Scheduler<'a>>,
-    routines: OnceCell<BTreeMap<FunctionId, Routine<'a>>>,
+    /// Present while a region is lowered.
+    scheduler: RefCell<Option<Rc<Scheduler<'a>>>>,
+    /// While the kernel is lowered: where threads go to end, if they do not just return.
+    thread_end: Cell<Option<Block<'a>>>,
+    /// A function's shared variables, by their numbers. All its copies have the same.
+    shared_locals: RefCell<BTreeMap<(FunctionId, usize), Value<'a>>>,
     counted_barriers: Option<CountedBarriers<'a>>,
     /// Present if shared memory is not on the chip.
     lease: Option<WindowLease<'a>>,
@@ -126,20 +130,19 @@ impl<'a> Context<'a> {
     }
 }
 
-pub fn lower(ir: &Ir, unit: &Unit, options: Options) -> Result<(), Box<Diagnostic>> {
+pub fn lower(ir: &Ir, unit: &Unit, plan: &Plan, options: Options) -> Result<(), Box<Diagnostic>> {
     let floats = Floats { denormals: Denormals::of(unit), target: options.target };
-    let plan = Plan::of(unit, options.threads);
-    let stands_alone = |&&id: &&FunctionId| id == unit.kernel || !plan.pausing.contains_key(&id);
-    let declare = |&id| (id, declare(ir, unit, id, floats.denormals, plan.schedule));
-    let functions = unit.bodies.keys().filter(stands_alone).map(declare).collect();
+    let declare = |&id| (id, declare(ir, unit, id, floats.denormals));
+    let functions = unit.bodies.keys().filter(|&&id| !plan.merges(id)).map(declare).collect();
     let context = Context {
         ir,
         unit,
         floats,
         plan,
         functions,
-        scheduler: OnceCell::new(),
-        routines: OnceCell::new(),
+        scheduler: RefCell::default(),
+        thread_end: Cell::default(),
+        shared_locals: RefCell::default(),
         counted_barriers: CountedBarriers::of(ir, unit),
         lease: (options.shared == SharedMemory::Global).then(|| WindowLease::new(ir)),
         seat: Seat::of(ir, unit),
@@ -153,20 +156,14 @@ pub fn set_module_flags(ir: &Ir) {
     ir.set_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
 }
 
-fn declare<'a>(
-    ir: &'a Ir,
-    unit: &Unit,
-    id: FunctionId,
-    denormals: Denormals,
-    schedule: Schedule,
-) -> Function<'a> {
+fn declare<'a>(ir: &'a Ir, unit: &Unit, id: FunctionId, denormals: Denormals) -> Function<'a> {
     let ptx::Function { name, signature, .. } = &unit.module[id];
     let function = if id == unit.kernel {
         let (size, align) = multiprocessor::argument_layout(unit, signature);
         ir.kernel(name, size, align)
     } else {
         // The prefix keeps LLVM from taking a function named `sqrtf` for the C library's.
-        ir.internal_function(&format!("ptx.{name}"), call::function_type(ir, signature, schedule))
+        ir.internal_function(&format!("ptx.{name}"), call::function_type(ir, signature))
     };
     describe(function, unit, denormals);
     // LLVM cannot tell where there is assembly, and would have HIP give the kernel a dynamic stack.

@@ -3,7 +3,7 @@
 use zluda_protocol::{Binding, PrintRing, Specifier};
 
 use super::symbols::Symbols;
-use crate::llvm::{self, AddressSpace, Ir, Ordering, Scope, Value};
+use crate::llvm::{self, AddressSpace, Cell, Ir, Ordering, Scope, Value};
 
 /// `(format, arguments, channel) -> count of arguments`, with generic addresses as integers.
 pub fn function_type(ir: &Ir) -> llvm::Type<'_> {
@@ -58,29 +58,6 @@ fn reserve<'a>(
         ([start, fits], found.differs(start))
     });
     (start, fits)
-}
-
-/// A mutable value in the function's frame.
-#[derive(Clone, Copy)]
-struct Cell<'a> {
-    pointer: Value<'a>,
-    ty: llvm::Type<'a>,
-}
-
-impl<'a> Cell<'a> {
-    fn new(initial: Value<'a>) -> Self {
-        let cell = Self { pointer: initial.ir().local(initial.ty(), 1), ty: initial.ty() };
-        cell.set(initial);
-        cell
-    }
-
-    fn get(self) -> Value<'a> {
-        self.pointer.load(self.ty, 1).value()
-    }
-
-    fn set(self, value: Value<'a>) {
-        self.pointer.store(value, 1);
-    }
 }
 
 /// One reading of a format string and its arguments.

@@ -113,11 +113,16 @@ impl<'a> Frame<'a> {
     }
 
     /// It is 0 in a function that allocates nothing.
-    fn top(&self) -> Value<'a> {
+    pub fn top(&self) -> Value<'a> {
         self.stack_top.map_or(self.ir.u32(0), |top| top.load(self.ir.int(32), 4).value())
     }
 
     pub fn allocate_on_stack(&self, dst: Dest, size: Value<'a>, align: u32) {
+        self.write(dst, self.allocate(size, align).to_unsigned(dst.ty.bits()));
+    }
+
+    /// Gives a local address.
+    pub fn allocate(&self, size: Value<'a>, align: u32) -> Value<'a> {
         let ir = self.ir;
         let start = (self.top() + (align - 1)) & !(align - 1);
         let end = start.to_unsigned(64) + size.min(u32::MAX, false).to_unsigned(64);
@@ -130,7 +135,7 @@ impl<'a> Frame<'a> {
         let raised = needed.max(wave_pointer(ir), false).to_pointer(AddressSpace::Private);
         raised.apply("llvm.stackrestore", &[]);
         self.restore_stack(end);
-        self.write(dst, start.to_unsigned(dst.ty.bits()));
+        start
     }
 
     pub fn save_stack(&self, dst: Dest) {

@@ -9,13 +9,15 @@ mod debugging;
 use std::ffi::CStr;
 use std::rc::Rc;
 
-use zluda_protocol::Target;
+use zluda_protocol::{BlockWidth, Target};
 
-use self::Action::{Feature, Passes, Rewrite, Switch};
+use self::Action::{Feature, Passes, Planning, Rewrite, Switch};
 use self::debugging::Debugging;
+use crate::divergence::Plan;
 use crate::llvm::{self, Ir, Machine};
 use crate::lower::{measure_frames, tiles};
 use crate::passes::{conversions, flushes, guarded_loads, regions};
+use crate::unit::Unit;
 use crate::workarounds::{
     all_ones, carries, division, extremes, fences, fractions, half_products, irreducible, joins,
     loop_spills, narrow_loads, negative_zeros, permutes, scalar_loads, selects, sign_extensions,
@@ -33,8 +35,12 @@ const OPTIMISER: &str = "\
         instcombine<no-verify-fixpoint>,simplifycfg),\
     amdgpu-attributor";
 
+/// The step that finds where threads must take turns. Without it, all kernels run in lockstep.
+const WAITS: &str = "waits";
+
 /// The optimiser would undo what follows it.
 pub const STEPS: &[Step] = &[
+    pass(WAITS, Planning),
     pass("matrices", Rewrite(tiles::resolve)),
     pass("optimise", Passes(OPTIMISER)),
     // The back end confuses the operands of `(x & x) & y` after a branch. The optimiser can leave two
@@ -82,6 +88,8 @@ pub struct Step {
 }
 
 enum Action {
+    /// It comes before lowering.
+    Planning,
     /// LLVM's passes, written as for `opt -passes`.
     Passes(&'static str),
     Rewrite(fn(&mut Ir)),
@@ -111,6 +119,11 @@ fn steps_in_force() -> Result<impl Iterator<Item = &'static Step>, String> {
     Ok(STEPS.iter().filter(|step| step.is_needed() && !debugging.skips(step)))
 }
 
+pub fn plan<'u>(unit: &'u Unit, width: BlockWidth) -> Plan<'u> {
+    let is_skipped = steps_in_force().is_ok_and(|mut steps| steps.all(|step| step.name != WAITS));
+    if is_skipped { Plan::default() } else { Plan::of(unit, width) }
+}
+
 /// The machine for `target`, with the features and switches of the steps.
 pub fn machine(target: Target) -> Result<Rc<Machine>, String> {
     let (mut features, mut switches) = (Vec::new(), Vec::new());
@@ -118,7 +131,7 @@ pub fn machine(target: Target) -> Result<Rc<Machine>, String> {
         match step.action {
             Feature(feature) => features.push(feature),
             Switch(switch) => switches.push(switch),
-            Passes(_) | Rewrite(_) => {}
+            Planning | Passes(_) | Rewrite(_) => {}
         }
     }
     Ok(Machine::get(target, &features, &switches))
@@ -133,7 +146,7 @@ pub fn run(ir: &mut Ir, name: &str) -> Result<(), String> {
         match step.action {
             Passes(passes) => ir.run_passes(passes),
             Rewrite(rewrite) => rewrite(ir),
-            Feature(_) | Switch(_) => continue,
+            Planning | Feature(_) | Switch(_) => continue,
         }
         debugging.dump(ir, name, number, step.name)?;
     }

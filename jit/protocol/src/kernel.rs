@@ -20,6 +20,10 @@ pub struct CompiledKernel {
     /// Present if it has recursion or `alloca`.
     pub stack: Option<StackNeed>,
     pub pointers: FunctionPointers,
+    /// Whether [`BlockWidth::Any`](crate::BlockWidth) needs other code.
+    pub needs_whole_warps: bool,
+    /// A phrase for each part of it in which a warp's threads take turns.
+    pub scheduled_regions: Vec<String>,
 }
 
 /// What a kernel does with function pointers. Modules are numbered as for [`Binding::FunctionBase`].
@@ -166,12 +170,10 @@ pub enum Fault {
     StackOverflow = 3,
     /// `free` was given something other than an allocation.
     InvalidFree = 4,
-    /// Lockstep kept apart threads that were to meet. The record names the kernel.
-    ThreadsMissedEachOther = 5,
     /// An indirect call went to no function that the kernel has.
-    StrayCall = 6,
+    StrayCall = 5,
     /// A call into a guest came to something that cannot be translated. The record says what.
-    UntranslatedCallee = 7,
+    UntranslatedCallee = 6,
 }
 
 /// Zeroed, coherent host memory where a kernel reports a [`Fault`] before ending its wave. A real
@@ -194,7 +196,6 @@ impl FaultRecord {
             Fault::Assert,
             Fault::StackOverflow,
             Fault::InvalidFree,
-            Fault::ThreadsMissedEachOther,
             Fault::StrayCall,
             Fault::UntranslatedCallee,
         ];

@@ -20,7 +20,8 @@ pub use kernel::{
     WIDE_ATOMIC_LOCKS, cycles_per_tick,
 };
 pub use message::{
-    Emit, Failure, FailureKind, Options, Refusal, Request, Response, SharedMemory, Source, Threads,
+    BlockWidth, Emit, Failure, FailureKind, Options, Refusal, Request, Response, SharedMemory,
+    Source,
 };
 pub use print::{Channel, PrintRing, Specifier};
 pub use target::{Target, UnknownTarget};

@@ -19,24 +19,29 @@ pub struct Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options {
     pub target: Target,
-    pub threads: Threads,
+    pub width: BlockWidth,
     pub shared: SharedMemory,
 }
 
 impl From<Target> for Options {
     fn from(target: Target) -> Self {
-        Self { target, threads: Threads::default(), shared: SharedMemory::default() }
+        Self { target, width: BlockWidth::default(), shared: SharedMemory::default() }
     }
 }
 
-/// Which kernels let the threads of a warp wait for each other in different branches.
+/// The blocks that a kernel's code must be right for, by their size along x.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Threads {
-    /// Those whose code shows that they do.
+pub enum BlockWidth {
+    /// A multiple of 32. The threads of a warp then differ only in the low bits of `%tid.x`.
     #[default]
-    AsNeeded,
-    /// All that could.
-    Independent,
+    WholeWarps,
+    Any,
+}
+
+impl BlockWidth {
+    pub fn of(threads: u32) -> Self {
+        if threads.is_multiple_of(32) { Self::WholeWarps } else { Self::Any }
+    }
 }
 
 /// Where a kernel's `.shared` variables are.

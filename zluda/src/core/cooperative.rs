@@ -26,8 +26,8 @@ impl Turns {
 }
 
 pub fn check_that_it_fits(function: &Function, shape: Shape) -> Result {
-    let each =
-        function.resident_blocks(shape.block.iter().product(), shape.dynamic_shared as usize)?;
+    let (threads, shared) = (shape.block.iter().product(), shape.dynamic_shared as usize);
+    let each = function.resident_blocks_of_width(shape.block[0], threads, shared)?;
     let room = u64::from(each) * function.device().properties.multiProcessorCount as u64;
     let blocks: u64 = shape.grid.into_iter().map(u64::from).product();
     ensure(blocks <= room, Error::CooperativeLaunchTooLarge)

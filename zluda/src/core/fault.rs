@@ -52,11 +52,6 @@ fn report(fault: Fault, record: &FaultRecord) -> Error {
         ),
         Fault::InvalidFree => Error::LaunchFailed
             .explained("a kernel called free on an address that malloc had not given"),
-        Fault::ThreadsMissedEachOther => Error::LaunchFailed.explained(format_args!(
-            "the results of the kernel {} are wrong: threads of one warp waited for each other in \
-             different branches. Run the program with ZLUDA_INDEPENDENT_THREADS=1",
-            record.text()
-        )),
         Fault::StrayCall => Error::LaunchFailed.explained(
             "a kernel called a pointer that is not that of a function of the call's type: it is null \
              or damaged, its module was unloaded, or that module was first used after the launch",

@@ -10,7 +10,8 @@ use hip_sys::{hipFunction_attribute, hipFunction_t, ihipModule_t, ihipModuleSymb
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
 use zluda_jit::protocol::{
-    Binding, CompiledKernel, Options, Prototype, SharedMemory, StackNeed, cycles_per_tick,
+    Binding, BlockWidth, CompiledKernel, Options, Prototype, SharedMemory, StackNeed,
+    cycles_per_tick,
 };
 
 use super::device::Device;
@@ -35,10 +36,16 @@ pub struct Function {
     pub legacy: Mutex<LegacyLaunch>,
     /// Those of the library's kernel, which apply where the function has none of its own.
     inherited: Option<Arc<Preferences>>,
-    loaded: OnceLock<Loaded>,
-    /// The kernel compiled again, for launches with more shared memory than the GPU has.
-    oversized: OnceLock<Loaded>,
+    /// One for each [`Variant`]. The first is the usual one.
+    builds: [[OnceLock<Loaded>; 2]; 2],
     loading: Mutex<()>,
+}
+
+/// The launches that a build of a kernel is for.
+#[derive(Clone, Copy, Default)]
+pub struct Variant {
+    shared: SharedMemory,
+    pub(super) width: BlockWidth,
 }
 
 /// A kernel on the device, and what it needs to run.
@@ -49,6 +56,7 @@ pub struct Loaded {
     pub local: u32,
     pub registers: u32,
     pub takes_seating: bool,
+    pub needs_whole_warps: bool,
     pub stack: Option<StackNeed>,
     /// The types of the functions that it calls through pointers.
     pub indirect_calls: BTreeSet<Prototype>,
@@ -109,8 +117,8 @@ impl Function {
         index: usize,
         inherited: Option<Arc<Preferences>>,
     ) -> Self {
-        let (preferences, legacy, loaded, oversized, loading) = Default::default();
-        Self { handle, module, index, preferences, legacy, inherited, loaded, oversized, loading }
+        let (preferences, legacy, builds, loading) = Default::default();
+        Self { handle, module, index, preferences, legacy, inherited, builds, loading }
     }
 
     /// Its name, parameters and launch bounds.
@@ -140,60 +148,87 @@ impl Function {
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.loaded.get().is_some()
+        self.slot(Variant::default()).get().is_some()
     }
 
     #[inline(always)]
     pub fn load(&self) -> Result<&Loaded> {
-        self.loaded.get().map_or_else(|| self.load_first(&self.loaded, SharedMemory::OnChip), Ok)
+        self.load_variant(Variant::default())
     }
 
-    /// The code for a launch with this much dynamic shared memory, and how much to ask HIP for.
+    /// The code for a launch of blocks this wide and with this much dynamic shared memory, and how
+    /// much of that to ask HIP for.
     #[inline]
-    pub fn load_for(&self, dynamic_shared: u32) -> Result<(&Loaded, u32)> {
+    pub fn load_for(&self, width: u32, dynamic_shared: u32) -> Result<(&Loaded, u32)> {
+        let variant = self.variant_on_chip(width)?;
         if dynamic_shared <= self.shared_memory_left()? {
-            return Ok((self.load()?, dynamic_shared));
+            return Ok((self.load_variant(variant)?, dynamic_shared));
         }
-        let load = || self.load_first(&self.oversized, SharedMemory::Global);
-        let loaded = self.oversized.get().map_or_else(load, Ok)?;
+        let loaded = self.load_variant(Variant { shared: SharedMemory::Global, ..variant })?;
         Ok((loaded, CROWDING_SHARED_BYTES.saturating_sub(loaded.static_shared)))
     }
 
     /// What replaces the result of [`Self::load_for`], if the kernel has guests.
-    pub fn load_with_guests(&self, dynamic_shared: u32) -> Result<Option<(Arc<Loaded>, u32)>> {
+    pub fn load_with_guests(
+        &self,
+        width: u32,
+        dynamic_shared: u32,
+    ) -> Result<Option<(Arc<Loaded>, u32)>> {
+        // A guest's functions may depend on the width where the kernel's own do not.
+        let variant = Variant { width: BlockWidth::of(width), ..Variant::default() };
         if dynamic_shared <= self.shared_memory_left()? {
             let limit = self.device().properties.sharedMemPerBlock as u32;
-            match self.with_guests(self.load()?, SharedMemory::OnChip) {
+            match self.with_guests(self.load()?, variant) {
                 Some(build) if build.static_shared + dynamic_shared > limit => {}
                 build => return Ok(build.map(|build| (build, dynamic_shared))),
             }
         }
-        let alone = self.load_first(&self.oversized, SharedMemory::Global)?;
-        Ok(self.with_guests(alone, SharedMemory::Global).map(|build| {
+        let shared = SharedMemory::Global;
+        let alone = self.load_variant(Variant { shared, ..Variant::default() })?;
+        Ok(self.with_guests(alone, Variant { shared, ..variant }).map(|build| {
             let shared = CROWDING_SHARED_BYTES.saturating_sub(build.static_shared);
             (build, shared)
         }))
     }
 
+    fn variant_on_chip(&self, width: u32) -> Result<Variant> {
+        let width = if self.load()?.needs_whole_warps {
+            BlockWidth::of(width)
+        } else {
+            BlockWidth::default()
+        };
+        Ok(Variant { width, ..Variant::default() })
+    }
+
+    #[inline(always)]
+    fn slot(&self, variant: Variant) -> &OnceLock<Loaded> {
+        &self.builds[variant.shared as usize][variant.width as usize]
+    }
+
+    #[inline(always)]
+    fn load_variant(&self, variant: Variant) -> Result<&Loaded> {
+        self.slot(variant).get().map_or_else(|| self.load_first(variant), Ok)
+    }
+
     #[cold]
-    fn load_first<'a>(
-        &self,
-        slot: &'a OnceLock<Loaded>,
-        shared: SharedMemory,
-    ) -> Result<&'a Loaded> {
-        let _loading = self.loading.lock();
+    fn load_first(&self, variant: Variant) -> Result<&Loaded> {
+        let (_loading, slot) = (self.loading.lock(), self.slot(variant));
         if let Some(loaded) = slot.get() {
             return Ok(loaded);
         }
-        let loaded = self.build(shared, &[])?;
+        let loaded = self.build(variant, &[])?;
         Ok(slot.get_or_init(|| loaded))
     }
 
     /// Compiles and loads the kernel, with indirect calls that can also lead into `guests`.
-    pub(super) fn build(&self, shared: SharedMemory, guests: &[Arc<Module>]) -> Result<Loaded> {
+    pub(super) fn build(
+        &self,
+        Variant { shared, width }: Variant,
+        guests: &[Arc<Module>],
+    ) -> Result<Loaded> {
         let modules = Vec::from_iter([&self.module].into_iter().chain(guests).map(|it| &**it));
         let guests = Vec::from_iter(guests.iter().map(|guest| &guest.program.code));
-        let options = Options { shared, ..zluda_jit::options_from_env(self.device().target) };
+        let options = Options { target: self.device().target, width, shared };
         let compiled =
             self.module.program.code.compile_with_guests(self.index, options, &guests)?;
         for (owner, prototype) in &compiled.pointers.taken {
@@ -216,6 +251,7 @@ impl Function {
         }
         loaded.takes_seating =
             compiled.bindings.iter().any(|slot| slot.binding == Binding::SeatedBlocks);
+        loaded.needs_whole_warps = compiled.needs_whole_warps;
         (loaded.stack, loaded.indirect_calls) = (compiled.stack, compiled.pointers.called.clone());
         let declaration = self.declaration();
         for bound in [declaration.max_threads, declaration.required_threads].into_iter().flatten() {
@@ -284,6 +320,7 @@ impl Loaded {
             local: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             registers: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
             takes_seating: false,
+            needs_whole_warps: false,
             stack: None,
             indirect_calls: BTreeSet::new(),
             hosting: Hosting::default(),

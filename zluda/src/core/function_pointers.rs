@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use zluda_common::Handle;
-use zluda_jit::protocol::{Prototype, SharedMemory};
+use zluda_jit::protocol::Prototype;
 use zluda_jit::{Referent, Variable};
 
-use super::function::{Function, Loaded};
+use super::function::{Function, Loaded, Variant};
 use super::library::LIBRARIES;
 use super::module::{MODULES, Module};
 
@@ -72,9 +72,9 @@ impl Pointers {
     }
 }
 
-/// The build of a kernel that has its guests.
+/// The builds of a kernel that have its guests, one for each width of block.
 #[derive(Default)]
-pub struct Hosting(Mutex<State>);
+pub struct Hosting([Mutex<State>; 2]);
 
 #[derive(Default)]
 struct State {
@@ -88,8 +88,8 @@ struct State {
 
 impl Function {
     /// What to launch in place of `alone`, if that could meet another module's pointers.
-    pub(super) fn with_guests(&self, alone: &Loaded, shared: SharedMemory) -> Option<Arc<Loaded>> {
-        let mut state = alone.hosting.0.lock();
+    pub(super) fn with_guests(&self, alone: &Loaded, variant: Variant) -> Option<Arc<Loaded>> {
+        let mut state = alone.hosting.0[variant.width as usize].lock();
         let mut changes = CHANGES.load(Ordering::Acquire);
         // A guest's functions can make calls of other types, and give out more pointers.
         while state.changes != changes {
@@ -99,7 +99,7 @@ impl Function {
             if handles == state.guests {
                 state.changes = changes;
             } else {
-                let build = self.build_for(&guests, shared);
+                let build = self.build_for(&guests, variant);
                 state.calls.extend(build.iter().flat_map(|it| it.indirect_calls.iter().cloned()));
                 (state.guests, state.build) = (handles, build);
             }
@@ -109,7 +109,7 @@ impl Function {
     }
 
     /// A failure leaves the kernel without guests, which it may well not need.
-    fn build_for(&self, guests: &[Arc<Module>], shared: SharedMemory) -> Option<Arc<Loaded>> {
+    fn build_for(&self, guests: &[Arc<Module>], variant: Variant) -> Option<Arc<Loaded>> {
         if guests.is_empty() {
             return None;
         }
@@ -117,7 +117,7 @@ impl Function {
         log::info!("the kernel {name} may call into other modules: {}", guests.len());
         let failed =
             |error: &_| log::warn!("the kernel {name} cannot call into other modules: {error:?}");
-        self.build(shared, guests).inspect_err(failed).ok().map(Arc::new)
+        self.build(variant, guests).inspect_err(failed).ok().map(Arc::new)
     }
 }
 

@@ -59,8 +59,8 @@ impl Shape {
         valid(declaration.required_threads.is_none_or(|required| required == self.block))?;
         // A refusal belongs to this call, even if a graph runs the kernel later.
         let code = match self.dynamic_shared {
-            0 => (loaded, 0),
-            bytes => code_with_shared_memory(function, bytes)?,
+            0 if !loaded.needs_whole_warps => (loaded, 0),
+            bytes => code_for(function, self.block[0], bytes)?,
         };
         if self.cooperative {
             cooperative::check_that_it_fits(function, *self)?;
@@ -76,12 +76,12 @@ impl Shape {
     }
 }
 
-fn code_with_shared_memory(function: &Function, dynamic: u32) -> Result<Code<'_>> {
+fn code_for(function: &Function, width: u32, dynamic: u32) -> Result<Code<'_>> {
     if dynamic > function.max_dynamic_shared()? {
         check_shared_memory(function, dynamic)?;
         return Err(Error::InvalidValue);
     }
-    function.load_for(dynamic)
+    function.load_for(width, dynamic)
 }
 
 pub fn check_shared_memory(function: &Function, dynamic: u32) -> Result {
@@ -212,7 +212,7 @@ unsafe fn prepare_and_submit(
 ) -> Result {
     let with_guests = match code.0.indirect_calls.is_empty() {
         true => None,
-        false => function.load_with_guests(shape.dynamic_shared)?,
+        false => function.load_with_guests(shape.block[0], shape.dynamic_shared)?,
     };
     let code = with_guests.as_ref().map_or(code, |(loaded, shared)| (loaded, *shared));
     let _stack = code.0.stack.map(|need| {
@@ -313,7 +313,7 @@ impl StoredLaunch {
                 "a graph with a kernel for another device than its stream's",
             ));
         }
-        let code = self.function.load_for(self.shape.dynamic_shared)?;
+        let code = self.function.load_for(self.shape.block[0], self.shape.dynamic_shared)?;
         // SAFETY: any word can be read as bytes, and `new` has checked the shape.
         unsafe {
             let bytes =

@@ -13,11 +13,21 @@ pub const MAX_BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
 impl Function {
     /// Zero if such a block cannot be launched.
     pub fn resident_blocks(&self, threads: u32, dynamic_shared: usize) -> Result<u32> {
+        self.resident_blocks_of_width(WARP_SIZE, threads, dynamic_shared)
+    }
+
+    /// The same for a known shape, which may have [code of its own](Self::load_for).
+    pub fn resident_blocks_of_width(
+        &self,
+        width: u32,
+        threads: u32,
+        dynamic_shared: usize,
+    ) -> Result<u32> {
         let loaded = self.load()?;
         if threads > loaded.max_threads || dynamic_shared > self.max_dynamic_shared()? as usize {
             return Ok(0);
         }
-        let (loaded, dynamic_shared) = self.load_for(dynamic_shared as u32)?;
+        let (loaded, dynamic_shared) = self.load_for(width, dynamic_shared as u32)?;
         self.device().bind()?;
         // SAFETY: the function is alive and the pointer is valid.
         let blocks = output(0, |blocks| unsafe {

@@ -52,7 +52,7 @@ pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
 
     let code: Vec<_> = files.iter().flat_map(ScannedFile::code).collect();
     let progress = Progress::new("checking modules", code.len());
-    let options = zluda_jit::options_from_env(arguments.arch);
+    let options = arguments.arch.into();
     let examined = work::map(workers, progress, code.into_iter(), |code| {
         let module = code.module(&jit);
         let refusals = module.as_ref().map_or(Ok(Vec::new()), |module| module.refusals(options));

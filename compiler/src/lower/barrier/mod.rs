@@ -45,13 +45,7 @@ impl BlockBarrier {
 }
 
 impl<'a> Frame<'a> {
-    pub fn barrier(
-        &self,
-        op: BarrierOp,
-        aligned: bool,
-        id: Operand,
-        threads: Option<Operand>,
-    ) -> Result {
+    pub fn barrier(&self, op: BarrierOp, id: Operand, threads: Option<Operand>) -> Result {
         let ir = self.ir;
         let predicate = match op {
             BarrierOp::Reduce { op: BarrierReduction::And, predicate, .. } => {
@@ -67,8 +61,7 @@ impl<'a> Frame<'a> {
         };
         let operands =
             [self.read(id)?, threads.map_or(Ok(ir.u32(0)), |it| self.read(it))?, predicate];
-        let [tally, _] =
-            self.meet(Meeting::Barrier { barrier, aligned }, &operands, ir.u32(u32::MAX));
+        let [tally, _] = self.meet(Meeting::Barrier(barrier), &operands, ir.u32(u32::MAX));
         if let BarrierOp::Reduce { op, dst, .. } = op {
             let outcome = match op {
                 BarrierReduction::Popc => tally,

@@ -5,18 +5,14 @@
 
 pub mod dpp;
 mod exchange;
-mod scheduler;
-mod watch;
 
 use ptx::ir::{Operand, WarpOp};
 
 use self::exchange::Exchange;
+use super::barrier::BlockBarrier;
 use super::frame::Frame;
-use super::{Result, bits};
+use super::{Context, Result, bits};
 use crate::llvm::{Ir, Value};
-
-pub use scheduler::{Meeting, Point, Scheduler};
-pub use watch::Watch;
 
 pub use crate::WARP_SIZE;
 
@@ -60,6 +56,28 @@ fn fold_lanes<'a>(
     folded
 }
 
+/// What threads wait for each other to do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Meeting {
+    Exchange(Exchange),
+    Barrier(BlockBarrier),
+}
+
+impl Meeting {
+    /// Gives a word and a predicate.
+    pub fn perform<'a>(
+        self,
+        context: &Context<'a>,
+        operands: &[Value<'a>],
+        named: Value<'a>,
+    ) -> [Value<'a>; 2] {
+        match self {
+            Self::Exchange(exchange) => exchange.perform(operands, named),
+            Self::Barrier(barrier) => [barrier.perform(context, operands), context.ir.bool(false)],
+        }
+    }
+}
+
 impl<'a> Frame<'a> {
     pub fn warp(&self, op: WarpOp, members: Option<Operand>) -> Result {
         let (exchange, operands) = Exchange::with_operands(op);
@@ -81,19 +99,9 @@ impl<'a> Frame<'a> {
         operands: &[Value<'a>],
         named: Value<'a>,
     ) -> [Value<'a>; 2] {
-        if let Some(scheduler) = self.scheduler {
-            return scheduler.meet(meeting, operands, named);
+        match &*self.context.scheduler.borrow() {
+            Some(scheduler) => scheduler.meet(self.context, meeting, operands, named),
+            None => meeting.perform(self.context, operands, named),
         }
-        match (&self.watch, meeting) {
-            (Some(watch), Meeting::Barrier { aligned: true, .. }) => watch.start_afresh(),
-            (Some(watch), Meeting::Barrier { .. } | Meeting::Exchange(_)) => watch.count_in(named),
-            _ => {}
-        }
-        meeting.perform(self.context, operands, named)
-    }
-
-    /// Waits for the whole warp to come to this very place.
-    pub fn gather_warp(&self) {
-        self.scheduler.into_iter().for_each(Scheduler::gather);
     }
 }

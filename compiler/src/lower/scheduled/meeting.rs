@@ -1,0 +1,106 @@
+//! Threads that wait for each other at warp operations and barriers, in a region.
+
+use std::cell::RefCell;
+
+use crate::llvm::{Cell, Ir, Type, Value};
+use crate::lower::frame::reinterpret;
+use crate::lower::warp::{Meeting, active_lanes, ballot};
+use crate::lower::{Context, bits};
+
+/// What a waiting thread brings and gets.
+pub struct Meetings<'a> {
+    named: Cell<'a>,
+    operands: [Cell<'a>; 3],
+    results: [Cell<'a>; 2],
+    /// Each with the types of its operands.
+    kinds: RefCell<Vec<(Meeting, Vec<Type<'a>>)>>,
+}
+
+impl<'a> Meetings<'a> {
+    pub fn new(ir: &'a Ir) -> Self {
+        let cell = |bits| Cell::unset(ir.int(bits));
+        Self {
+            named: cell(32),
+            operands: [64, 32, 32].map(cell),
+            results: [32, 32].map(cell),
+            kinds: RefCell::default(),
+        }
+    }
+
+    pub fn are_held(&self) -> bool {
+        !self.kinds.borrow().is_empty()
+    }
+
+    /// Gives the cells a first value, so that none lives on from an earlier visit to the region.
+    pub fn reset(&self) {
+        let cells = self.operands.iter().chain(&self.results).chain([&self.named]);
+        cells.for_each(|cell| cell.set(cell.ty.zero()));
+    }
+
+    /// Notes what the thread waits for, and gives the number of that kind of meeting.
+    pub fn announce(&self, meeting: Meeting, operands: &[Value<'a>], named: Value<'a>) -> u32 {
+        for (cell, &operand) in self.operands.iter().zip(operands) {
+            cell.set(reinterpret(operand, cell.ty, false));
+        }
+        self.named.set(named);
+        let mut kinds = self.kinds.borrow_mut();
+        let known = kinds.iter().position(|(known, _)| *known == meeting);
+        known.unwrap_or_else(|| {
+            kinds.push((meeting, operands.iter().map(|operand| operand.ty()).collect()));
+            kinds.len() - 1
+        }) as u32
+    }
+
+    pub fn set_results(&self, results: [Value<'a>; 2]) {
+        self.results
+            .iter()
+            .zip(results)
+            .for_each(|(cell, result)| cell.set(result.to_unsigned(32)));
+    }
+
+    pub fn results(&self) -> [Value<'a>; 2] {
+        [self.results[0].get(), self.results[1].get().differs(0)]
+    }
+
+    /// Whether all whom this thread has named wait for the same `kind`, or have left the region.
+    pub fn is_complete(&self, is_waiting: Value<'a>, kind: Value<'a>) -> Value<'a> {
+        let (ir, named) = (kind.ir(), self.named.get());
+        let awaited = named & active_lanes(ir);
+        let each_group = || {
+            let [_, is_complete] =
+                ir.repeat([ballot(is_waiting), ir.bool(false)], |[pending, is_complete]| {
+                    let first = bits::trailing_zeros(pending);
+                    let as_first =
+                        |own: Value<'a>| own.equals(own.apply("llvm.amdgcn.readlane", &[first]));
+                    let belongs = as_first(kind) & as_first(named);
+                    let group = ballot(belongs);
+                    let is_complete = is_complete | belongs & (awaited & !group).equals(0);
+                    ([pending & !group, is_complete], (pending & !group).differs(0))
+                });
+            is_complete
+        };
+        ir.choose(ballot(is_waiting).differs(0), each_group, || ir.bool(false))
+    }
+
+    /// Who goes on if all threads wait, and for ones that will not come. PTX leaves that undefined, and
+    /// lockstep would go on without them. Those at a barrier go last.
+    pub fn goes_first(&self, kind: Value<'a>) -> Value<'a> {
+        let mut at_barrier = kind.ir().bool(false);
+        for (number, (meeting, _)) in (0_u32..).zip(&*self.kinds.borrow()) {
+            if let Meeting::Barrier(_) = meeting {
+                at_barrier = at_barrier | kind.equals(number);
+            }
+        }
+        !at_barrier | ballot(!at_barrier).equals(0)
+    }
+
+    pub fn hold(&self, context: &Context<'a>, kind: Value<'a>) {
+        for (number, (meeting, types)) in (0_u32..).zip(&*self.kinds.borrow()) {
+            context.ir.when(kind.equals(number), || {
+                let read = |(cell, &ty): (&Cell<'a>, _)| reinterpret(cell.get(), ty, false);
+                let operands = Vec::from_iter(self.operands.iter().zip(types).map(read));
+                self.set_results(meeting.perform(context, &operands, self.named.get()));
+            });
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Lets the threads of a warp take turns.
+//!
+//! A region is the body of one loop. In each round, every thread that is ready goes from where it
+//! paused to its next pause, or out of the region. Threads that stay together need only one round.
+
+use std::cell::RefCell;
+
+use super::hold::Load;
+use super::meeting::Meetings;
+use crate::llvm::{Block, Cell, Ir, Value};
+use crate::lower::Context;
+use crate::lower::warp::{Meeting, active_lanes, ballot};
+
+// A thread's status. After these comes one for each kind of meeting that it can wait for.
+const LEFT: u32 = 0;
+const READY: u32 = 1;
+/// It could go round its loop again, but lets the others catch up while they get on.
+const HELD: u32 = 2;
+const FIRST_WAITING: u32 = 3;
+
+/// How many times threads go round a loop that may wait while others stand still. Most such loops
+/// end sooner, and the warp stays together.
+const PATIENCE: u32 = 16;
+/// The same, once a wait has really lasted.
+const WORN_PATIENCE: u32 = 2;
+
+pub struct Scheduler<'a> {
+    ir: &'a Ir,
+    round: Block<'a>,
+    paused: Block<'a>,
+    end_of_round: Block<'a>,
+    status: Cell<'a>,
+    /// Where the thread goes on: the number of a point, or of a way out.
+    next: Cell<'a>,
+    patience: Cell<'a>,
+    /// The threads that were in the region when this round began, and the point where this one was.
+    members: Value<'a>,
+    resumed_at: Value<'a>,
+    points: RefCell<Vec<Block<'a>>>,
+    ways_out: RefCell<Vec<(u32, Block<'a>)>>,
+    holds: std::cell::Cell<bool>,
+    meetings: Meetings<'a>,
+    /// What a thread saves if it pauses at the next meeting.
+    packed: RefCell<Load<'a>>,
+    vacated: Vec<Cell<'a>>,
+}
+
+impl<'a> Scheduler<'a> {
+    /// Leaves the builder at the start of a round. Paused threads have saved the `vacated` registers.
+    pub fn new(ir: &'a Ir, vacated: Vec<Cell<'a>>) -> Self {
+        let [round, paused, end_of_round] = [(); 3].map(|()| ir.new_block());
+        round.enter();
+        let [status, next, patience] = [(); 3].map(|()| Cell::unset(ir.int(32)));
+        Self {
+            ir,
+            round,
+            paused,
+            end_of_round,
+            status,
+            next,
+            patience,
+            members: active_lanes(ir),
+            resumed_at: next.get(),
+            points: RefCell::default(),
+            ways_out: RefCell::default(),
+            holds: false.into(),
+            meetings: Meetings::new(ir),
+            packed: RefCell::default(),
+            vacated,
+        }
+    }
+
+    fn new_point(&self, block: Block<'a>) -> u32 {
+        let mut points = self.points.borrow_mut();
+        points.push(block);
+        points.len() as u32 - 1
+    }
+
+    /// Ends the builder's block, which is outside the region. Its threads go on at `target`.
+    pub fn start(&self, target: Block<'a>) {
+        self.status.set(self.ir.u32(READY));
+        self.next.set(self.ir.u32(self.new_point(target)));
+        self.patience.set(self.ir.u32(PATIENCE));
+        self.meetings.reset();
+        self.ir.jump(self.round);
+    }
+
+    /// A block that takes threads out of the region.
+    pub fn way_out(&self, number: u32) -> Block<'a> {
+        let block = self.ir.new_block();
+        block.enter();
+        self.status.set(self.ir.u32(LEFT));
+        self.next.set(self.ir.u32(number));
+        self.ir.jump(self.end_of_round);
+        self.ways_out.borrow_mut().push((number, block));
+        block
+    }
+
+    pub fn is_taken(&self, way_out: u32) -> bool {
+        self.ways_out.borrow().iter().any(|&(number, block)| number == way_out && block.is_used())
+    }
+
+    fn pause(&self, status: u32, point: u32, load: &Load<'a>) {
+        load.iter().for_each(|(register, place)| place.set(register.get()));
+        self.status.set(self.ir.u32(status));
+        self.next.set(self.ir.u32(point));
+        self.ir.jump(self.paused);
+    }
+
+    /// Enters the point. Threads that only pass it have joined those that resume before these load
+    /// anything, so that both have their values in the same registers.
+    fn resume(&self, point: u32, load: &Load<'a>) {
+        self.points.borrow()[point as usize].enter();
+        if !load.is_empty() {
+            self.ir.when(self.resumed_at.equals(point), || {
+                load.iter().for_each(|(register, place)| register.set(place.get()));
+            });
+        }
+    }
+
+    /// Gives the block by which threads enter the loop, and the one by which they go round again.
+    pub fn pausing_loop(&self, header: Block<'a>, always: bool, load: Load<'a>) -> [Block<'a>; 2] {
+        let (ir, [start, back]) = (self.ir, [(); 2].map(|()| self.ir.new_block()));
+        let point = self.new_point(start);
+        self.resume(point, &load);
+        ir.jump(header);
+        back.enter();
+        if always {
+            self.holds.set(true);
+        } else {
+            let left = self.patience.get() - active_lanes(ir).differs(self.members).to_unsigned(32);
+            self.patience.set(left);
+            let worn_out = ir.new_block();
+            ir.branch(left.equals(0), worn_out, header);
+            worn_out.enter();
+        }
+        self.pause(if always { HELD } else { READY }, point, &load);
+        [start, back]
+    }
+
+    pub fn pack(&self, load: Load<'a>) {
+        self.packed.replace(load);
+    }
+
+    /// Carries out the meeting at once if all whom it names are here, and otherwise waits for them.
+    pub fn meet(
+        &self,
+        context: &Context<'a>,
+        meeting: Meeting,
+        operands: &[Value<'a>],
+        named: Value<'a>,
+    ) -> [Value<'a>; 2] {
+        let (ir, load) = (self.ir, self.packed.take());
+        let [now, later, after] = [(); 3].map(|()| ir.new_block());
+        let point = self.new_point(after);
+        ir.branch((named & self.members & !active_lanes(ir)).equals(0), now, later);
+        now.enter();
+        self.meetings.set_results(meeting.perform(context, operands, named));
+        ir.jump(after);
+        later.enter();
+        self.pause(FIRST_WAITING + self.meetings.announce(meeting, operands, named), point, &load);
+        self.resume(point, &load);
+        self.meetings.results()
+    }
+
+    /// Builds the loop, from the end of `dispatch` on. It leaves the builder after it, and gives the
+    /// number of the thread's way out.
+    pub fn finish(&self, context: &Context<'a>, dispatch: Block<'a>) -> Value<'a> {
+        let ir = self.ir;
+        let [run, between, done] = [(); 3].map(|()| ir.new_block());
+        dispatch.enter();
+        let may_idle = self.holds.get() || self.meetings.are_held();
+        let runs = if may_idle { self.status.get().equals(READY) } else { ir.bool(true) };
+        let pauses = self.paused.is_used();
+        ir.branch(runs, run, self.paused);
+        run.enter();
+        let points = Vec::from_iter((0..).zip(self.points.borrow().iter().copied()));
+        let ((_, entry), others) = points.split_last().expect("an entry");
+        ir.switch(self.resumed_at, others, *entry);
+
+        self.paused.enter();
+        self.vacated.iter().for_each(|cell| cell.forget());
+        ir.jump(self.end_of_round);
+
+        // If LLVM could tell who leaves, it would put all that they do on their way after the loop.
+        self.end_of_round.enter();
+        let (status, next) = (self.status.get().pinned(), self.next.get().pinned());
+        ir.branch(if pauses { status.equals(LEFT) } else { ir.bool(true) }, done, between);
+
+        between.enter();
+        self.patience
+            .set(ballot(status.equals(READY)).equals(0).select(ir.u32(PATIENCE), WORN_PATIENCE));
+        if may_idle {
+            self.wake(context, status, next);
+        }
+        // With no value, they would keep their first one, and so a register, through every round.
+        self.vacated.iter().for_each(|cell| cell.set(cell.ty.zero()));
+        ir.jump(self.round);
+        done.enter();
+        next
+    }
+
+    /// Decides who is ready in the next round. All threads that are still in the region are here.
+    fn wake(&self, context: &Context<'a>, status: Value<'a>, next: Value<'a>) {
+        let ir = self.ir;
+        let anyone = |predicate| ballot(predicate).differs(0);
+        let (is_waiting, kind) = (status.at_least(FIRST_WAITING), status - FIRST_WAITING);
+        let mut meets = ir.bool(false);
+        if self.meetings.are_held() {
+            let is_stuck = |is_complete| !anyone(is_complete | !is_waiting);
+            let is_complete = self.meetings.is_complete(is_waiting, kind);
+            meets = is_complete | is_stuck(is_complete) & self.meetings.goes_first(kind);
+            ir.when(meets, || self.meetings.hold(context, kind));
+        }
+        // A thread that changes its point cannot do so for ever without being held itself.
+        let has_moved =
+            anyone(next.differs(self.resumed_at)) | active_lanes(ir).differs(self.members);
+        let others_get_on = anyone(meets) | anyone(status.equals(READY)) & has_moved;
+        self.status.set(status.or_when(meets | status.equals(HELD) & !others_get_on, READY));
+    }
+}
