@@ -32,6 +32,8 @@ pub struct Cargo {
     pub registers: Vec<Variable>,
     /// Those of them that are live at each node where threads enter, resume or leave.
     pub live: BTreeMap<usize, Vec<Variable>>,
+    /// Those that are live at any node where threads resume.
+    pub paused: BTreeSet<Variable>,
     /// The other registers that the region writes for what follows it.
     pub results: Vec<Variable>,
     /// For each exit, the registers that come through the scheduler and yet are the same in all threads.
@@ -75,7 +77,8 @@ impl Cargo {
             () if !is_cold && saves <= MAX_SAVES * registers.len() => Storage::SavedAtPauses,
             () => Storage::Memory,
         };
-        Self { storage, registers, live, results, uniform }
+        let paused = resumes.iter().flat_map(|node| &live[node]).copied().collect();
+        Self { storage, registers, live, paused, results, uniform }
     }
 }
 

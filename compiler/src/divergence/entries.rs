@@ -51,7 +51,10 @@ impl Outline {
                     entries[holding.last().map_or(branch, |it| it.header)] = Some(Entry::Always);
                     entries[branch] = Some(Entry::Always);
                 } else if graph.blocks_apart(&split).any(|node| contested[node]) {
-                    entries[branch] = entries[branch].max(Some(Entry::IfDivergent));
+                    // LLVM takes far too long over many further ways out of a tangle.
+                    let is_tangled = graph.loops_holding(branch).any(|it| it.has_several_entries);
+                    let entry = if is_tangled { Entry::Always } else { Entry::IfDivergent };
+                    entries[branch] = entries[branch].max(Some(entry));
                 }
             }
         }

@@ -131,6 +131,11 @@ impl<'u> Flow<'u> {
         Self { activations, nodes, graph: Graph::new(successors), variables }
     }
 
+    /// Whether several calls lead to one activation.
+    pub fn shares_activations(&self) -> bool {
+        self.activations.iter().any(|it| self.graph.successors[it.last_node].len() > 1)
+    }
+
     pub fn activation(&self, node: usize) -> &Activation<'u> {
         &self.activations[self.nodes[node].activation]
     }

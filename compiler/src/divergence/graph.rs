@@ -27,7 +27,7 @@ pub struct Loop {
     pub stretch: Stretch,
     parent: Option<usize>,
     /// LLVM rebuilds such a loop, so nothing is known of where threads rejoin inside it.
-    has_several_entries: bool,
+    pub has_several_entries: bool,
 }
 
 /// What follows when a wave's threads part at a branch.

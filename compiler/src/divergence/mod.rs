@@ -17,6 +17,7 @@ mod retries;
 mod role;
 mod spread;
 mod survey;
+mod sweeps;
 #[cfg(test)]
 mod tests;
 mod uniformity;
@@ -44,7 +45,7 @@ pub use regions::Region;
 #[derive(Default)]
 pub struct Plan<'u> {
     pub waits: Waits,
-    /// Absent if lockstep is right throughout.
+    /// Absent if lockstep and ordinary calls are right throughout.
     pub schedule: Option<Schedule<'u>>,
     /// Whether a block whose width is no multiple of 32 needs another plan.
     pub needs_whole_warps: bool,
@@ -90,7 +91,9 @@ impl<'u> Plan<'u> {
             let usual = Layout::of(&survey, &signals, width);
             (needs_whole_warps, layout) = (usual != layout, usual);
         }
-        let saved_by_calls = (!layout.regions.is_empty()).then(|| cargo::saved_by_calls(&survey));
+        // Threads that are in different calls of one function meet only in the flow.
+        let is_needed = !layout.regions.is_empty() || flow.shares_activations();
+        let saved_by_calls = is_needed.then(|| cargo::saved_by_calls(&survey));
         let schedule =
             saved_by_calls.map(|saved_by_calls| Schedule { flow, merged, layout, saved_by_calls });
         Self { waits, schedule, needs_whole_warps }

@@ -43,9 +43,14 @@ fn describe(module: &Module, Schedule { flow, .. }: &Schedule, region: &Region) 
         }
     };
     let lines = Vec::from_iter(extents.into_iter().map(lines)).join(", ");
-    let when = match region.entries.values().max() {
-        Some(Entry::Always) => "where a thread may wait on memory",
-        _ => "if they part before a warp operation",
+    let when = match () {
+        () if region.entries.values().all(|&it| it == Entry::IfDivergent) => {
+            "if they part before a warp operation"
+        }
+        () if region.nodes.iter().any(|&node| flow.nodes[node].waits) => {
+            "where a thread may wait on memory"
+        }
+        () => "where they may wait for each other",
     };
     format!("lines {lines}, {when}")
 }

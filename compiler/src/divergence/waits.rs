@@ -1,7 +1,7 @@
 //! Finds the loops in which a thread may wait for another.
 //!
 //! That is any loop whose end depends on what other threads write meanwhile, unless it is proved to
-//! be a [retry](super::retries), and any loop without an end.
+//! be a [retry](super::retries) or a [sweep](super::sweeps), and any loop without an end.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -10,6 +10,7 @@ use ptx::{FunctionId, Space};
 
 use super::calls::{Calls, Functions};
 use super::graph::{Graph, Loop};
+use super::sweeps::Sweep;
 use super::{retries, role};
 
 /// For each function that has such loops, the blocks that are their headers.
@@ -61,6 +62,11 @@ impl News<'_> {
         }
         let is_refreshed = ops().any(|op| self.refreshes(op));
         if !is_refreshed && !ops().any(|op| self.polls(op)) {
+            return false;
+        }
+        let (sweep, mut polls) =
+            (Sweep::of(body, graph, candidate), ops().filter(|op| self.polls(op)));
+        if !is_refreshed && polls.all(|op| sweep.moves_on(op)) {
             return false;
         }
         let mut influence = Influence::new(is_refreshed);

@@ -34,7 +34,9 @@ struct Placement {
 pub fn link(object: &[u8]) -> Result<Linked, String> {
     let elf = Elf::parse(object).map_err(|error| error.to_string())?;
     let mut contents = Contents::default();
-    let place = |section| place(section, object, &mut contents);
+    let place = |section: &SectionHeader| {
+        place(section, elf.shdr_strtab.get_at(section.sh_name), object, &mut contents)
+    };
     let placements = elf.section_headers.iter().map(place).collect::<Result<Vec<_>, _>>()?;
     let locate = |symbol: &goblin::elf::Sym| {
         let Placement { part, offset } = (*placements.get(symbol.st_shndx)?)?;
@@ -90,12 +92,15 @@ pub fn link(object: &[u8]) -> Result<Linked, String> {
 /// Appends a section to the part that it belongs in, if it is loaded at all.
 fn place(
     section: &SectionHeader,
+    name: Option<&str>,
     object: &[u8],
     contents: &mut Contents,
 ) -> Result<Option<Placement>, String> {
     let has = |flag| section.sh_flags & u64::from(flag) != 0;
     let part = match section.sh_type {
         _ if !has(SHF_ALLOC) => return Ok(None),
+        // Where functions look up the start of dynamic shared memory. Only a loader would write there.
+        _ if name == Some(".data.rel.ro") => Part::Constants,
         _ if has(SHF_WRITE) => return Err("the object has a writable section".to_owned()),
         _ if has(SHF_EXECINSTR) => Part::Code,
         SHT_NOTE => Part::Notes,

@@ -214,33 +214,14 @@ fn every_case_is_legal_ptx() -> Result<()> {
 }
 
 #[test]
-fn kernels_conform_with_independent_threads() -> Result<()> {
+fn the_log_names_each_scheduled_region() -> Result<()> {
     let sandbox = sandbox("gfx1100")?;
     let mut runner = sandbox.command(RUNNER);
-    runner.args(["warps.kernels", "barriers.kernels", "--chains=0", "--flows=0"]);
-    runner.env("ZLUDA_INDEPENDENT_THREADS", "1").finish_within(TIME_LIMIT)?.success().map(drop)
-}
-
-/// Nothing in these kernels says that `%tid.y` differs within a warp.
-#[test]
-fn threads_that_miss_each_other_fail_their_kernel_and_name_the_remedy() -> Result<()> {
-    const START: &str = "== rows\nblock 16 2\n mov.u32 %r2, %tid.y; setp.eq.u32 %p1, %r2, 0;";
-    const IN_TWO_BRANCHES: &str = "@%p1 redux.sync.add.u32 %r3, 1, -1; @!%p1 redux.sync.add.u32 %r3, 2, -1; \
-        st.global.u32 [%out], %r3;\nexpect 0 = 48";
-    const ONE_STEP_BEHIND: &str = "@%p1 call (%r3), sum, (1); call (%r4), sum, (2); @!%p1 st.global.u32 [%out], %r4;\n\
-        expect 0 = 48\n| .func (.reg .b32 all) sum(.reg .b32 own) { redux.sync.add.u32 all, own, -1; ret; }";
-    for rest in [IN_TWO_BRANCHES, ONE_STEP_BEHIND] {
-        let sandbox = sandbox("gfx1100")?;
-        sandbox.write("a.kernels", format!("{START} {rest}"))?;
-        let mut runner = sandbox.command(RUNNER);
-        runner.args(["--cases", ".", "--chains=0", "--flows=0"]);
-        let refused = runner.finish_within(TIME_LIMIT)?;
-        refused.expect_stdout("returned 719")?;
-        for words in ["the kernel test are wrong", "ZLUDA_INDEPENDENT_THREADS=1"] {
-            ensure!(refused.stderr.contains(words), "{refused}");
-        }
-        let remedied = runner.env("ZLUDA_INDEPENDENT_THREADS", "1").finish_within(TIME_LIMIT)?;
-        remedied.success()?.expect_stdout("1 passed")?;
+    runner.args(["lock_in_a_function", "--chains=0", "--flows=0"]).env("ZLUDA_LOG", "info");
+    let finished = runner.finish_within(TIME_LIMIT)?.success()?;
+    for words in ["the threads of kernel test take turns in lines ", " in take, ", "wait on memory"]
+    {
+        ensure!(finished.stderr.contains(words), "{finished}");
     }
     Ok(())
 }

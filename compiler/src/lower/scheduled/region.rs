@@ -7,7 +7,7 @@ use ptx::Diagnostic;
 
 use super::hold::Hold;
 use super::{Kernel, Scheduler};
-use crate::divergence::{Cargo, Entry, Region, Storage};
+use crate::divergence::{Cargo, Entry, Region};
 use crate::llvm::{Block, Value};
 use crate::lower::frame::reinterpret;
 
@@ -34,7 +34,7 @@ impl<'a> Kernel<'a> {
             HashMap::<_, _>::from_iter(region.nodes.iter().map(|&node| (node, ir.new_block())));
         let (mut inward, mut again) = (blocks.clone(), HashMap::new());
         for (&header, each) in &region.loops {
-            let load = hold.load(&places, header, Storage::SavedAtPauses);
+            let load = hold.at_pause(&places, header);
             let [start, back] = scheduler.pausing_loop(blocks[&header], each.holds_pauses, load);
             inward.insert(header, start);
             again.extend(each.latches.iter().map(|&latch| ((latch, header), back)));
@@ -51,7 +51,7 @@ impl<'a> Kernel<'a> {
                 blocks[&node].enter();
                 if self.flow.site(node).is_some() {
                     let after = self.flow.graph.successors[node][0];
-                    scheduler.pack(hold.load(&places, after, Storage::SavedAtPauses));
+                    scheduler.pack(hold.at_pause(&places, after));
                 }
                 self.node(node, |next| {
                     *outward
@@ -67,9 +67,7 @@ impl<'a> Kernel<'a> {
         let enter = |(&node, &entry): (&usize, &Entry)| {
             let start = ir.new_block();
             start.enter();
-            for (register, place) in hold.load(&hold.open(), node, Storage::Memory) {
-                place.set(register.get());
-            }
+            hold.at_border(&hold.open(), node).pack();
             scheduler.start(inward[&node]);
             (node, (entry, start))
         };
@@ -81,9 +79,7 @@ impl<'a> Kernel<'a> {
         for (exit, number) in numbered() {
             let block = ir.new_block();
             block.enter();
-            for (register, place) in hold.load(&places, exit, Storage::Memory) {
-                register.set(place.get());
-            }
+            hold.at_border(&places, exit).unpack();
             for cell in cargo.uniform.get(&exit).into_iter().flatten().map(|&it| self.cell(it)) {
                 cell.set(as_uniform(cell.get()));
             }

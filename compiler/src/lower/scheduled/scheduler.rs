@@ -101,7 +101,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn pause(&self, status: u32, point: u32, load: &Load<'a>) {
-        load.iter().for_each(|(register, place)| place.set(register.get()));
+        load.pack();
         self.status.set(self.ir.u32(status));
         self.next.set(self.ir.u32(point));
         self.ir.jump(self.paused);
@@ -111,10 +111,8 @@ impl<'a> Scheduler<'a> {
     /// anything, so that both have their values in the same registers.
     fn resume(&self, point: u32, load: &Load<'a>) {
         self.points.borrow()[point as usize].enter();
-        if !load.is_empty() {
-            self.ir.when(self.resumed_at.equals(point), || {
-                load.iter().for_each(|(register, place)| register.set(place.get()));
-            });
+        if load.is_packed() {
+            self.ir.when(self.resumed_at.equals(point), || load.unpack());
         }
     }
 
