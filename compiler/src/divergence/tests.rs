@@ -68,6 +68,8 @@ fn loops_that_cannot_wait_for_their_own_warp_stay_in_lockstep() {
          setp.ne.u32 p, x, y; @p bra L; st.u32 [a+4], x;",
         // A count that has nothing to do with the atomics.
         "L: atom.add.u32 x, [a], 1; st.u32 [a+4], x; add.u32 i, i, 1; setp.lt.u32 p, i, t; @p bra L;",
+        // A search for a free slot.
+        "L: add.u64 a, a, 4; atom.cas.b32 x, [a], 0, t; setp.ne.u32 p, x, 0; @p bra L; st.u32 [a+4], t;",
         // A barrier for the grid.
         "setp.ne.u32 q, t, 0; @q bra E; red.add.u32 [a], 1;\
          L: ld.acquire.gpu.u32 x, [a]; setp.lt.u32 p, x, n; @p bra L; E: barrier.sync 0; st.u32 [a+4], t;",

@@ -18,7 +18,7 @@ pub struct Meetings<'a> {
 
 impl<'a> Meetings<'a> {
     pub fn new(ir: &'a Ir) -> Self {
-        let cell = |bits| Cell::unset(ir.int(bits));
+        let cell = |bits| Cell::new(ir.int(bits).zero());
         Self {
             named: cell(32),
             operands: [64, 32, 32].map(cell),
@@ -29,12 +29,6 @@ impl<'a> Meetings<'a> {
 
     pub fn are_held(&self) -> bool {
         !self.kinds.borrow().is_empty()
-    }
-
-    /// Gives the cells a first value, so that none lives on from an earlier visit to the region.
-    pub fn reset(&self) {
-        let cells = self.operands.iter().chain(&self.results).chain([&self.named]);
-        cells.for_each(|cell| cell.set(cell.ty.zero()));
     }
 
     /// Notes what the thread waits for, and gives the number of that kind of meeting.

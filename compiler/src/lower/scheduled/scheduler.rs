@@ -26,6 +26,7 @@ const WORN_PATIENCE: u32 = 2;
 
 pub struct Scheduler<'a> {
     ir: &'a Ir,
+    gate: Block<'a>,
     round: Block<'a>,
     paused: Block<'a>,
     end_of_round: Block<'a>,
@@ -48,11 +49,18 @@ pub struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     /// Leaves the builder at the start of a round. Paused threads have saved the `vacated` registers.
     pub fn new(ir: &'a Ir, vacated: Vec<Cell<'a>>) -> Self {
-        let [round, paused, end_of_round] = [(); 3].map(|()| ir.new_block());
+        let [gate, round, paused, end_of_round] = [(); 4].map(|()| ir.new_block());
+        gate.enter();
+        let (status, patience) = (Cell::new(ir.u32(READY)), Cell::new(ir.u32(PATIENCE)));
+        let (next, meetings) = (Cell::unset(ir.int(32)), Meetings::new(ir));
+        // An exit may lead to an entry. If this block were dropped, that way would be one more round of
+        // the same loop, and threads that have left would not wait for the rest.
+        ir.intrinsic("llvm.amdgcn.wave.barrier", &[], &[]);
+        ir.jump(round);
         round.enter();
-        let [status, next, patience] = [(); 3].map(|()| Cell::unset(ir.int(32)));
         Self {
             ir,
+            gate,
             round,
             paused,
             end_of_round,
@@ -64,7 +72,7 @@ impl<'a> Scheduler<'a> {
             points: RefCell::default(),
             ways_out: RefCell::default(),
             holds: false.into(),
-            meetings: Meetings::new(ir),
+            meetings,
             packed: RefCell::default(),
             vacated,
         }
@@ -78,11 +86,8 @@ impl<'a> Scheduler<'a> {
 
     /// Ends the builder's block, which is outside the region. Its threads go on at `target`.
     pub fn start(&self, target: Block<'a>) {
-        self.status.set(self.ir.u32(READY));
         self.next.set(self.ir.u32(self.new_point(target)));
-        self.patience.set(self.ir.u32(PATIENCE));
-        self.meetings.reset();
-        self.ir.jump(self.round);
+        self.ir.jump(self.gate);
     }
 
     /// A block that takes threads out of the region.
