@@ -4,7 +4,6 @@
 mod blame;
 mod campaign;
 mod csmith;
-mod driver;
 mod family;
 mod generate;
 mod interface;

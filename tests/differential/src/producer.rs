@@ -1,20 +1,17 @@
 //! The compilers that make PTX of a source, and the one that makes a library of it for the CPU.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use zluda_campaign::source::nvcc;
+pub use zluda_campaign::source::{Complaint, compile};
 use zluda_devkit::cuda::Toolkit;
 use zluda_devkit::host;
-use zluda_devkit::process::Run;
 
 use crate::csmith;
 
-/// Only there to end a hang.
-const TIME_LIMIT: Duration = Duration::from_secs(300);
 const TYPES: &str = include_str!("../include/common.h");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -34,9 +31,6 @@ pub enum Producer {
     #[value(name = "clang-O0")]
     ClangPlain,
 }
-
-/// What a compiler said as it failed.
-pub struct Complaint(pub String);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
@@ -104,11 +98,7 @@ impl Producer {
         output: &Path,
     ) -> Result<Result<(), Complaint>> {
         let (mut command, preamble) = match (self.toolkit(), language) {
-            (Some(toolkit), _) => {
-                let mut nvcc = host::command(toolkit.prefix()?.join("bin/nvcc"));
-                nvcc.args(["-ptx", "-allow-unsupported-compiler", "-w"]);
-                (nvcc, nvcc_preamble(source))
-            }
+            (Some(toolkit), _) => (nvcc(toolkit)?, nvcc_preamble(source)),
             (None, Language::Cuda) => {
                 let mut clang = clang()?;
                 clang.args(["-S", "--cuda-device-only", "--cuda-gpu-arch=sm_80"]);
@@ -162,20 +152,4 @@ fn clang() -> Result<Command> {
     let mut clang = host::llvm_command("clang")?;
     clang.args(["-w", "-fno-crash-diagnostics", "-I"]).arg(headers());
     Ok(clang)
-}
-
-/// Writes `source` beside `output`, and gives both to the compiler.
-pub fn compile(
-    command: &mut Command,
-    source: &str,
-    extension: &str,
-    output: &Path,
-) -> Result<Result<(), Complaint>> {
-    let file = output.with_added_extension(extension);
-    fs::write(&file, source)?;
-    command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
-    let finished = command.arg(file).arg("-o").arg(output).finish_within(TIME_LIMIT)?;
-    let telling = |line: &&str| line.contains("error") || line.contains("undefined");
-    let message = finished.stderr.lines().find(telling).unwrap_or(finished.stderr.trim());
-    Ok(if finished.status.success() { Ok(()) } else { Err(Complaint(message.to_owned())) })
 }

@@ -1,10 +1,11 @@
 //! A whole CUDA program that runs the round in which a kernel fails.
 
+use zluda_campaign::source::indent;
+
 use crate::interface::{Interface, LANES, Source, unread_table};
 use crate::kernel::Kernel;
 use crate::producer::nvcc_preamble;
 use crate::subject::Failure;
-use crate::tree::indent;
 use crate::types::Type;
 
 const LOAD_PTX: &str = "\

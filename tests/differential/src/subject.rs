@@ -3,11 +3,11 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use zluda_campaign::source::indent;
 
 use crate::csmith::Program;
 use crate::interface::Interface;
 use crate::kernel::Kernel;
-use crate::tree::indent;
 
 #[derive(Clone, Debug)]
 pub enum Subject {

@@ -97,14 +97,3 @@ impl fmt::Display for Node {
 pub fn words(source: &str) -> impl Iterator<Item = &str> {
     source.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
-
-/// Indents source by its braces.
-pub fn indent(source: &str) -> String {
-    let (mut text, mut depth) = (String::new(), 0_usize);
-    for line in source.lines().map(str::trim) {
-        let level = depth.saturating_sub(line.starts_with('}').into());
-        text.extend(["  ".repeat(level).as_str(), line, "\n"]);
-        depth = (depth + line.matches('{').count()).saturating_sub(line.matches('}').count());
-    }
-    text
-}

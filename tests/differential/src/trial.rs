@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use tempfile::TempDir;
+use zluda_campaign::worker::last_words;
 use zluda_devkit::build::{Build, Gpu};
 use zluda_devkit::process::Run;
 use zluda_devkit::sandbox::Sandbox;
@@ -206,10 +207,7 @@ fn explained(mut verdict: Verdict, stderr: &str) -> Verdict {
         ..
     }) = &mut verdict
     {
-        // The software GPU says all in its line. What follows is the driver's guess.
-        let lines = || stderr.lines().map(str::trim).filter(|line| !line.is_empty());
-        let fault = lines().find(|line| line.contains("software GPU:")).map(str::to_owned);
-        *message = fault.unwrap_or_else(|| lines().take(3).collect::<Vec<_>>().join("; "));
+        *message = last_words(stderr);
     }
     verdict
 }

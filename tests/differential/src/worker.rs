@@ -3,14 +3,14 @@
 //! Before each step that can end it, it prints what the verdict would then be.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use anyhow::Result;
 use libloading::Library;
 use serde::{Deserialize, Serialize};
+use zluda_campaign::driver::{Driver, Module};
+use zluda_campaign::worker::Watchdog;
 
-use crate::driver::{Driver, Module};
 use crate::interface::Interface;
 use crate::rounds::{CpuKernel, Rounds};
 use crate::subject::{Symptom, Verdict};
@@ -54,14 +54,13 @@ pub enum Event {
 struct Worker {
     driver: Driver,
     module: Option<(PathBuf, Module)>,
-    progress: Sender<()>,
+    watchdog: Watchdog,
 }
 
 pub fn run(job: &Path) -> Result<()> {
     let job: Job = serde_json::from_slice(&std::fs::read(job)?)?;
-    let (progress, steps) = channel();
-    let mut worker = Worker { driver: Driver::open(&job.driver)?, module: None, progress };
-    std::thread::spawn(move || while steps.recv_timeout(job.patience).map_err(hung).is_ok() {});
+    let driver = Driver::open(&job.driver)?;
+    let mut worker = Worker { driver, module: None, watchdog: Watchdog::start(job.patience) };
     for task in &job.tasks {
         let verdicts = worker.judge(task)?;
         let failed = verdicts.iter().any(|verdict| verdict.failure().is_some());
@@ -73,14 +72,6 @@ pub fn run(job: &Path) -> Result<()> {
     Ok(())
 }
 
-fn hung(error: RecvTimeoutError) {
-    if error == RecvTimeoutError::Timeout {
-        eprintln!("it hung");
-        // Exiting would run the driver's clean-up, which waits for the kernel.
-        std::process::abort();
-    }
-}
-
 /// Loads a library for as long as the process lives.
 fn library(path: &Path) -> Result<&'static Library> {
     // SAFETY: we built it, and it runs nothing as it loads.
@@ -90,7 +81,7 @@ fn library(path: &Path) -> Result<&'static Library> {
 impl Worker {
     fn tell(&self, event: &Event) -> Result<()> {
         println!("{}", serde_json::to_string(event)?);
-        Ok(self.progress.send(())?)
+        self.watchdog.step()
     }
 
     fn risk(&self, rounds: &Rounds, symptom: fn(String) -> Symptom, round: usize) -> Result<()> {
@@ -141,7 +132,7 @@ impl Worker {
             let parameters = rounds.parameters(round, buffers[0], buffers[1]);
             let values: Vec<_> = parameters.into_iter().map(|(_, value)| value).collect();
             // SAFETY: the parameters and the kernel come from the same interface.
-            unsafe { driver.launch(function, interface.lanes as u32, &values)? };
+            unsafe { driver.launch(function, 1, [interface.lanes as u32, 1, 1], &values)? };
         }
         driver.wait()?;
         driver.download(buffers[1], output)?;

@@ -1,4 +1,4 @@
-//! The few driver calls that the worker makes.
+//! The few driver calls that a worker makes.
 
 use std::ffi::{CString, c_char, c_uint, c_void};
 use std::path::Path;
@@ -40,6 +40,13 @@ impl Driver {
             call!(driver, cuCtxSetCurrent(context));
             Ok(driver)
         }
+    }
+
+    pub fn set_stack_size(&self, bytes: usize) -> Result<()> {
+        const LIMIT_STACK_SIZE: c_uint = 0;
+        // SAFETY: the types are those of cuda.h.
+        unsafe { call!(self, cuCtxSetLimit(LIMIT_STACK_SIZE, bytes)) };
+        Ok(())
     }
 
     pub fn load(&self, ptx: &Path) -> Result<Module> {
@@ -93,11 +100,17 @@ impl Driver {
         Ok(())
     }
 
-    /// Starts one block.
+    /// Starts a row of blocks.
     ///
     /// # Safety
     /// There is a value for each of the kernel's parameters.
-    pub unsafe fn launch(&self, function: Function, lanes: c_uint, values: &[u128]) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        function: Function,
+        blocks: c_uint,
+        [x, y, z]: [c_uint; 3],
+        values: &[u128],
+    ) -> Result<()> {
         let pointers: Vec<_> = values.iter().map(std::ptr::from_ref).collect();
         let (one, none) = (1_u32, null_mut::<c_void>());
         // SAFETY: the types are those of cuda.h, and no parameter is larger than its value.
@@ -106,12 +119,12 @@ impl Driver {
                 self,
                 cuLaunchKernel(
                     function.0,
+                    blocks,
                     one,
                     one,
-                    one,
-                    lanes,
-                    one,
-                    one,
+                    x,
+                    y,
+                    z,
                     0_u32,
                     none,
                     pointers.as_ptr(),
