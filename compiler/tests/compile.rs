@@ -49,8 +49,13 @@ fn every_target_gets_wave32_code_without_optional_inputs() {
 fn a_kernel_has_an_empty_slot_for_each_address_it_needs() {
     let compiled = open(FEATURES).compile("features", gfx1100()).unwrap();
     let variable = |name: &str| Binding::Variable(name.into());
-    let expected =
-        [variable("counter"), variable("weights"), Binding::FaultRecord, Binding::StackReserve];
+    let expected = [
+        variable("counter"),
+        variable("weights"),
+        Binding::FaultRecord,
+        Binding::StopBoard,
+        Binding::StackReserve,
+    ];
     assert_eq!(compiled.bindings.len(), expected.len());
     for binding in expected {
         let slot = compiled.bindings.iter().find(|slot| slot.binding == binding).unwrap();

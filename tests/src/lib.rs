@@ -33,3 +33,4 @@ mod rtc;
 mod sim;
 mod sonames;
 mod sparse;
+mod stops;

@@ -41,6 +41,21 @@ impl Ir {
         function
     }
 
+    /// A function without a body, parameters or a result, which may do anything and need not return.
+    pub fn declaration(&self, name: &str) -> Function<'_> {
+        self.function_named(name).unwrap_or_else(|| {
+            let function = self.add_function(name, self.void().function(&[]));
+            ["cold", "nounwind"].into_iter().for_each(|it| function.mark(it));
+            function
+        })
+    }
+
+    fn function_named(&self, name: &str) -> Option<Function<'_>> {
+        // SAFETY: a live module, and a terminated name.
+        let raw = unsafe { LLVMGetNamedFunction(self.module, c_string(name).as_ptr()) };
+        (!raw.is_null()).then_some(Function { raw, ir: self })
+    }
+
     /// A kernel whose one argument points to `size` bytes of the kernarg segment, if there are any.
     pub fn kernel(&self, name: &str, size: u64, align: u32) -> Function<'_> {
         let pointer = [self.pointer(super::AddressSpace::Constant)];
@@ -70,9 +85,7 @@ impl Ir {
 
     /// An empty block at the end of the current function.
     pub fn new_block(&self) -> Block<'_> {
-        // SAFETY: a live block.
-        let raw = unsafe { LLVMGetBasicBlockParent(self.current_block().raw) };
-        Function { raw, ir: self }.new_block()
+        self.current_block().function().new_block()
     }
 
     pub fn jump(&self, target: Block<'_>) {
@@ -103,6 +116,11 @@ impl Ir {
                 None => LLVMBuildRetVoid(self.builder),
             }
         };
+    }
+
+    pub fn unreachable(&self) {
+        // SAFETY: a live builder.
+        unsafe { LLVMBuildUnreachable(self.builder) };
     }
 
     /// Runs what `body` builds only where `condition` holds.
@@ -204,10 +222,8 @@ impl Ir {
     ) -> Value<'ir> {
         let ty = result.function(&Vec::from_iter(arguments.iter().map(|argument| argument.ty())));
         let name = format!("{name} {ty:?}");
-        // SAFETY: a live module, and a terminated name.
-        let raw = unsafe { LLVMGetNamedFunction(self.module, c_string(&name).as_ptr()) };
-        if !raw.is_null() {
-            return Function { raw, ir: self }.call(arguments);
+        if let Some(function) = self.function_named(&name) {
+            return function.call(arguments);
         }
         let function = self.add_function(&name, ty);
         ["convergent", "nounwind", "willreturn"].into_iter().for_each(|it| function.mark(it));
@@ -376,21 +392,28 @@ impl<'ir> Function<'ir> {
 impl Block<'_> {
     /// Puts an empty block between this one and its only successor.
     pub fn insert_successor(self) -> Self {
-        let [next] = self.successors()[..] else { panic!("a block without one successor") };
-        // SAFETY: live handles, and the terminator has a successor to set.
-        let new = unsafe {
-            let raw = LLVMInsertBasicBlockInContext(self.ir.context, next.raw, UNNAMED);
-            // The first also renames the block in its successor's phis, for which there is no other
-            // call. The second, on a block with no successor yet, restores only the branches to it.
-            let (old, new) = (LLVMBasicBlockAsValue(self.raw), LLVMBasicBlockAsValue(raw));
-            LLVMReplaceAllUsesWith(old, new);
-            LLVMReplaceAllUsesWith(new, old);
-            LLVMSetSuccessor(self.terminator().raw, 0, raw);
-            LLVMMoveBasicBlockAfter(raw, self.raw);
-            Self { raw, ..self }
-        };
+        assert_eq!(self.successors().len(), 1, "a block's successors");
+        let new = self.split_off_terminator();
+        self.enter();
+        self.ir.jump(new);
         new.enter();
-        self.ir.jump(next);
+        new
+    }
+
+    /// Moves the terminator to a new block, and leaves this one unfinished. It must not be its own
+    /// successor.
+    pub fn split_off_terminator(self) -> Self {
+        let (terminator, new) = (self.terminator(), self.function().new_block());
+        // SAFETY: live handles.
+        unsafe {
+            // The first also renames the block in its successors' phis, for which there is no other
+            // call. The second, on a block with no successor yet, restores only the branches to it.
+            LLVMReplaceAllUsesWith(self.as_value().raw, new.as_value().raw);
+            LLVMReplaceAllUsesWith(new.as_value().raw, self.as_value().raw);
+            LLVMMoveBasicBlockAfter(new.raw, self.raw);
+        }
+        new.enter();
+        terminator.move_to_builder();
         new
     }
 

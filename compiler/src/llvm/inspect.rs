@@ -30,7 +30,7 @@ macro_rules! identified_by_handle {
         }
     )*};
 }
-identified_by_handle!(Value, Block);
+identified_by_handle!(Value, Block, Function);
 
 /// What an instruction does beside computing its value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,6 +87,10 @@ impl<'ir> Function<'ir> {
         self.ir.value(self.raw).name()
     }
 
+    pub fn ir(self) -> &'ir Ir {
+        self.ir
+    }
+
     /// The entry comes first.
     pub fn blocks(self) -> Vec<Block<'ir>> {
         // SAFETY: a live function.
@@ -96,6 +100,11 @@ impl<'ir> Function<'ir> {
 }
 
 impl<'ir> Block<'ir> {
+    pub fn function(self) -> Function<'ir> {
+        // SAFETY: a live block.
+        Function { raw: unsafe { LLVMGetBasicBlockParent(self.raw) }, ir: self.ir }
+    }
+
     pub fn instructions(self) -> impl Iterator<Item = Value<'ir>> {
         // SAFETY: a live block.
         let all = unsafe { chain(LLVMGetFirstInstruction(self.raw), LLVMGetNextInstruction) };
@@ -216,6 +225,20 @@ impl<'ir> Value<'ir> {
     pub fn call_of(self, name: &str) -> Option<Vec<Self>> {
         let mut operands = (self.opcode()? == Opcode::LLVMCall).then(|| self.operands())?;
         operands.pop()?.name().starts_with(name.as_bytes()).then_some(operands)
+    }
+
+    /// `None` unless this calls a function.
+    pub fn callee(self) -> Option<Function<'ir>> {
+        // SAFETY: a live call, by the time it is asked as one.
+        let called = || unsafe { LLVMIsAFunction(LLVMGetCalledValue(self.raw)) };
+        let raw = (self.opcode()? == Opcode::LLVMCall).then(called)?;
+        (!raw.is_null()).then_some(Function { raw, ir: self.ir })
+    }
+
+    /// Has this call go to another function of the same type.
+    pub fn redirect_call(self, callee: Function<'ir>) {
+        assert!(self.callee().is_some(), "not a call");
+        self.set_operand(self.operands().len() - 1, self.ir.value(callee.raw));
     }
 
     /// The structure and the index, if this takes a field.

@@ -124,6 +124,18 @@ impl Ir {
         self.global(name, self.int(8).array(0), AddressSpace::Shared).aligned(align)
     }
 
+    /// The variables in LDS, each with its size unless the launch decides that.
+    pub fn shared_variables(&self) -> Vec<(Value<'_>, Option<usize>)> {
+        // SAFETY: a live module, whose variables in LDS are all arrays of bytes.
+        unsafe {
+            let all = super::chain(LLVMGetFirstGlobal(self.module), LLVMGetNextGlobal);
+            let shared =
+                all.filter(|&raw| self.value(raw).ty() == self.pointer(AddressSpace::Shared));
+            let size = |raw| LLVMGetArrayLength2(LLVMGlobalGetValueType(raw)) as usize;
+            shared.map(|raw| (self.value(raw), Some(size(raw)).filter(|&size| size != 0))).collect()
+        }
+    }
+
     pub fn has_variable(&self, name: &str) -> bool {
         // SAFETY: a live module, and a terminated name.
         !unsafe { LLVMGetNamedGlobal(self.module, c_string(name).as_ptr()) }.is_null()
@@ -178,6 +190,16 @@ impl<'ir> Value<'ir> {
         // SAFETY: every caller passes a variable, a load or a store that it has just made.
         unsafe { LLVMSetAlignment(self.raw, align) };
         self
+    }
+
+    pub(super) fn set_empty_metadata(self, kind: &str) {
+        assert!(self.opcode().is_some(), "not an instruction");
+        let (context, kind) = (self.ir.context, self.ir.metadata_kind(kind));
+        // SAFETY: a live instruction, and the node is empty.
+        unsafe {
+            let node = LLVMMDNodeInContext2(context, std::ptr::null_mut(), 0);
+            LLVMSetMetadata(self.raw, kind, LLVMMetadataAsValue(context, node));
+        }
     }
 
     /// Whether this is a fence that only acquires.
@@ -297,12 +319,7 @@ impl<'ir> Access<'ir> {
 
     /// Promises that nothing writes the memory while the kernel runs.
     pub fn invariant(self) -> Self {
-        let (context, kind) = (self.0.ir.context, self.0.ir.metadata_kind("invariant.load"));
-        // SAFETY: live handles, and the node is empty.
-        unsafe {
-            let node = LLVMMDNodeInContext2(context, std::ptr::null_mut(), 0);
-            LLVMSetMetadata(self.0.raw, kind, LLVMMetadataAsValue(context, node));
-        }
+        self.0.set_empty_metadata("invariant.load");
         self
     }
 }

@@ -7,7 +7,9 @@
 
 mod cell;
 mod control;
+mod copies;
 mod inspect;
+mod last_acts;
 mod loops;
 mod machine;
 mod memory;

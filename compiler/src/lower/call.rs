@@ -2,8 +2,7 @@
 //!
 //! A device function takes and returns values, so that LLVM can keep them in registers. Its result
 //! is a structure whose first field says that the thread has ended: the hardware can end only a
-//! whole wave, so `exit` and `trap` return through every caller. LLVM drops the field where it is
-//! never set.
+//! whole wave, so `exit` returns through every caller. LLVM drops the field where it is never set.
 
 use ptx::ir::{Argument, Call, Callee, Slot};
 use ptx::{FunctionId, Item, Param, Signature};

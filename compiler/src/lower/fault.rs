@@ -4,12 +4,25 @@ use ptx::FunctionId;
 use zluda_protocol::{Binding, Fault, FaultRecord};
 
 use super::frame::Frame;
-use super::{Context, Result, Unsupported};
+use super::runtime::PRINT;
+use super::{Context, Result, Unsupported, stop};
 use crate::llvm::{Ordering, Scope};
 
 impl Context<'_> {
+    /// Has `define` build the unit's functions, and adds what is needed only if those can stop.
+    pub fn define_with_stops<T>(&self, define: impl FnOnce() -> T) -> T {
+        let in_other_units = stop::count(self.ir);
+        let defined = define();
+        if stop::count(self.ir) > in_other_units {
+            self.counted_barriers.iter().for_each(|barriers| barriers.poll_while_waiting());
+            // A wave must not end between reserving a record and completing it.
+            self.helpers.borrow().get(PRINT.name).inspect(|print| print.mark("noinline"));
+        }
+        defined
+    }
+
     /// `text` may be empty.
-    pub fn record_fault(&self, fault: Fault, text: &str) {
+    fn record_fault(&self, fault: Fault, text: &str) {
         let (ir, record) = (self.ir, self.symbols.bound(&Binding::FaultRecord));
         let bytes = &text.as_bytes()[..text.len().min(FaultRecord::TEXT_BYTES)];
         if !bytes.is_empty() {
@@ -20,15 +33,22 @@ impl Context<'_> {
                 ([done + 1], (done + 1).below(bytes.len() as u32))
             });
         }
-        record.store(ir.u32(fault as u32), 4).atomic(Ordering::Release, Scope::System);
+        // The back end takes any atomic store for one that later loads depend on.
+        ir.fence(Ordering::Release, Scope::System);
+        record.store(ir.u32(fault as u32), 4).volatile();
     }
 }
 
 impl Frame<'_> {
-    /// Tells the driver, and ends the thread.
+    /// Tells the driver, and ends the grid.
     pub fn fault(&self, fault: Fault) {
         self.context.record_fault(fault, "");
-        self.end_thread();
+        stop::stop(self.ir);
+    }
+
+    /// For the top of a loop that may wait, perhaps for a thread that has faulted.
+    pub fn stop_waiting_after_fault(&self) {
+        self.rounds.expect("the function has such a loop").poll_now_and_then();
     }
 
     /// Faults in the middle of a block. What follows in it never runs.
@@ -38,14 +58,14 @@ impl Frame<'_> {
     }
 
     /// Guests bring in functions that the kernel may never call. So what cannot be translated in one
-    /// stops only the threads that get there.
+    /// faults only if a thread gets there.
     pub fn or_fault(&self, function: FunctionId, lowered: Result) -> Result {
         let module = self.context.unit.module;
         match lowered {
             Err(Unsupported(cause)) if module.has_guests() => {
                 let text = format!("in \"{}\": {cause}", module[function].name);
                 self.context.record_fault(Fault::UntranslatedCallee, &text);
-                self.end_thread();
+                stop::stop(self.ir);
                 self.ir.new_block().enter();
                 Ok(())
             }

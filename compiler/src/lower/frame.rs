@@ -8,6 +8,7 @@ use ptx::ir::{self, BlockId, Body, Dest, LocalId, Operand, Reg, Slot, Symbol, Te
 use ptx::{Diagnostic, FunctionId, Space, Type};
 use zluda_protocol::Fault;
 
+use super::stop::Rounds;
 use super::window::Window;
 use super::{Context, Result, Unsupported};
 use crate::llvm::{self, Block, Cell, Ir, Value};
@@ -27,6 +28,8 @@ pub struct Frame<'a> {
     carry: OnceCell<[Value<'a>; 2]>,
     /// The variable that `stack` keeps, if the function has `alloca`.
     pub stack_top: Option<Value<'a>>,
+    /// Present if the function has a loop that may wait.
+    pub rounds: Option<Rounds<'a>>,
 }
 
 /// Where a variable is.
@@ -100,6 +103,7 @@ impl<'a> Frame<'a> {
             locals: Self::allocate_locals(context, id, body),
             carry: OnceCell::new(),
             stack_top: allocates.then(|| super::stack::new_top(ir, context.floats.target)),
+            rounds: context.plan.waits.contains_key(&id).then(|| Rounds::new(ir)),
         }
     }
 
@@ -110,6 +114,9 @@ impl<'a> Frame<'a> {
         ir.jump(blocks[0]);
         for (index, block) in body.blocks.iter().enumerate() {
             blocks[index].enter();
+            if context.plan.waits.get(&self.id).is_some_and(|headers| headers.contains(&index)) {
+                self.stop_waiting_after_fault();
+            }
             self.instructions(&block.instructions)?;
             self.terminator(&block.terminator, |target| blocks[target.index()]).map_err(
                 |Unsupported(cause)| context.unit.refusal(block.terminator_span, &cause),

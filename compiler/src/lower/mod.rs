@@ -1,5 +1,6 @@
 //! Turns a [`Unit`] into LLVM IR.
 
+mod assertion;
 mod atomic;
 mod barrier;
 mod bits;
@@ -23,6 +24,7 @@ mod runtime;
 mod scheduled;
 mod special;
 mod stack;
+pub mod stop;
 mod symbols;
 mod video;
 mod warp;
@@ -149,7 +151,9 @@ pub fn lower(ir: &Ir, unit: &Unit, plan: &Plan, options: Options) -> Result<(), 
         symbols: Symbols::new(ir, unit),
         helpers: RefCell::default(),
     };
-    context.functions.keys().try_for_each(|&id| function::define(&context, id))
+    context.define_with_stops(|| {
+        context.functions.keys().try_for_each(|&id| function::define(&context, id))
+    })
 }
 
 pub fn set_module_flags(ir: &Ir) {

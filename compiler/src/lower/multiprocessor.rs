@@ -11,9 +11,8 @@ use ptx::Signature;
 use ptx::ir::Special;
 use zluda_protocol::{Binding, Seating};
 
-use super::Context;
 use super::lease::Lease;
-use super::special;
+use super::{Context, special, stop};
 use crate::llvm::AtomicOp::{LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpSub};
 use crate::llvm::{AddressSpace, Ir, Ordering, Scope, Value};
 use crate::unit::Unit;
@@ -54,7 +53,10 @@ impl<'a> Seat<'a> {
             let first = block.to_unsigned(32) % count;
             let [_, found] = ir.repeat([first, first], |[number, _]| {
                 let next = (number + 1).or_when((number + 1).equals(count), 0);
-                ([next, number], !launch.try_to_sit(number))
+                let is_full = !launch.try_to_sit(number);
+                // A block that has stopped keeps its seat.
+                ir.when(is_full, || stop::poll(ir));
+                ([next, number], is_full)
             });
             found
         });
@@ -109,7 +111,10 @@ impl<'a> Launch<'a> {
             let ended = self.ended_blocks.load(block.ty(), 8);
             let ended = ended.atomic(Ordering::Relaxed, Scope::Device).value();
             let must_wait = block.at_least(ended + seats);
-            ir.when(must_wait, || ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[ir.u32(4)]));
+            ir.when(must_wait, || {
+                stop::poll(ir);
+                ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[ir.u32(4)]);
+            });
             ([], must_wait)
         });
     }

@@ -1,42 +1,67 @@
 //! The function that writes a message into the ring that `zluda_protocol::PrintRing` describes.
 
-use zluda_protocol::{Binding, PrintRing, Specifier};
+use zluda_protocol::{Binding, Channel, PrintRing, Specifier};
 
 use super::symbols::Symbols;
 use crate::llvm::{self, AddressSpace, Cell, Ir, Ordering, Scope, Value};
 
-/// `(format, arguments, channel) -> count of arguments`, with generic addresses as integers.
+/// `(format, arguments) -> count of arguments`, with generic addresses as integers.
 pub fn function_type(ir: &Ir) -> llvm::Type<'_> {
-    ir.int(32).function(&[ir.int(64), ir.int(64), ir.int(32)])
+    ir.int(32).function(&[ir.int(64), ir.int(64)])
 }
 
 /// Builds the function's body. It reads the message twice: to size the record, then to fill it.
 pub fn define<'a>(ir: &'a Ir, symbols: &Symbols<'a>, function: llvm::Function<'a>) {
-    let [format, arguments, channel] = function.parameters()[..] else { unreachable!() };
+    let [format, arguments] = function.parameters()[..] else { unreachable!() };
     function.new_block().enter();
-    let ring = symbols.bound(&Binding::PrintRing);
-    let field =
-        |offset: usize, bits| ring.offset(offset as i64).load(ir.int(bits), bits / 8).value();
-    let records = field(PrintRing::RECORDS_OFFSET, 64).to_pointer(AddressSpace::Global);
-    let capacity = field(PrintRing::CAPACITY_OFFSET, 32);
-    let at = |position: Value<'a>| records.advance(position & (capacity - 1));
+    let ring = Ring::new(symbols);
     let print = || {
         let (length, count) = Message::walk(format, arguments, &|_, _| {});
+        ring.append(Channel::Output, length, |place| {
+            Message::walk(format, arguments, &|index, byte| _ = place(index).store(byte, 1));
+        });
+        count
+    };
+    ir.ret(Some(ir.choose(format.equals(0), || ir.u32(u32::MAX), print)));
+}
+
+/// The context's [`PrintRing`].
+pub struct Ring<'a> {
+    ring: Value<'a>,
+    cursor: Value<'a>,
+}
+
+impl<'a> Ring<'a> {
+    pub fn new(symbols: &Symbols<'a>) -> Self {
+        let [ring, cursor] =
+            [Binding::PrintRing, Binding::PrintCursor].map(|it| symbols.bound(&it));
+        Self { ring, cursor }
+    }
+
+    /// Adds a record of `length` bytes, if there is room. `fill` is told where each index lies.
+    pub fn append(
+        &self,
+        channel: Channel,
+        length: Value<'a>,
+        fill: impl FnOnce(&dyn Fn(Value<'a>) -> Value<'a>),
+    ) {
+        let (ir, ring) = (length.ir(), self.ring);
+        let field =
+            |offset: usize, bits| ring.offset(offset as i64).load(ir.int(bits), bits / 8).value();
+        let records = field(PrintRing::RECORDS_OFFSET, 64).to_pointer(AddressSpace::Global);
+        let capacity = field(PrintRing::CAPACITY_OFFSET, 32);
+        let at = |position: Value<'a>| records.advance(position & (capacity - 1));
         let size = (length + 4 + 3) & !3;
-        let (start, fits) = reserve(ring, symbols.bound(&Binding::PrintCursor), size, capacity);
+        let (start, fits) = reserve(ring, self.cursor, size, capacity);
         ir.when(fits, || {
-            Message::walk(format, arguments, &|index, byte| {
-                at(start + 4 + index).store(byte, 1);
-            });
-            at(start).store(size | channel, 4).atomic(Ordering::Release, Scope::System);
+            fill(&|index| at(start + 4 + index));
+            at(start).store(size | channel as u32, 4).atomic(Ordering::Release, Scope::System);
         });
         ir.when(!fits, || {
             let overflowed = ring.offset(PrintRing::OVERFLOWED_OFFSET as i64);
             overflowed.store(ir.u32(1), 4).atomic(Ordering::Relaxed, Scope::System)
         });
-        count
-    };
-    ir.ret(Some(ir.choose(format.equals(0), || ir.u32(u32::MAX), print)));
+    }
 }
 
 /// Claims `size` bytes. Gives where they start, and whether the ring had them.
@@ -162,6 +187,6 @@ impl<'a, 'sink> Message<'a, 'sink> {
     }
 }
 
-fn read(address: Value<'_>, bits: u32) -> Value<'_> {
+pub fn read(address: Value<'_>, bits: u32) -> Value<'_> {
     address.to_pointer(AddressSpace::Flat).load(address.ir().int(bits), bits / 8).value()
 }

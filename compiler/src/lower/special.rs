@@ -137,7 +137,7 @@ pub fn blocks_in_grid(ir: &Ir) -> Value<'_> {
     x * y * z
 }
 
-fn index<'a>(ir: &'a Ir, of: &str, axis: Axis) -> Value<'a> {
+pub fn index<'a>(ir: &'a Ir, of: &str, axis: Axis) -> Value<'a> {
     let axis = ["x", "y", "z"][axis as usize];
     ir.intrinsic(&format!("llvm.amdgcn.{of}.id.{axis}"), &[], &[])
 }

@@ -27,6 +27,7 @@ pub fn slot_name(binding: &Binding) -> String {
         }
         Binding::FunctionBase(owner) => format!("{FUNCTION_BASE_SLOT_PREFIX}{owner}"),
         Binding::FaultRecord => "zluda.fault_record".to_owned(),
+        Binding::StopBoard => "zluda.stop_board".to_owned(),
         Binding::PrintRing => "zluda.print_ring".to_owned(),
         Binding::PrintCursor => "zluda.print_cursor".to_owned(),
         Binding::Multiprocessors => "zluda.multiprocessors".to_owned(),
@@ -52,6 +53,7 @@ pub fn binding_of(symbol: &str) -> Option<Binding> {
     let variable = symbol.strip_prefix(VARIABLE_SLOT_PREFIX).map(|n| Binding::Variable(n.into()));
     let others = [
         Binding::FaultRecord,
+        Binding::StopBoard,
         Binding::PrintRing,
         Binding::PrintCursor,
         Binding::Multiprocessors,
@@ -64,6 +66,16 @@ pub fn binding_of(symbol: &str) -> Option<Binding> {
         Binding::SharedWindows,
     ];
     variable.or_else(|| others.into_iter().find(|binding| slot_name(binding) == symbol))
+}
+
+/// A global pointer to memory that the driver owns.
+pub fn bound<'a>(ir: &'a Ir, binding: &Binding) -> Value<'a> {
+    bound_in(ir, binding, AddressSpace::Global)
+}
+
+fn bound_in<'a>(ir: &'a Ir, binding: &Binding, space: AddressSpace) -> Value<'a> {
+    let slot = ir.patched_constant(&slot_name(binding));
+    slot.load(ir.int(64), 8).invariant().value().to_pointer(space)
 }
 
 pub struct Symbols<'a> {
@@ -92,8 +104,8 @@ impl<'a> Symbols<'a> {
         let variable = &self.unit.module[id];
         let name = &variable.name;
         let bound = |space| match self.unit.module.owner(Item::Variable(id)) {
-            0 => self.bound_in(&Binding::Variable(name.clone()), space),
-            guest => self.bound_in(&Binding::GuestVariable(guest, name.clone()), space),
+            0 => bound_in(self.ir, &Binding::Variable(name.clone()), space),
+            guest => bound_in(self.ir, &Binding::GuestVariable(guest, name.clone()), space),
         };
         match (variable.space, variable.linkage) {
             _ if variable.is_dynamic_shared() => Ok(self.dynamic_shared()),
@@ -123,14 +135,9 @@ impl<'a> Symbols<'a> {
         self.function_base(module.owner(Item::Function(id))) + module.pointer_offset(id)
     }
 
-    /// A global pointer to memory that the driver owns.
+    /// See [`bound`].
     pub fn bound(&self, binding: &Binding) -> Value<'a> {
-        self.bound_in(binding, AddressSpace::Global)
-    }
-
-    fn bound_in(&self, binding: &Binding, space: AddressSpace) -> Value<'a> {
-        let slot = self.ir.patched_constant(&slot_name(binding));
-        slot.load(self.ir.int(64), 8).invariant().value().to_pointer(space)
+        bound(self.ir, binding)
     }
 
     /// The start of dynamic shared memory, which every `.extern .shared` array without a size names.

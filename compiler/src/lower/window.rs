@@ -7,8 +7,8 @@
 use zluda_protocol::{Binding, SharedWindows};
 
 use super::lease::Lease;
-use super::special;
 use super::symbols::Symbols;
+use super::{special, stop};
 use crate::llvm::{AddressSpace, Ir, Ordering, Scope, Value};
 
 const OFFSET_MASK: u32 = SharedWindows::SIZE - 1;
@@ -38,6 +38,8 @@ impl<'a> WindowLease<'a> {
                     Ordering::Acquire,
                     Scope::Device,
                 );
+                // A block that has stopped keeps its window.
+                ir.when(found.differs(free), || stop::poll(ir));
                 ([number], found.differs(free))
             });
             number

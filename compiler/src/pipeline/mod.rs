@@ -15,7 +15,7 @@ use self::Action::{Feature, Passes, Planning, Rewrite, Switch};
 use self::debugging::Debugging;
 use crate::divergence::Plan;
 use crate::llvm::{self, Ir, Machine};
-use crate::lower::{measure_frames, tiles};
+use crate::lower::{measure_frames, stop, tiles};
 use crate::passes::{conversions, flushes, guarded_loads, regions};
 use crate::unit::Unit;
 use crate::workarounds::{
@@ -32,8 +32,7 @@ const OPTIMISER: &str = "\
         instcombine<no-verify-fixpoint>,simplifycfg)),\
     globaldce,\
     function(infer-address-spaces,amdgpu-promote-alloca,sroa,adce,\
-        instcombine<no-verify-fixpoint>,simplifycfg),\
-    amdgpu-attributor";
+        instcombine<no-verify-fixpoint>,simplifycfg)";
 
 /// The step that finds where threads must take turns. Without it, all kernels run in lockstep.
 const WAITS: &str = "waits";
@@ -43,6 +42,8 @@ pub const STEPS: &[Step] = &[
     pass(WAITS, Planning),
     pass("matrices", Rewrite(tiles::resolve)),
     pass("optimise", Passes(OPTIMISER)),
+    pass("stops", Rewrite(stop::resolve)),
+    pass("inputs", Passes("amdgpu-attributor")),
     // The back end confuses the operands of `(x & x) & y` after a branch. The optimiser can leave two
     // copies of a value, which become that.
     workaround("repeated_operands", &[22], Passes("function(early-cse)")),

@@ -52,8 +52,10 @@ pub fn avoid_after_synchronisation(ir: &mut Ir) {
     }
 }
 
+/// Those after which the wave can go on.
 fn instructions<'a>(function: Function<'a>, wanted: fn(Value) -> bool) -> Vec<Value<'a>> {
-    function.blocks().into_iter().flat_map(Block::instructions).filter(|it| wanted(*it)).collect()
+    let all = function.blocks().into_iter().flat_map(Block::instructions);
+    all.filter(|it| wanted(*it) && !it.is_last_act()).collect()
 }
 
 /// Whose stores an instruction can make visible.

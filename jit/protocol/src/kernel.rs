@@ -77,6 +77,8 @@ pub enum Binding {
     FunctionBase(usize),
     /// The context's [`FaultRecord`].
     FaultRecord,
+    /// The context's [`StopBoard`].
+    StopBoard,
     /// The context's [`PrintRing`](crate::PrintRing).
     PrintRing,
     /// A `u32` in device memory, zeroed with the ring: how many of its bytes have been reserved.
@@ -174,6 +176,19 @@ pub enum Fault {
     StrayCall = 5,
     /// A call into a guest came to something that cannot be translated. The record says what.
     UntranslatedCallee = 6,
+}
+
+/// Zeroed device memory, through which a context's waves learn that one of them has faulted.
+///
+/// It starts with a `u32` that is then set. The marks are a byte for each running block, by a hash,
+/// which a wave sets if it ends while its block may be waiting for it at a barrier.
+pub struct StopBoard;
+
+impl StopBoard {
+    /// A power of two, and many times the blocks that a device can hold.
+    pub const MARKS: u32 = 1 << 16;
+    pub const MARKS_OFFSET: u32 = 4;
+    pub const SIZE: usize = (Self::MARKS_OFFSET + Self::MARKS) as usize;
 }
 
 /// Zeroed, coherent host memory where a kernel reports a [`Fault`] before ending its wave. A real

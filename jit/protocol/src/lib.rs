@@ -17,13 +17,13 @@ pub use image::{ImageKind, ImageRecord};
 pub use kernel::{
     Binding, BindingSlot, CYCLE_FRACTION_BITS, CompiledKernel, Fault, FaultRecord,
     FunctionPointers, Heap, NANOSECONDS_PER_TICK, Prototype, Seating, SharedWindows, StackNeed,
-    WIDE_ATOMIC_LOCKS, cycles_per_tick,
+    StopBoard, WIDE_ATOMIC_LOCKS, cycles_per_tick,
 };
 pub use message::{
     BlockWidth, Emit, Failure, FailureKind, Options, Refusal, Request, Response, SharedMemory,
     Source,
 };
-pub use print::{Channel, PrintRing, Specifier};
+pub use print::{Assertion, Channel, PrintRing, Specifier};
 pub use target::{Target, UnknownTarget};
 
 /// A variable for `zluda-jit`, whose allocator would otherwise start by reserving 1 GiB. Batch

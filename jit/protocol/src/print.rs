@@ -3,9 +3,9 @@
 //! A thread reserves room in a [`PrintRing`] by advancing a cursor in device memory, which needs no
 //! atomics across PCIe. It writes its message there, and the header last. The host formats it.
 //!
-//! A record is a `u32` header, then the format string with its NUL. After each character that takes
-//! an argument come that argument's 8 bytes, and after those of a non-null `%s`, the string with a
-//! NUL. Records are padded to 4 bytes, and may wrap around the end of the ring.
+//! A record is a `u32` header, then an [`Assertion`] or the format string with its NUL. After each
+//! character that takes an argument come that argument's 8 bytes, and after those of a non-null `%s`,
+//! the string with a NUL. Records are padded to 4 bytes, and may wrap around the end of the ring.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -46,12 +46,20 @@ impl Specifier {
     }
 }
 
-/// Where a message goes. It is the low bits of the header; the rest is the record's size.
+/// What a record holds. It is the low bits of the header; the rest is the record's size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Channel {
     Output = 1,
-    Error = 2,
+    Assertion = 2,
+}
+
+/// A failed assertion. Its record has the line and the indices of the block and of the thread, as
+/// `u32`s. Then come the file, the function and the condition, each with a NUL.
+pub struct Assertion;
+
+impl Assertion {
+    pub const NUMBERS: usize = 7;
 }
 
 /// Zeroed, coherent host memory that describes where a context's kernels print.
@@ -87,7 +95,7 @@ impl PrintRing {
         let start = self.consumed.load(Ordering::Relaxed);
         let header = word(start).swap(0, Ordering::Acquire);
         let channel =
-            [Channel::Output, Channel::Error].into_iter().find(|c| *c as u32 == header % 4)?;
+            [Channel::Output, Channel::Assertion].into_iter().find(|c| *c as u32 == header % 4)?;
         let size = (header & !3).min(size_of_val(words) as u32);
         // Any word may be a later record's header, so each is cleared.
         let take = |offset| word(start.wrapping_add(offset)).swap(0, Ordering::Relaxed);

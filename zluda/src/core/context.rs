@@ -12,7 +12,7 @@ use super::device::Device;
 use super::driver::{Driver, hip};
 use super::fault::FaultMonitor;
 use super::graph::capture;
-use super::heap::{KernelHeap, WideAtomicLocks, Windows};
+use super::heap::{KernelHeap, Stops, WideAtomicLocks, Windows};
 use super::local_storage::LocalStorage;
 use super::memory::{peer, pool};
 use super::print::Printer;
@@ -32,6 +32,7 @@ pub struct Context {
     pub launch_blocking: bool,
     pub storage: LocalStorage,
     pub faults: FaultMonitor,
+    pub stop_board: Stops,
     pub printer: Printer,
     pub heap: KernelHeap,
     pub wide_atomic_locks: WideAtomicLocks,
@@ -127,6 +128,7 @@ impl Context {
             launch_blocking,
             storage: LocalStorage::default(),
             faults: FaultMonitor::default(),
+            stop_board: Stops::default(),
             printer: Printer::default(),
             heap: KernelHeap::default(),
             wide_atomic_locks: WideAtomicLocks::default(),
@@ -225,6 +227,7 @@ impl Context {
             self.heap.release();
             self.shared_windows.release();
             self.seats.release();
+            self.stop_board.release();
             pool::trim_to_thresholds(self.device);
         }
         peer::release_all(self);

@@ -278,6 +278,7 @@ impl Function {
                 Binding::GuestVariable(guest, name) => modules[*guest].variable(name)?.0,
                 Binding::FunctionBase(owner) => modules[*owner].program.pointers.base,
                 Binding::FaultRecord => context.faults.address()?,
+                Binding::StopBoard => context.stop_board.address(context.device)?,
                 Binding::PrintRing => print_buffers()?.ring.address(),
                 Binding::PrintCursor => print_buffers()?.cursor.address(),
                 Binding::Multiprocessors => context.device.properties.multiProcessorCount as u64,

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 
 use hip_sys::hipMemcpyKind;
 use parking_lot::Mutex;
-use zluda_jit::protocol::{Heap, SharedWindows, WIDE_ATOMIC_LOCKS};
+use zluda_jit::protocol::{Heap, SharedWindows, StopBoard, WIDE_ATOMIC_LOCKS};
 
 use super::device::Device;
 use super::driver::hip;
@@ -111,6 +111,21 @@ pub struct WideAtomicLocks(Lazy);
 impl WideAtomicLocks {
     pub fn address(&self, device: &Device) -> Result<u64> {
         self.0.address(device, WIDE_ATOMIC_LOCKS as usize * 4)
+    }
+}
+
+/// A context's [`StopBoard`].
+#[derive(Default)]
+pub struct Stops(Lazy);
+
+impl Stops {
+    pub fn address(&self, device: &Device) -> Result<u64> {
+        self.0.address(device, StopBoard::SIZE)
+    }
+
+    /// After a fault, the board would stop every kernel that waits.
+    pub fn release(&self) {
+        self.0.0.lock().take();
     }
 }
 

@@ -4,13 +4,15 @@
 //! warp that completes it clears the word, and wakes each waiting warp through that warp's mailbox.
 //! So the barrier is free for other warps at once, however slowly these wake.
 
+use std::cell::RefCell;
+
 use ptx::ir::{self, Op, Operand};
 
 use super::synchronise_block;
 use crate::llvm::AtomicOp::{LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpXchg};
 use crate::llvm::{Ir, Ordering, Scope, Value};
 use crate::lower::warp::{self, WARP_SIZE};
-use crate::lower::{bits, special};
+use crate::lower::{bits, special, stop};
 use crate::unit::Unit;
 
 const BARRIERS: u32 = 16;
@@ -29,6 +31,8 @@ pub struct CountedBarriers<'a> {
     memory: Value<'a>,
     /// A bit for each barrier that some instruction may give a thread count.
     numbers: u32,
+    /// Where warps sleep while they wait.
+    naps: RefCell<Vec<Value<'a>>>,
 }
 
 /// A bit for each barrier that the operand may name.
@@ -44,7 +48,8 @@ impl<'a> CountedBarriers<'a> {
         };
         let instructions = unit.bodies.values().flat_map(|body| body.instructions());
         let numbers = instructions.filter_map(counted).reduce(|a, b| a | b)?;
-        Some(Self { memory: ir.static_shared("zluda.counted_barriers", SIZE.into(), 8), numbers })
+        let memory = ir.static_shared("zluda.counted_barriers", SIZE.into(), 8);
+        Some(Self { memory, numbers, naps: RefCell::default() })
     }
 
     pub fn include(&self, id: Operand) -> bool {
@@ -67,6 +72,14 @@ impl<'a> CountedBarriers<'a> {
         ir.when(warp::is_leader(ir), || {
             ended.atomic(LLVMAtomicRMWBinOpAdd, ir.u32(1), Ordering::Release, Scope::WorkGroup)
         });
+    }
+
+    /// For a finished unit in which a warp may stop, and so never arrive.
+    pub fn poll_while_waiting(&self) {
+        for nap in self.naps.take() {
+            nap.build_before();
+            stop::poll(nap.ir());
+        }
     }
 
     /// Gives the sum of every warp's `tally`, if this one `waits`.
@@ -105,7 +118,8 @@ impl<'a> CountedBarriers<'a> {
         let [mail] = ir.repeat([ir.u32(0)], |_| {
             let mail = self.swap_mail(number, ir.u32(0));
             ir.when(mail.equals(0), || {
-                ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[ir.u32(1)]);
+                let nap = ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[ir.u32(1)]);
+                self.naps.borrow_mut().push(nap);
                 // The warps that are missing may have ended.
                 ir.when(threads.equals(0), || {
                     self.settle(word, threads, ir.int(64).constant(0), own_bit)

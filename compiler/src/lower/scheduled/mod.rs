@@ -81,6 +81,9 @@ impl<'a> Kernel<'a> {
     ) -> Result<(), Box<Diagnostic>> {
         let frame = self.frame(node);
         let targets = Vec::from_iter(self.flow.graph.successors[node].iter().map(|&it| target(it)));
+        if self.flow.nodes[node].waits {
+            frame.stop_waiting_after_fault();
+        }
         let done = match self.flow.nodes[node].work {
             Work::Run(instructions) => {
                 frame.instructions(instructions)?;

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use zluda_jit::protocol::Specifier;
+use zluda_jit::protocol::{Assertion, Specifier};
 
 /// A record that ends early gives the text up to there.
 pub fn render(record: &[u8]) -> Vec<u8> {
@@ -17,6 +17,19 @@ pub fn render(record: &[u8]) -> Vec<u8> {
         }
     }
     text
+}
+
+/// What CUDA prints for an [`Assertion`].
+pub fn assertion(record: &[u8]) -> Option<Vec<u8>> {
+    let numbers: [_; Assertion::NUMBERS] = *record.as_chunks().0.first_chunk()?;
+    let [line, block_x, block_y, block_z, x, y, z] = numbers.map(u32::from_le_bytes);
+    let mut rest = Record(&record[size_of_val(&numbers)..]);
+    let [file, function, condition] = [rest.string()?, rest.string()?, rest.string()?];
+    let line = format!(":{line}: ");
+    let who =
+        format!(": block: [{block_x},{block_y},{block_z}], thread: [{x},{y},{z}] Assertion `");
+    let place = [file.to_bytes(), line.as_bytes(), function.to_bytes(), who.as_bytes()];
+    Some([&place.concat(), condition.to_bytes(), b"` failed.\n"].concat())
 }
 
 struct Record<'a>(&'a [u8]);

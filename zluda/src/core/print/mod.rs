@@ -106,10 +106,12 @@ impl Buffers {
     fn flush(&self) {
         let (ring, records) = (self.ring(), self.records.lock());
         while let Some((channel, record)) = ring.take(records.words()) {
-            let text = format::render(&record);
             // SAFETY: the C library's streams are valid for the whole process.
             unsafe {
-                let stream = if channel == Channel::Output { stdout } else { stderr };
+                let (text, stream) = match channel {
+                    Channel::Output => (format::render(&record), stdout),
+                    Channel::Assertion => (format::assertion(&record).unwrap_or_default(), stderr),
+                };
                 libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream);
             }
         }
