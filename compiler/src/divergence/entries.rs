@@ -1,5 +1,7 @@
 //! Finds where lockstep could leave a thread waiting for ever, and has to give way to a scheduler.
 
+use ptx::ir::Op;
+
 use super::role;
 use super::survey::{Survey, TooIntricate};
 use super::uniformity::Uniformity;
@@ -62,8 +64,7 @@ impl Outline {
         for each in graph.loops.iter().filter(|it| waits(it.header)) {
             let nodes = || graph.blocks_in(&each.stretch);
             let operations = nodes().filter(|&it| signals[it]).flat_map(|it| flow.operations(it));
-            let acts =
-                operations.filter(|op| role::signals(op) || matches!(op, ptx::ir::Op::Call(_)));
+            let acts = operations.filter(|op| role::signals(op) || matches!(op, Op::Call(_)));
             if acts.count() > 1
                 && !nodes().any(is_end)
                 && nodes().any(|it| uniformity.is_divergent[it])
@@ -126,7 +127,7 @@ struct LastWords<'s> {
     survey: &'s Survey<'s>,
     /// The nodes from which a thread can signal and then end, without meeting the others.
     speaks: Vec<bool>,
-    /// The nodes from which it can come to a wait.
+    /// The nodes from which it can come to a wait, or to a barrier that one may hold up.
     listens: Vec<bool>,
     /// Those from which it can do either, or meet the others.
     acts: Vec<bool>,
@@ -144,7 +145,10 @@ impl<'s> LastWords<'s> {
         Self {
             survey,
             speaks: before_an_end(&|node| signals[node] && leaves[node]),
-            listens: graph.leading_to(|node| flow.nodes[node].waits.then_some(true)),
+            listens: graph.leading_to(|node| {
+                let is_barrier = |op: &Op| matches!(op, Op::Barrier { .. });
+                (flow.nodes[node].waits || flow.operations(node).any(is_barrier)).then_some(true)
+            }),
             acts: graph.leading_to(|node| (signals[node] || survey.sociable[node]).then_some(true)),
         }
     }

@@ -13,7 +13,8 @@ use super::graph::{Graph, Loop};
 use super::sweeps::Sweep;
 use super::{retries, role};
 
-/// For each function that has such loops, the blocks that are their headers.
+/// For each function that has such loops, the blocks that are their headers. That of a function
+/// which waits by calling itself is its first.
 pub type Waits = BTreeMap<FunctionId, BTreeSet<usize>>;
 
 pub fn find(calls: &Calls) -> Waits {
@@ -26,10 +27,12 @@ pub fn find(calls: &Calls) -> Waits {
         let goes_back = |(index, block): (usize, &ptx::ir::Block)| {
             block.terminator.targets().iter().any(|target| target.index() <= index)
         };
-        body.blocks.iter().enumerate().any(goes_back).then_some(())?;
+        let may_recur = calls.unit.recursive.contains(&id) && news.polling.contains(&id);
+        (may_recur || body.blocks.iter().enumerate().any(goes_back)).then_some(())?;
         let graph = Graph::of(body);
         let waiting = graph.loops.iter().filter(|it| news.may_wait(body, &graph, it));
-        let headers = BTreeSet::from_iter(waiting.map(|it| it.header));
+        let mut headers = BTreeSet::from_iter(waiting.map(|it| it.header));
+        headers.extend((may_recur && news.may_wait_by_recursion(body, &graph)).then_some(0));
         (!headers.is_empty()).then_some((id, headers))
     };
     calls.unit.bodies.iter().filter_map(headers).collect()
@@ -49,6 +52,17 @@ impl News<'_> {
 
     fn refreshes(&self, op: &Op) -> bool {
         role::refreshes(op) || self.calls.enters(op, &self.refreshing)
+    }
+
+    fn may_wait_by_recursion(&self, body: &Body, graph: &Graph) -> bool {
+        let mut influence = Influence::new(false);
+        influence.spread(self, body, graph, &Vec::from_iter(graph.blocks()));
+        let recurs = |it: &Instruction| self.calls.enters(&it.op, &self.calls.unit.recursive);
+        // If one side of a branch returns, whether the other runs depends on the news too.
+        let decides = |&block: &usize| {
+            graph.successors[block].is_empty() || body.blocks[block].instructions.iter().any(recurs)
+        };
+        influence.blocks.iter().any(decides)
     }
 
     fn may_wait(&self, body: &Body, graph: &Graph, candidate: &Loop) -> bool {
