@@ -24,9 +24,14 @@ pub fn define<'a>(ir: &'a Ir, symbols: &Symbols<'a>, function: llvm::Function<'a
         strings.iter().fold(start, |at, &text| copy(text, at, sink))
     };
     Ring::new(symbols).append(Channel::Assertion, walk(&|_, _| {}), |place| {
-        for (index, number) in (0..).zip(numbers) {
-            place(ir.u32(4 * index)).store(*number, 4);
-        }
+        // In a row, the stores would have a pair of registers each.
+        ir.repeat([ir.u32(0)], |[index]| {
+            let chosen =
+                |so_far: Value<'a>, (own, number)| so_far.or_when(index.equals(own), number);
+            let number = (0_u32..).zip(numbers.iter().copied()).fold(numbers[0], chosen);
+            place(index * 4).store(number, 4);
+            ([index + 1], (index + 1).below(Assertion::NUMBERS as u32))
+        });
         walk(&|index, byte| _ = place(index).store(byte, 1));
     });
     ir.ret(None);
