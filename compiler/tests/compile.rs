@@ -223,3 +223,44 @@ fn an_unknown_kernel_is_named() {
     let failure = open(&kernel("")).compile("other", gfx1100()).unwrap_err();
     assert_eq!(failure.message, "test.ptx: there is no kernel \"other\"");
 }
+
+/// How often the kernel checks for a stop after a barrier. `%fails` may differ between threads.
+fn checks_after_barriers(instructions: &str) -> usize {
+    let start = ".reg .pred %fails, %again; .reg .b32 %t; mov.u32 %t, %tid.x; mov.u32 %r, %ntid.x;
+        setp.eq.u32 %fails, %t, 77;";
+    let ir = open(&kernel(&format!("{start} {instructions}"))).translate(gfx1100(), Emit::Llvm);
+    let ir = String::from_utf8(ir.unwrap()).unwrap();
+    ir.lines().filter(|it| it.contains("load atomic") && it.contains("@zluda.stop_hint")).count()
+}
+
+#[test]
+fn only_the_first_barrier_after_a_fault_has_a_check() {
+    let twice = "bar.sync 0; bar.sync 0;";
+    let repeat = "sub.u32 %r, %r, 1; setp.ne.u32 %again, %r, 0; @%again bra round;";
+    assert_eq!(checks_after_barriers(twice), 0);
+    assert_eq!(checks_after_barriers(&format!("@%fails trap; {twice}")), 1);
+    assert_eq!(checks_after_barriers(&format!("round: {twice} {repeat} @%fails trap;")), 0);
+    // Warps can leave this loop at different times.
+    let uneven = format!("add.u32 %r, %r, %t; round: {twice} {repeat} @%fails trap;");
+    assert_eq!(checks_after_barriers(&uneven), 1);
+}
+
+#[test]
+fn a_fault_before_a_loop_is_checked_for_once() {
+    let text = kernel(
+        ".reg .pred %q; mov.u32 %r, %tid.x; setp.eq.u32 %q, %r, 77; @%q trap; mov.u32 %r, %ntid.x;
+        round: bar.sync 0; sub.u32 %r, %r, 1; setp.ne.u32 %q, %r, 0; @%q bra round;",
+    );
+    let assembly = assembly(&text, gfx1100());
+    let after_barriers = Vec::from_iter(assembly.split("\ts_barrier").skip(1));
+    let checks = Vec::from_iter(after_barriers.iter().map(|it| it.contains("ds_load")));
+    assert_eq!(checks, [true, false]);
+}
+
+#[test]
+fn loads_stay_scalar_after_many_traps() {
+    let step = |at| format!("ld.global.u32 %r, [%a+{at}]; setp.eq.u32 %q, %r, 7; @%q trap;");
+    let steps = String::from_iter((4..160).step_by(4).map(step));
+    let text = kernel(&format!(".reg .pred %q; {steps}"));
+    assert!(!assembly(&text, gfx1100()).contains("global_load"));
+}
