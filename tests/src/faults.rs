@@ -37,6 +37,7 @@ programs! {
     carry_after_subtract,
     clock_rate_disagrees,
     deep_recursion,
+    dynamic_shared_in_a_function,
     float_int_float,
     flush_corners,
     int128_division,
