@@ -34,3 +34,4 @@ mod sim;
 mod sonames;
 mod sparse;
 mod stops;
+mod warps;
