@@ -16,6 +16,9 @@ pub struct Arguments {
     /// Compares with this ptxas. Without one, the compiler stops before LLVM's passes
     #[arg(long)]
     ptxas: Option<PathBuf>,
+    /// Compiles only the kernel with this name, if there is one, and through all stages
+    #[arg(long, conflicts_with = "ptxas")]
+    kernel: Option<String>,
     /// Takes this many modules, evenly spread over their sizes
     #[arg(long)]
     modules: Option<NonZeroUsize>,
@@ -23,7 +26,7 @@ pub struct Arguments {
 }
 
 /// Prints the number of kernels, our seconds, our megabytes at the peak, and ptxas's seconds.
-pub fn run(Arguments { install, ptxas, modules, files }: &Arguments) -> Result<()> {
+pub fn run(Arguments { install, ptxas, kernel, modules, files }: &Arguments) -> Result<()> {
     // It starts while this process is small, as a child's peak begins at its parent's size.
     let mut compiler = Command::new(install.join("zluda-jit"));
     compiler.envs([ALLOCATOR_SETTING]);
@@ -43,6 +46,12 @@ pub fn run(Arguments { install, ptxas, modules, files }: &Arguments) -> Result<(
         ask(&mut compiler, &Request::Open(source.clone()))?;
         let module = ptx::Module::index(&source.name, source.text.clone())?;
         kernels += module.kernels().count();
+        if let Some(kernel) = kernel {
+            if module.kernels().any(|(_, it)| it.name == *kernel) {
+                ask(&mut compiler, &Request::Compile { kernel: kernel.clone(), options })?;
+            }
+            continue;
+        }
         let Some(ptxas) = ptxas else {
             ask(&mut compiler, &Request::Check { options })?;
             continue;

@@ -7,9 +7,11 @@ use anyhow::{Context, Result};
 /// One launch of a kernel.
 pub struct Launch {
     pub kernel: String,
+    pub waves: f64,
     pub instructions: f64,
     /// The 128-byte lines that its loads, stores and atomics touched.
     pub transactions: f64,
+    pub scratch_accesses: f64,
     pub scratch_bytes: f64,
 }
 
@@ -20,10 +22,12 @@ pub fn launches(path: &Path) -> Result<Vec<Launch>> {
         let count = |name: &str| record["counters"][name].as_f64();
         Some(Launch {
             kernel: record["kernel"].as_str()?.into(),
+            waves: count("waves")?,
             instructions: count("instructions")?,
             transactions: count("load_transactions")?
                 + count("store_transactions")?
                 + count("atomic_transactions")?,
+            scratch_accesses: count("scratch")?,
             scratch_bytes: record["scratch_bytes"].as_f64()?,
         })
     };

@@ -7,6 +7,7 @@ mod counts;
 mod ggml;
 mod sim;
 mod start;
+mod waits;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,7 @@ crate::suite::suites! {
     ggml,
     sim,
     start,
+    waits,
 }
 
 /// What the native programs are built for. One of them has this family's matrix instruction.
