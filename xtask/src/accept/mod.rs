@@ -24,6 +24,7 @@ mod samples;
 pub mod sim;
 mod sonames;
 mod sparse;
+mod synchronisation;
 
 crate::suite::suites! {
     blas,
@@ -50,4 +51,5 @@ crate::suite::suites! {
     sim,
     sonames,
     sparse,
+    synchronisation,
 }
