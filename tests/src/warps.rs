@@ -38,10 +38,12 @@ fn waiting_for_other_blocks_leaves_a_radix_sort_cheap() -> Result<()> {
     let (program, sandbox) = (nvcc.options(["-arch=compute_80"]).build()?, sandbox()?);
     for kind in ["keys", "pairs", "wide-keys"] {
         let (mut command, counters) = (sandbox.command(&program), sandbox.folder().join(kind));
-        let finished = command.arg(kind).env("ZLUDA_SIM_COUNTERS", &counters).finish_within(TIME_LIMIT)?;
+        let finished =
+            command.arg(kind).env("ZLUDA_SIM_COUNTERS", &counters).finish_within(TIME_LIMIT)?;
         finished.success()?.expect_stdout("0 of 8192 are out of place")?;
         let mut costs = Vec::new();
-        for line in std::fs::read_to_string(counters)?.lines().filter(|it| it.contains("Onesweep")) {
+        for line in std::fs::read_to_string(counters)?.lines().filter(|it| it.contains("Onesweep"))
+        {
             let launch: serde_json::Value = serde_json::from_str(line)?;
             let count = |name: &str| launch["counters"][name].as_u64().context("no such counter");
             assert_eq!(count("scratch")?, 0, "{kind}: {line}");

@@ -32,7 +32,8 @@ fn hung(error: RecvTimeoutError) {
 /// Why a worker ended early, in one line.
 pub fn last_words(stderr: &str) -> String {
     // The software GPU says all in its line. What follows is the driver's guess.
-    let lines = || stderr.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_telling = |line: &&str| !line.is_empty() && !line.contains("please wait");
+    let lines = || stderr.lines().map(str::trim).filter(is_telling);
     let fault = lines().find(|line| line.contains("software GPU:")).map(str::to_owned);
     fault.unwrap_or_else(|| lines().take(3).collect::<Vec<_>>().join("; "))
 }

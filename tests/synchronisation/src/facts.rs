@@ -53,7 +53,10 @@ impl Notes {
                 sightings.iter().all(|(thread, value)| it.evaluate(thread, &[]) == *value)
             };
             let constant = Expression::from(sightings[0].1);
-            let expression = if is_right(&constant) && (fact != Fact::Mask || percent(rng, 70)) {
+            let peers = Expression::from(Variable::Peers);
+            let expression = if fact == Fact::Mask && is_right(&peers) {
+                peers
+            } else if is_right(&constant) && (fact != Fact::Mask || percent(rng, 70)) {
                 constant
             } else {
                 let right: Vec<_> =
@@ -79,7 +82,6 @@ fn guesses(fact: Fact, sightings: &[Sighting]) -> Vec<Expression> {
     let mut guesses = Vec::new();
     match fact {
         Fact::Mask => {
-            guesses.push(Variable::Peers.into());
             for lanes in [1_u32, 2, 4, 8, 16] {
                 let first = Expression::from(Variable::Lane).with(And, 32 - lanes);
                 guesses.push(Expression::from((1 << lanes) - 1).with(ShiftLeft, first));

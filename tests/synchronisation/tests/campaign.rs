@@ -27,7 +27,8 @@ fn tester(arguments: &str, output: &Path) -> Result<Finished> {
 
 #[test]
 fn a_short_campaign_is_right() -> Result<()> {
-    let finished = tester("--programs=32", &zluda_devkit::workspace().join("target/synchronisation"))?;
+    let finished =
+        tester("--programs=32", &zluda_devkit::workspace().join("target/synchronisation"))?;
     finished.success()?.expect_stdout("programs: 32 right and 0 failed").map(drop)
 }
 
@@ -42,9 +43,13 @@ fn a_wrong_answer_becomes_a_program_that_fails_until_it_is_mended() -> Result<()
     let sandbox = Sandbox::checking(&build()?, &Gpu::software())?;
     let planted = std::fs::read_to_string(output.path().join("seed1-4.cu"))?;
     for (text, status) in [(planted.replace("x += 1 << 20;", ""), 0), (planted, 1)] {
-        let nvcc = Toolkit::Cuda13.nvcc("synchronisation").source(sandbox.write("failure.cu", text)?);
+        let nvcc =
+            Toolkit::Cuda13.nvcc("synchronisation").source(sandbox.write("failure.cu", text)?);
         let run = sandbox.command(nvcc.build()?).finish_within(TIME_LIMIT)?;
-        ensure!(run.expect_stdout("words are wrong (cudaSuccess)")?.status.code() == Some(status), "{run}");
+        ensure!(
+            run.expect_stdout("words are wrong (cudaSuccess)")?.status.code() == Some(status),
+            "{run}"
+        );
     }
     Ok(())
 }

@@ -6,7 +6,8 @@ use zluda_devkit::process::Run;
 use crate::cargo::cargo;
 use crate::suite::Context;
 
-pub const ABOUT: &str = "Generated locks, queues, hand-offs and warp operations give the right answers";
+pub const ABOUT: &str =
+    "Generated locks, queues, hand-offs and warp operations give the right answers";
 
 const PROGRAMS: usize = 2000;
 

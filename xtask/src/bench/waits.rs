@@ -14,7 +14,8 @@ use super::{median, source};
 use crate::corpus;
 use crate::suite::{Context, Outcome};
 
-pub const ABOUT: &str = "CUB's radix sort against lockstep, and a large kernel with and without a lock";
+pub const ABOUT: &str =
+    "CUB's radix sort against lockstep, and a large kernel with and without a lock";
 
 /// Under this, a kernel stays in lockstep whatever it waits for.
 const LOCKSTEP: &[(&str, &str)] = &[("ZLUDA_SKIP_STEPS", "waits")];
@@ -33,14 +34,28 @@ struct Side<'a> {
 
 pub fn run(context: &mut Context) -> Result<()> {
     if context.gpu == Gpu::Real {
-        context.case("all", |_| Ok(Outcome::Skipped("it counts instructions, so set ZLUDA_SIM".into())));
+        context.case("all", |_| {
+            Ok(Outcome::Skipped("it counts instructions, so set ZLUDA_SIM".into()))
+        });
         return Ok(());
     }
     for kind in ["keys", "pairs", "wide-keys"] {
         context.case(&format!("sort-{kind}"), |sandbox| {
             let source = zluda_devkit::workspace().join("tests/programs/radix_sort.cu");
-            let program = Toolkit::Cuda13.nvcc("radix_sort").source(source).options(["-arch=compute_80"]).build()?;
-            let side = |variables| Side::run(sandbox, sandbox.command(&program).arg(kind), "Onesweep", &program, variables);
+            let program = Toolkit::Cuda13
+                .nvcc("radix_sort")
+                .source(source)
+                .options(["-arch=compute_80"])
+                .build()?;
+            let side = |variables| {
+                Side::run(
+                    sandbox,
+                    sandbox.command(&program).arg(kind),
+                    "Onesweep",
+                    &program,
+                    variables,
+                )
+            };
             compare(sandbox, &side(&[])?, &side(LOCKSTEP)?)
         });
     }
@@ -70,12 +85,16 @@ impl<'a> Side<'a> {
         variables: &'a [(&'a str, &'a str)],
     ) -> Result<Self> {
         let counters = tempfile::NamedTempFile::new_in(sandbox.folder())?;
-        let stdout = command.envs(variables.iter().copied()).env("ZLUDA_SIM_COUNTERS", counters.path()).read()?;
+        let stdout = command
+            .envs(variables.iter().copied())
+            .env("ZLUDA_SIM_COUNTERS", counters.path())
+            .read()?;
         let mut launches = counts::launches(counters.path())?;
         launches.retain(|launch| launch.kernel.contains(name));
         launches.sort_by(|a, b| a.instructions.total_cmp(&b.instructions));
         let middle = launches.len() / 2;
-        let launch = launches.into_iter().nth(middle).with_context(|| format!("no {name} kernel ran"))?;
+        let launch =
+            launches.into_iter().nth(middle).with_context(|| format!("no {name} kernel ran"))?;
         Ok(Self { file, variables, launch, stdout })
     }
 
@@ -98,8 +117,11 @@ fn compare(sandbox: &Sandbox, ours: &Side, baseline: &Side) -> Result<String> {
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect::<Result<_>>()?;
     let time_ratio = median(rounds.iter().map(|(ours, baseline)| ours / baseline).collect())?;
     let seconds = median(rounds.iter().map(|(ours, _)| *ours).collect())?;
-    let each = |side: &Side| [side.launch.instructions, side.launch.scratch_accesses].map(|it| it / side.launch.waves);
-    let ([instructions, scratch], [baseline_instructions, baseline_scratch]) = (each(ours), each(baseline));
+    let each = |side: &Side| {
+        [side.launch.instructions, side.launch.scratch_accesses].map(|it| it / side.launch.waves)
+    };
+    let ([instructions, scratch], [baseline_instructions, baseline_scratch]) =
+        (each(ours), each(baseline));
     Ok(format!(
         "{:.2} of the instructions ({instructions:.0} a wave), scratch accesses {scratch:.0} : \
          {baseline_scratch:.0}, {time_ratio:.2} of the compile time ({seconds:.2} s)",
@@ -113,8 +135,10 @@ fn staged_kernel(waits: bool, has_barriers: bool) -> String {
     let each_value = |line: &dyn Fn(usize, usize) -> String| -> String {
         (0..LIVE_VALUES).map(|value| line(value, 4 * THREADS * value)).collect()
     };
-    let loads = each_value(&|value, offset| format!("ld.global.f32 %s{value}, [%data+{offset}];\n"));
-    let stores = each_value(&|value, offset| format!("st.global.f32 [%data+{offset}], %s{value};\n"));
+    let loads =
+        each_value(&|value, offset| format!("ld.global.f32 %s{value}, [%data+{offset}];\n"));
+    let stores =
+        each_value(&|value, offset| format!("st.global.f32 [%data+{offset}], %s{value};\n"));
     let stage = |stage: usize| {
         let product = |value| format!("fma.rn.f32 %s{value}, %s{value}, %v, %v;\n");
         let products: String = (stage % 2..LIVE_VALUES).step_by(2).map(product).collect();

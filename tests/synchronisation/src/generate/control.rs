@@ -132,7 +132,7 @@ impl Generator {
         let meetings = (0..meetings).map(meeting).collect();
         let voters =
             Members { span: place.reach.min(Span::WARP), names_absent: false, is_aligned: false };
-        let ballot = (count == 2 && self.percent(20)).then_some(voters);
+        let ballot = (count == 2 && self.percent(30)).then_some(voters);
         Action::Branch(Branch { selector, arms, meetings, ballot })
     }
 }

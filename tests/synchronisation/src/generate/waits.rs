@@ -140,16 +140,20 @@ impl Generator {
     }
 
     fn means(&mut self, site: Site, extent: Extent) -> Means {
-        let is_block = extent.span == Span::Block;
         // In a loop, the warps of two iterations would meet each other.
-        let has_number = is_block && site.loops == 0 && self.numbered_barriers < NUMBERED_BARRIERS;
-        match if extent.span == Span::Grid { 0 } else { self.rng.u32(..16) } {
+        let has_number = site.loops == 0 && self.numbered_barriers < NUMBERED_BARRIERS;
+        let kinds = match extent.span {
+            Span::Lanes(_) => 13,
+            Span::Block => 22,
+            Span::Grid => 1,
+        };
+        match self.rng.u32(..kinds) {
             0..3 => Means::Counter(self.cells(extent, 8), self.wait()),
             3 => Means::Latch(self.array(extent, OBJECT_BYTES, true)),
             4 | 5 => Means::Barrier(self.array(extent, OBJECT_BYTES, true)),
             6 | 7 => Means::CooperativeGroup,
-            8 | 9 if is_block => Means::Counting,
-            10 | 11 if has_number => {
+            13..17 => Means::Counting,
+            17.. if has_number => {
                 self.numbered_barriers += 1;
                 Means::Numbered(self.numbered_barriers)
             }
