@@ -9,6 +9,8 @@ use crate::llvm::Value;
 
 /// `s_sleep 1` waits about 64 cycles.
 const NANOSECONDS_PER_SLEEP: u32 = 64;
+/// The operand of `s_sleep` for most of a long wait, so that the wave seldom wakes.
+const LONG_SLEEP: u32 = 64;
 /// PTX promises no more, however long the request.
 const LONGEST_SLEEP_NANOSECONDS: u32 = 1_000_000;
 
@@ -150,10 +152,15 @@ impl<'a> Frame<'a> {
     /// PTX allows anything from no wait to twice the request.
     fn sleep(&self, nanoseconds: Value<'a>) {
         let total = nanoseconds.min(LONGEST_SLEEP_NANOSECONDS, false);
-        self.ir.repeat([self.ir.u32(0)], |[slept]| {
-            self.ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[self.ir.u32(1)]);
-            let slept = slept + NANOSECONDS_PER_SLEEP;
-            ([slept], slept.below(total))
-        });
+        let sleep = |duration: Value<'a>, sleeps_at_once: u32| {
+            self.ir.repeat([self.ir.u32(0)], |[slept]| {
+                self.ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[self.ir.u32(sleeps_at_once)]);
+                let slept = slept + sleeps_at_once * NANOSECONDS_PER_SLEEP;
+                ([slept], slept.below(duration))
+            });
+        };
+        let rest = total & (LONG_SLEEP * NANOSECONDS_PER_SLEEP - 1);
+        self.ir.when(rest.below(total), || sleep(total - rest, LONG_SLEEP));
+        sleep(rest, 1);
     }
 }
