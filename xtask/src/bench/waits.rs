@@ -42,17 +42,16 @@ pub fn run(context: &mut Context) -> Result<()> {
     for kind in ["keys", "pairs", "wide-keys"] {
         context.case(&format!("sort-{kind}"), |sandbox| {
             let source = zluda_devkit::workspace().join("tests/programs/radix_sort.cu");
-            let program = Toolkit::Cuda13
-                .nvcc("radix_sort")
-                .source(source)
-                .options(["-arch=compute_80"])
-                .build()?;
+            let nvcc = |output| Toolkit::Cuda13.nvcc(output).options(["-arch=compute_80"]);
+            // The compiler is given the object, as a program also has a module without PTX.
+            let object = nvcc("radix_sort.o").source(source).options(["-c"]).build()?;
+            let program = nvcc("radix_sort").options([&object]).build()?;
             let side = |variables| {
                 Side::run(
                     sandbox,
                     sandbox.command(&program).arg(kind),
                     "Onesweep",
-                    &program,
+                    &object,
                     variables,
                 )
             };
