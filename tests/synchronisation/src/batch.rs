@@ -1,7 +1,9 @@
 //! The cases that share one run of nvcc, and their trial on the software GPUs.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -62,15 +64,28 @@ impl Producer {
     }
 
     /// Writes the source beside `ptx`.
-    pub fn compile<'a>(self, cases: impl IntoIterator<Item = &'a Case>, ptx: &Path) -> Result<()> {
+    pub fn compile(self, cases: &[Case], ptx: &Path) -> Result<Result<(), Complaint>> {
         let toolkit = match self {
             Self::Nvcc12 | Self::Nvcc12Debug => Toolkit::Cuda12_9,
             Self::Nvcc13 | Self::Nvcc13Debug => Toolkit::Cuda13,
         };
-        let text = cuda::module(&cases.into_iter().map(|case| &*case.kernel).collect::<String>());
-        source::compile(source::nvcc(toolkit)?.args(self.options()), &text, "cu", ptx)?
-            .map_err(|Complaint(message)| anyhow!("{} failed: {message}", self.name()))
+        let text = cuda::module(&cases.iter().map(|case| &*case.kernel).collect::<String>());
+        let mut nvcc = source::nvcc(toolkit)?;
+        limit_cpu_time(&mut nvcc, 10 + cases.len() as u64 / 5);
+        source::compile(nvcc.args(self.options()), &text, "cu", ptx)
     }
+}
+
+/// nvcc's optimiser never finishes a few programs. Unlike killing nvcc, this also ends its children.
+fn limit_cpu_time(command: &mut Command, seconds: u64) {
+    let limit = libc::rlimit { rlim_cur: seconds, rlim_max: seconds };
+    // SAFETY: `setrlimit` may be called between a fork and an exec, and the pointer is valid.
+    unsafe {
+        command.pre_exec(move || match libc::setrlimit(libc::RLIMIT_CPU, &raw const limit) {
+            0 => Ok(()),
+            _ => Err(std::io::Error::last_os_error()),
+        })
+    };
 }
 
 /// Where zluda runs.
@@ -139,7 +154,7 @@ pub fn write_failure(
     stem: &Path,
 ) -> Result<()> {
     let (ptx, source) = (stem.with_extension("ptx"), stem.with_extension("cu"));
-    producer.compile([case], &ptx)?;
+    producer.compile(std::slice::from_ref(case), &ptx)?.map_err(|Complaint(why)| anyhow!(why))?;
     fs::remove_file(ptx.with_added_extension("cu"))?;
     let (options, file) =
         (producer.options().join(" "), source.file_name().unwrap_or_default().display());

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use zluda_campaign::source::Complaint;
 use zluda_devkit::build::Build;
 use zluda_devkit::status;
 
@@ -37,6 +38,7 @@ pub struct Campaign {
 pub struct Tally {
     pub right: AtomicUsize,
     pub failed: AtomicUsize,
+    pub skipped: AtomicUsize,
 }
 
 impl Plan {
@@ -85,11 +87,26 @@ impl Campaign {
     }
 
     fn run_batch(&self, numbers: &[usize]) -> Result<()> {
+        self.run_cases(&numbers.iter().map(|&number| self.plan.case(number)).collect::<Vec<_>>())?;
+        status("Checked", format_args!("{} of {}", self.tally, self.plan.numbers.len()));
+        Ok(())
+    }
+
+    /// Compiles cases as one file, or each half of them if their producer fails.
+    fn run_cases(&self, cases: &[Case]) -> Result<()> {
         let Self { plan, build, patience, .. } = self;
-        let cases: Vec<_> = numbers.iter().map(|&number| plan.case(number)).collect();
         let folder = tempfile::Builder::new().prefix("synchronisation-").tempdir()?;
         let ptx = folder.path().join("batch.ptx");
-        plan.producer(numbers[0]).compile(&cases, &ptx)?;
+        let producer = plan.producer(cases[0].number);
+        if let Err(Complaint(why)) = producer.compile(cases, &ptx)? {
+            let [case] = cases else {
+                return cases.chunks(cases.len().div_ceil(2)).try_for_each(|it| self.run_cases(it));
+            };
+            println!("SKIPPED {}, which {} does not compile: {why}", case.number, producer.name());
+            let skipped = self.tally.skipped.fetch_add(1, Relaxed) + 1;
+            ensure!(skipped <= plan.numbers.len().div_ceil(100), "too many programs are skipped");
+            return Ok(());
+        }
         let mut by_target = BTreeMap::<_, Vec<_>>::new();
         cases
             .iter()
@@ -98,7 +115,6 @@ impl Campaign {
             let machine = Machine { build, target, patience: *patience };
             machine.run(&ptx, &cases, |case, failure| self.record(case, failure))?;
         }
-        status("Checked", format_args!("{} of {}", self.tally, plan.numbers.len()));
         Ok(())
     }
 
@@ -123,6 +139,9 @@ impl Campaign {
 
 impl std::fmt::Display for Tally {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} right and {} failed", self.right.load(Relaxed), self.failed.load(Relaxed))
+        let [right, failed, skipped] =
+            [&self.right, &self.failed, &self.skipped].map(|it| it.load(Relaxed));
+        write!(f, "{right} right and {failed} failed")?;
+        if skipped > 0 { write!(f, ", with {skipped} skipped") } else { Ok(()) }
     }
 }

@@ -16,7 +16,7 @@ pub fn run(context: &mut Context) -> Result<()> {
         let mut tester = cargo("run");
         tester.args(["--release", "--package", "cuda-synchronisation", "--"]);
         tester.arg(format!("--programs={PROGRAMS}")).arg("--build").arg(&sandbox.build.folder);
-        tester.run().map(|()| format!("{PROGRAMS} right"))
+        tester.run().map(|()| format!("none of {PROGRAMS} failed"))
     });
     Ok(())
 }
