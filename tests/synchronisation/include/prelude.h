@@ -83,8 +83,9 @@ struct Frame {
 struct Nothing { INLINE u32 operator()(u32 x) const { return x; } };
 
 // Runs `f` at the bottom of a recursion. One level has `enter` before its call and `leave` after it.
+// They are passed by value, because nvcc 12.9 never finishes some recursions that take references.
 template <class F, class Enter = Nothing, class Leave = Nothing>
-CALLED u32 descend(u32 depth, u32 level, u32 x, const F &f, const Enter &enter = {}, const Leave &leave = {}) {
+CALLED u32 descend(u32 depth, u32 level, u32 x, F f, Enter enter = {}, Leave leave = {}) {
   Frame frame(x + depth);
   if (depth == level) x = enter(x);
   x = depth ? descend(depth - 1, level, x, f, enter, leave) : f(x);
@@ -93,7 +94,7 @@ CALLED u32 descend(u32 depth, u32 level, u32 x, const F &f, const Enter &enter =
 }
 
 // A loop as a recursion, whose first iteration is `delay` levels down.
-template <class F> CALLED u32 iterate(u32 delay, u32 i, u32 trips, u32 x, const F &f) {
+template <class F> CALLED u32 iterate(u32 delay, u32 i, u32 trips, u32 x, F f) {
   if (i == trips) return x;
   Frame frame(x + i);
   if (delay) delay--;
