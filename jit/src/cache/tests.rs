@@ -101,6 +101,8 @@ fn fuzzed_cache_entries_are_read_or_refused() {
         bindings,
         stack: None,
         pointers: Default::default(),
+        needs_whole_warps: true,
+        scheduled_regions: vec!["lines 1 to 2".into()],
     };
     let payloads = [
         postcard::to_stdvec(&Interface::read("a.ptx", text, true).unwrap()).unwrap(),

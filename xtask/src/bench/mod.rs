@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: our figures beside a baseline's, from one run.
 
+mod assertions;
 mod calls;
 mod code;
 mod compile;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 crate::suite::suites! {
+    assertions,
     calls,
     code,
     compile,

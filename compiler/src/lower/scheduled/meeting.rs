@@ -60,19 +60,7 @@ impl<'a> Meetings<'a> {
     pub fn is_complete(&self, is_waiting: Value<'a>, kind: Value<'a>) -> Value<'a> {
         let (ir, named) = (kind.ir(), self.named.get());
         let awaited = named & active_lanes(ir);
-        let each_group = || {
-            let [_, is_complete] =
-                ir.repeat([ballot(is_waiting), ir.bool(false)], |[pending, is_complete]| {
-                    let first = bits::trailing_zeros(pending);
-                    let as_first =
-                        |own: Value<'a>| own.equals(own.apply("llvm.amdgcn.readlane", &[first]));
-                    let belongs = as_first(kind) & as_first(named);
-                    let group = ballot(belongs);
-                    let is_complete = is_complete | belongs & (awaited & !group).equals(0);
-                    ([pending & !group, is_complete], (pending & !group).differs(0))
-                });
-            is_complete
-        };
+        let each_group = || have_come(awaited, ballot(is_waiting), &[kind, named]);
         ir.choose(ballot(is_waiting).differs(0), each_group, || ir.bool(false))
     }
 
@@ -97,4 +85,19 @@ impl<'a> Meetings<'a> {
             });
         }
     }
+}
+
+/// Whether all the `awaited` threads are active, and have the same `marks` as this one. It is worked out
+/// for the `asking` threads, of which there must be one.
+pub fn have_come<'a>(awaited: Value<'a>, asking: Value<'a>, marks: &[Value<'a>]) -> Value<'a> {
+    let ir = awaited.ir();
+    let [_, have_come] = ir.repeat([asking, ir.bool(false)], |[pending, have_come]| {
+        let first = bits::trailing_zeros(pending);
+        let as_first = |own: &Value<'a>| own.equals(own.apply("llvm.amdgcn.readlane", &[first]));
+        let belongs = marks.iter().map(as_first).fold(ir.bool(true), |all, one| all & one);
+        let group = ballot(belongs);
+        let have_come = have_come | belongs & (awaited & !group).equals(0);
+        ([pending & !group, have_come], (pending & !group).differs(0))
+    });
+    have_come
 }

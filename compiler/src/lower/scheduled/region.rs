@@ -21,7 +21,7 @@ impl<'a> Kernel<'a> {
         region: &Region,
         cargo: &Cargo,
         lockstep: &HashMap<usize, Block<'a>>,
-    ) -> Result<Vec<(usize, (Entry, Block<'a>))>, Box<Diagnostic>> {
+    ) -> Result<HashMap<usize, (Entry, Block<'a>)>, Box<Diagnostic>> {
         let (context, ir) = (self.context, self.context.ir);
         let hold = Hold::new(self, cargo);
         let scheduler = Rc::new(Scheduler::new(ir, hold.vacated()));

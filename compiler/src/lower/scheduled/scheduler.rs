@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use super::hold::Load;
-use super::meeting::Meetings;
+use super::meeting::{Meetings, have_come};
 use crate::llvm::{Block, Cell, Ir, Value};
 use crate::lower::Context;
 use crate::lower::warp::{Meeting, active_lanes, ballot};
@@ -156,7 +156,13 @@ impl<'a> Scheduler<'a> {
         let (ir, load) = (self.ir, self.packed.take());
         let [now, later, after] = [(); 3].map(|()| ir.new_block());
         let point = self.new_point(after);
-        ir.branch((named & self.members & !active_lanes(ir)).equals(0), now, later);
+        let (awaited, here) = (named & self.members, active_lanes(ir));
+        // A thread from another round of a loop may be here with another mask.
+        let is_complete = match named.is_constant() {
+            true => (awaited & !here).equals(0),
+            false => have_come(awaited, here, &[named]),
+        };
+        ir.branch(is_complete, now, later);
         now.enter();
         self.meetings.set_results(meeting.perform(context, operands, named));
         ir.jump(after);
