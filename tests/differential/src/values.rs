@@ -20,6 +20,10 @@ pub fn neighbour(rng: &mut Rng, ty: Type, bits: u128) -> u128 {
     (if percent(rng, 65) { bits.wrapping_sub(1) } else { bits.wrapping_add(1) }) & ones(ty.bits())
 }
 
+pub fn negated(ty: Type, bits: u128) -> u128 {
+    if ty.is_float() { bits ^ 1 << (ty.bits() - 1) } else { bits.wrapping_neg() & ones(ty.bits()) }
+}
+
 /// A value such as programs have for constants.
 pub fn boundary(rng: &mut Rng, ty: Type) -> u128 {
     let width = ty.bits();
@@ -48,8 +52,8 @@ fn float_boundary(rng: &mut Rng, format: Format) -> u128 {
     let ty = Type::Float(format);
     let infinity = format.encode(f64::INFINITY);
     let size = match rng.u32(..20) {
-        0..7 => format.encode(1.0),
-        7..10 => 0,
+        0..6 => format.encode(1.0),
+        6..10 => 0,
         10..13 => format.encode(pick(rng, &[0.5, 2.0, 3.0, 4.0, 0.1, 1.5, 10.0, 255.0])),
         13 | 14 => format.encode(pick(rng, &[7, 8, 15, 16, 23, 24, 31, 32, 53, 63, 64].map(power))),
         15 => format.encode(power(rng.i32(-30..30))),
@@ -59,7 +63,8 @@ fn float_boundary(rng: &mut Rng, format: Format) -> u128 {
     };
     let has_neighbours = size != 0 && size != infinity;
     let size = if has_neighbours && percent(rng, 45) { neighbour(rng, ty, size) } else { size };
-    size | u128::from(percent(rng, 15)) << (ty.bits() - 1)
+    // The sign of a zero is the one that compilers overlook.
+    size | u128::from(percent(rng, if size == 0 { 40 } else { 15 })) << (ty.bits() - 1)
 }
 
 fn power(exponent: i32) -> f64 {

@@ -2,7 +2,7 @@
 
 use super::Generator;
 use crate::tree::Node;
-use crate::types::{F32, F64, Format, I32, I64, Type, ones};
+use crate::types::{F32, F64, Format, I32, I64, Type, U32, ones};
 
 /// A form for `float` and `double`, in which `@` is the suffix of a function's name, and one for
 /// the 16-bit formats. `?` is a function that rounds to a whole number.
@@ -32,7 +32,8 @@ const OPERATORS: &[(u32, (Form, &str))] = &[
     (8, (RESIDUE, "f")),
     (11, (LEAST, "vk")),
     (9, (GREATEST, "vk")),
-    (3, (CLAMP, "vkk")),
+    (2, (CLAMP, "vkk")),
+    (5, (CLAMP, "vKK")),
     (1, (["fmax@(fmin@($0, $1), $2)", "__hmax(__hmin($0, $1), $2)"], "vkk")),
 ];
 
@@ -78,7 +79,7 @@ impl Generator {
                 Node::value(ty, format!("{}($0)", format.bit_casts()[0]), [bits])
             }
             16..20 if ty.bits() > 16 => self.intrinsic(ty, depth),
-            16..24 if ty.bits() == 16 => self.paired(format, depth),
+            16..32 if ty.bits() == 16 => self.paired(format, depth),
             _ => {
                 let (form, letters) = self.weighted(OPERATORS);
                 let mut node = apply(format, form, self.holes(ty, letters, depth));
@@ -143,13 +144,27 @@ impl Generator {
         Node::value(ty, form, self.holes(from, letters, depth))
     }
 
-    /// An operation on two pairs of 16-bit floats, whose halves then meet.
-    fn paired(&mut self, format: Format, depth: u32) -> Node {
+    /// The halves of an operation on two pairs of 16-bit floats, and the values for their holes.
+    fn pair(&mut self, format: Format, depth: u32) -> ([String; 2], Vec<Node>) {
         let make = if format == Format::Half { "make_half2" } else { "make_bfloat162" };
-        let function = self.pick(&["__hadd2_rn", "__hmul2_rn", "__hmin2", "__hmax2"]);
-        let pair = format!("{function}({make}($0, $1), {make}($2, $3))");
-        let ty = Type::Float(format);
-        let form = format!("__hsub_rn({pair}.x, {pair}.y)");
-        Node::value(ty, form, self.holes(ty, "vkkk", depth.saturating_sub(1)))
+        let function = self.pick(&["__hadd2_rn", "__hmul2_rn", "__hmul2_rn", "__hmin2", "__hmax2"]);
+        let halves =
+            ["x", "y"].map(|half| format!("{function}({make}($0, $1), {make}($2, $3)).{half}"));
+        let letters = self.pick(&["vkvk", "kvvv", "vvvk"]);
+        (halves, self.holes(Type::Float(format), letters, depth.saturating_sub(1)))
+    }
+
+    /// A pair whose halves then meet.
+    fn paired(&mut self, format: Format, depth: u32) -> Node {
+        let ([low, high], holes) = self.pair(format, depth);
+        let function = self.pick(&["__hsub_rn", "__hmul_rn"]);
+        Node::value(Type::Float(format), format!("{function}({low}, {high})"), holes)
+    }
+
+    /// The bits of a pair.
+    pub(super) fn word_of_pair(&mut self, depth: u32) -> Node {
+        let format = self.weighted(&[(3, Format::Half), (2, Format::Bfloat)]);
+        let (([low, high], holes), bits) = (self.pair(format, depth), format.bit_casts()[1]);
+        Node::value(U32, format!("({bits}({low}) | (u32){bits}({high}) << 16)"), holes)
     }
 }

@@ -48,6 +48,16 @@ const OPERATORS: Forms = &[
     (1, ("$1 != 0 && $1 != (@T)-1 ? $0 % $1 : 0", "gg")),
 ];
 
+/// Weights and forms of the operators that take any two values.
+const JOINS: &[(u32, &str)] = &[
+    (3, "$0 | $1"),
+    (3, "$0 & $1"),
+    (2, "$0 ^ $1"),
+    (2, "%0 + %1"),
+    (2, "%0 - %1"),
+    (1, "%0 * %1"),
+];
+
 const FUNCTIONS_32: Forms = &[
     (1, ("__popc($0)", "v")),
     (1, ("__clz($0)", "v")),
@@ -110,6 +120,10 @@ impl Generator {
                 let form = form.replace("@S", &format!("{:#x}", self.rng.u16(..) & 0x7777));
                 Node::value(ty, format!("({ty}){form}"), self.holes(ty, letters, depth))
             }
+            38..44 => self.with_shared_operand(ty, depth),
+            44..47 if ty.bits() == 32 && self.has_narrow_floats => {
+                self.word_of_pair(depth).cast(ty)
+            }
             _ => {
                 let (form, letters) = self.weighted(OPERATORS);
                 apply(ty, form, self.holes(ty, letters, depth))
@@ -117,8 +131,26 @@ impl Generator {
         }
     }
 
-    /// Some bits of a value, with or without their sign. `whole` draws the value.
+    /// An operation on a value and on another operation on it, as in `(a | b) - a`. A back end folds
+    /// less into a value that has two uses.
+    fn with_shared_operand(&mut self, ty: Type, depth: u32) -> Node {
+        let letter = self.pick(&['f', 'f', 'v']);
+        let (shared, other) = (self.hole(ty, letter, depth), self.hole(ty, 'k', depth));
+        let mut join = |mut operands: [Node; 2]| {
+            self.rng.shuffle(&mut operands);
+            apply(ty, self.weighted(JOINS), operands)
+        };
+        let inner = join([shared.clone(), other]);
+        join([inner, shared])
+    }
+
+    /// Some bits of a value, among zeros, ones or copies of their sign. `whole` draws the value.
     pub(super) fn field(&mut self, ty: Type, whole: impl Fn(&mut Self, Type) -> Node) -> Node {
+        let field = self.extended_bits(ty, whole);
+        if self.percent(15) { apply(ty, "~$0", [field]) } else { field }
+    }
+
+    fn extended_bits(&mut self, ty: Type, whole: impl Fn(&mut Self, Type) -> Node) -> Node {
         if ty.bits() > 8 && self.percent(35) {
             let bits = 8 << self.rng.u32(..ty.bits().ilog2() - 3);
             let narrower = Type::Integer { bits, signed: self.rng.bool() };

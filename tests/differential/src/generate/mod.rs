@@ -183,7 +183,8 @@ impl Generator {
         let bits = match (limit, self.again(is_constant).map(|node| node.kind)) {
             (Some((_, limit)), _) if self.percent(30) => limit,
             (Some((_, limit)), _) => values::neighbour(&mut self.rng, ty, limit),
-            (_, Some(Kind::Constant(_, bits))) if self.percent(35) => bits,
+            (_, Some(Kind::Constant(_, bits))) if self.percent(30) => bits,
+            (_, Some(Kind::Constant(_, bits))) if self.percent(25) => values::negated(ty, bits),
             _ if ty.is_float() && self.percent(1) => ones(ty.bits() - 1),
             _ => values::boundary(&mut self.rng, ty),
         };
@@ -210,7 +211,7 @@ impl Generator {
     fn operation(&mut self, ty: Type, depth: u32) -> Node {
         match ty {
             Type::Bool => self.condition(depth - 1),
-            _ if self.percent(15) => self.selection(ty, depth - 1),
+            _ if self.percent(if ty.is_float() { 22 } else { 15 }) => self.selection(ty, depth - 1),
             Type::Integer { .. } => self.integer(ty, depth - 1),
             Type::Float(format) => self.float(format, depth - 1),
         }
@@ -273,12 +274,14 @@ impl Generator {
     ///
     /// - `v`: any value of the type
     /// - `k`: as often as not, a constant
+    /// - `K`: a constant
     /// - `f`: a narrowed value
     /// - `g`: any of those
     /// - `c`: a condition
     /// - `n`: a `u32` that counts bits of the type
     fn hole(&mut self, ty: Type, letter: char, depth: u32) -> Node {
         match letter {
+            'K' => self.constant(ty),
             'k' if self.percent(55) => self.constant(ty),
             'g' if self.percent(25) => self.constant(ty),
             'g' if self.percent(55) => self.narrowed(ty, 0),
