@@ -3,6 +3,11 @@
 use super::control::HIDDEN_MEMORY;
 use super::{Ir, Value};
 
+/// The same as `~{memory}`, which the back end would compare with the name of each of its registers,
+/// for half a millisecond a use. A clobber must start with such a name, but of an empty one and `m`
+/// the back end prefers the second.
+const CLOBBERS_MEMORY: &str = "~{}m";
+
 #[derive(Clone, Copy)]
 pub enum Obstacle {
     /// Only keeps the jump over its block.
@@ -19,8 +24,8 @@ impl Ir {
         let assembly = |clobbers| self.call_assembly("", clobbers, self.void(), &[], true);
         match obstacle {
             Obstacle::Branch => self.limit_effects(assembly(""), HIDDEN_MEMORY),
-            Obstacle::MachineStore => self.limit_effects(assembly("~{memory}"), HIDDEN_MEMORY),
-            Obstacle::Store => _ = assembly("~{memory}"),
+            Obstacle::MachineStore => self.limit_effects(assembly(CLOBBERS_MEMORY), HIDDEN_MEMORY),
+            Obstacle::Store => _ = assembly(CLOBBERS_MEMORY),
         }
     }
 }
