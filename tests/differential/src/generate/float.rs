@@ -74,12 +74,13 @@ impl Generator {
                 let value = self.value(ty, depth);
                 convert(self.truncated(value), format)
             }
-            14..16 => {
-                let bits = self.value(Type::unsigned(ty.bits()), depth);
+            14..18 => {
+                let letter = self.pick(&['f', 'v']);
+                let bits = self.hole(Type::unsigned(ty.bits()), letter, depth);
                 Node::value(ty, format!("{}($0)", format.bit_casts()[0]), [bits])
             }
-            16..20 if ty.bits() > 16 => self.intrinsic(ty, depth),
-            16..32 if ty.bits() == 16 => self.paired(format, depth),
+            18..22 if ty.bits() > 16 => self.intrinsic(ty, depth),
+            18..34 if ty.bits() == 16 => self.paired(format, depth),
             _ => {
                 let (form, letters) = self.weighted(OPERATORS);
                 let mut node = apply(format, form, self.holes(ty, letters, depth));
@@ -147,10 +148,11 @@ impl Generator {
     /// The halves of an operation on two pairs of 16-bit floats, and the values for their holes.
     fn pair(&mut self, format: Format, depth: u32) -> ([String; 2], Vec<Node>) {
         let make = if format == Format::Half { "make_half2" } else { "make_bfloat162" };
-        let function = self.pick(&["__hadd2_rn", "__hmul2_rn", "__hmul2_rn", "__hmin2", "__hmax2"]);
+        let function =
+            self.weighted(&[(2, "__hadd2_rn"), (4, "__hmul2_rn"), (1, "__hmin2"), (1, "__hmax2")]);
         let halves =
             ["x", "y"].map(|half| format!("{function}({make}($0, $1), {make}($2, $3)).{half}"));
-        let letters = self.pick(&["vkvk", "kvvv", "vvvk"]);
+        let letters = self.pick(&["vkvk", "kvkv", "vKvv", "vvvK", "vzvv", "zvvk"]);
         (halves, self.holes(Type::Float(format), letters, depth.saturating_sub(1)))
     }
 

@@ -120,8 +120,8 @@ impl Generator {
                 let form = form.replace("@S", &format!("{:#x}", self.rng.u16(..) & 0x7777));
                 Node::value(ty, format!("({ty}){form}"), self.holes(ty, letters, depth))
             }
-            38..44 => self.with_shared_operand(ty, depth),
-            44..47 if ty.bits() == 32 && self.has_narrow_floats => {
+            38..47 => self.with_shared_operand(ty, depth),
+            47..54 if ty.bits() == 32 && self.has_narrow_floats => {
                 self.word_of_pair(depth).cast(ty)
             }
             _ => {
@@ -147,7 +147,7 @@ impl Generator {
     /// Some bits of a value, among zeros, ones or copies of their sign. `whole` draws the value.
     pub(super) fn field(&mut self, ty: Type, whole: impl Fn(&mut Self, Type) -> Node) -> Node {
         let field = self.extended_bits(ty, whole);
-        if self.percent(15) { apply(ty, "~$0", [field]) } else { field }
+        if self.percent(20) { apply(ty, "~$0", [field]) } else { field }
     }
 
     fn extended_bits(&mut self, ty: Type, whole: impl Fn(&mut Self, Type) -> Node) -> Node {

@@ -275,6 +275,7 @@ impl Generator {
     /// - `v`: any value of the type
     /// - `k`: as often as not, a constant
     /// - `K`: a constant
+    /// - `z`: a zero of either sign, such as pads a vector
     /// - `f`: a narrowed value
     /// - `g`: any of those
     /// - `c`: a condition
@@ -282,6 +283,8 @@ impl Generator {
     fn hole(&mut self, ty: Type, letter: char, depth: u32) -> Node {
         match letter {
             'K' => self.constant(ty),
+            'z' if self.rng.bool() => Node::constant(ty, values::negated(ty, 0)),
+            'z' => Node::constant(ty, 0),
             'k' if self.percent(55) => self.constant(ty),
             'g' if self.percent(25) => self.constant(ty),
             'g' if self.percent(55) => self.narrowed(ty, 0),
