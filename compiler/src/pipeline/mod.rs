@@ -20,7 +20,8 @@ use crate::passes::{conversions, flushes, guarded_loads, regions};
 use crate::unit::Unit;
 use crate::workarounds::{
     all_ones, carries, division, extremes, fences, fractions, half_products, irreducible, joins,
-    loop_spills, narrow_loads, negative_zeros, permutes, scalar_loads, selects, sign_extensions,
+    loop_spills, medians, narrow_loads, negative_zeros, permutes, scalar_loads, selects,
+    sign_extensions,
 };
 
 /// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
@@ -56,6 +57,7 @@ pub const STEPS: &[Step] = &[
     workaround("carries", &[22], Rewrite(carries::hide_sums)),
     workaround("narrow_division", &[22], Rewrite(division::hide_sizes)),
     workaround("signalling_nans", &[22, 23], Rewrite(extremes::quiet_operands)),
+    workaround("medians", &[22, 23], Rewrite(medians::hide_sides)),
     workaround("fractions", &[22, 23], Rewrite(fractions::hide_limits)),
     workaround("nan_selects", &[22, 23], Rewrite(selects::hide_compared_constants)),
     workaround("half_products", &[22, 23], Rewrite(half_products::keep_signs_of_zeros)),

@@ -11,6 +11,7 @@ pub mod half_products;
 pub mod irreducible;
 pub mod joins;
 pub mod loop_spills;
+pub mod medians;
 pub mod narrow_loads;
 pub mod negative_zeros;
 pub mod permutes;
