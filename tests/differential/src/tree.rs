@@ -53,6 +53,10 @@ impl Node {
         }
     }
 
+    pub fn is_constant(&self) -> bool {
+        matches!(self.kind, Kind::Constant(..))
+    }
+
     /// A C++ cast, for conversions that are defined for every value.
     pub fn cast(self, ty: Type) -> Self {
         if self.ty() == Some(ty) { self } else { Self::value(ty, format!("({ty})$0"), [self]) }

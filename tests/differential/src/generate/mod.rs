@@ -75,8 +75,12 @@ fn variants(rng: &mut Rng, case: &Case) -> Vec<Case> {
             let mut fixed = case.clone();
             let constant = Node::constant(operand.ty, values::boundary(rng, operand.ty));
             fixed.result.rewrite(&mut |node| {
-                if node.form == operand.name {
-                    *node = constant.clone();
+                let is_operand = |child: &Node| child.form == operand.name;
+                let is_fixed = |child| is_operand(child) || Node::is_constant(child);
+                // nvcc gets some operations on floats wrong when it computes them itself.
+                if !(operand.ty.is_float() && node.children.iter().all(is_fixed)) {
+                    let uses = node.children.iter_mut().filter(|child| is_operand(child));
+                    uses.for_each(|child| *child = constant.clone());
                 }
             });
             fixed.prune();
@@ -264,7 +268,7 @@ impl Generator {
         let mut holes: Vec<_> =
             letters.chars().map(|letter| self.hole(ty, letter, depth)).collect();
         // The producer would compute an operation on constants itself.
-        if holes.iter().all(|node| matches!(node.kind, Kind::Constant(..))) {
+        if holes.iter().all(Node::is_constant) {
             holes[0] = self.leaf(ty);
         }
         holes
