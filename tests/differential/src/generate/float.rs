@@ -8,6 +8,10 @@ use crate::types::{F32, F64, Format, I32, I64, Type, U32, ones};
 /// the 16-bit formats. `?` is a function that rounds to a whole number.
 type Form = [&'static str; 2];
 
+const SUM: Form = ["($0 + $1)", "__hadd_rn($0, $1)"];
+const DIFFERENCE: Form = ["($0 - $1)", "__hsub_rn($0, $1)"];
+const PRODUCT: Form = ["($0 * $1)", "__hmul_rn($0, $1)"];
+const QUOTIENT: Form = ["($0 / $1)", "(#)((float)$0 / (float)$1)"];
 const LEAST: Form = ["fmin@($0, $1)", "__hmin($0, $1)"];
 const GREATEST: Form = ["fmax@($0, $1)", "__hmax($0, $1)"];
 const CLAMP: Form = ["fmin@(fmax@($0, $1), $2)", "__hmin(__hmax($0, $1), $2)"];
@@ -17,11 +21,11 @@ const SIZE: Form = ["fabs@($0)", "__habs($0)"];
 
 /// Weights, forms and the letters of their holes.
 const OPERATORS: &[(u32, (Form, &str))] = &[
-    (7, (["($0 + $1)", "__hadd_rn($0, $1)"], "vk")),
-    (6, (["($0 - $1)", "__hsub_rn($0, $1)"], "kv")),
-    (7, (["($0 * $1)", "__hmul_rn($0, $1)"], "vk")),
+    (7, (SUM, "vk")),
+    (6, (DIFFERENCE, "kv")),
+    (7, (PRODUCT, "vk")),
     (4, (["fma@($0, $1, $2)", "__hfma($0, $1, $2)"], "vkk")),
-    (3, (["($0 / $1)", "(#)((float)$0 / (float)$1)"], "kk")),
+    (3, (QUOTIENT, "kk")),
     (1, (["sqrt@($0)", "(#)sqrtf((float)$0)"], "v")),
     (4, (["(-$0)", "__hneg($0)"], "v")),
     (3, (SIZE, "v")),
@@ -81,6 +85,8 @@ impl Generator {
             }
             18..22 if ty.bits() > 16 => self.intrinsic(ty, depth),
             18..34 if ty.bits() == 16 => self.paired(format, depth),
+            34 => self.sorting_network(format, depth),
+            35 => self.arithmetic_with_zero(format, depth),
             _ => {
                 let (form, letters) = self.weighted(OPERATORS);
                 let mut node = apply(format, form, self.holes(ty, letters, depth));
@@ -92,6 +98,27 @@ impl Generator {
                 node
             }
         }
+    }
+
+    /// One of three values, after some of the exchanges that would sort them.
+    fn sorting_network(&mut self, format: Format, depth: u32) -> Node {
+        let mut wires = self.holes(Type::Float(format), "vkk", depth.saturating_sub(1));
+        self.rng.shuffle(&mut wires);
+        for low in [0, 1, 0].into_iter().take(self.rng.usize(2..=3)) {
+            let pair = wires[low..low + 2].to_vec();
+            wires[low] = apply(format, LEAST, pair.clone());
+            wires[low + 1] = apply(format, GREATEST, pair);
+        }
+        wires.swap_remove(self.rng.usize(..3))
+    }
+
+    /// Two steps of arithmetic, the first on a zero and a bounded value. Compilers know so much of
+    /// its result that they fold the second.
+    fn arithmetic_with_zero(&mut self, format: Format, depth: u32) -> Node {
+        let (ty, letters) = (Type::Float(format), self.pick(&["zf", "zf", "fz"]));
+        let forms = [(1, SUM), (1, DIFFERENCE), (2, PRODUCT), (2, QUOTIENT)];
+        let first = apply(format, self.weighted(&forms), self.holes(ty, letters, depth));
+        apply(format, self.weighted(&forms), [first, self.hole(ty, 'k', depth.saturating_sub(1))])
     }
 
     /// A value with a bound, or from a smaller type. `whole` draws what it is made from.
