@@ -71,12 +71,8 @@ impl Ir {
             call.build_before();
             if let Some(value) = replace(&call.operands()) {
                 call.replace_with(value);
-                // SAFETY: a live call without users. `&mut` leaves no other handle to it, and the
-                // builder leaves it first.
-                unsafe {
-                    LLVMClearInsertionPosition(self.builder);
-                    LLVMInstructionEraseFromParent(call.raw);
-                }
+                // SAFETY: a live call without users, and `&mut` leaves no other handle to it.
+                unsafe { call.erase() };
             }
         }
     }
@@ -394,6 +390,16 @@ impl<'ir> Value<'ir> {
         unsafe {
             LLVMInstructionRemoveFromParent(self.instruction());
             LLVMInsertIntoBuilder(self.ir.builder, self.raw);
+        }
+    }
+
+    /// # Safety
+    /// The instruction has no users, and no handle to it is used again.
+    pub(super) unsafe fn erase(self) {
+        // SAFETY: the caller's promise, and the builder leaves it first.
+        unsafe {
+            LLVMClearInsertionPosition(self.ir.builder);
+            LLVMInstructionEraseFromParent(self.instruction());
         }
     }
 

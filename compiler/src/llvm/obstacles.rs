@@ -1,12 +1,15 @@
 //! Empty assembly, which makes no instruction but limits what the back end knows or does.
 
 use super::control::HIDDEN_MEMORY;
-use super::{Ir, Value};
+use super::{Ir, Opcode, Value};
 
 /// The same as `~{memory}`, which the back end would compare with the name of each of its registers,
 /// for half a millisecond a use. A clobber must start with such a name, but of an empty one and `m`
 /// the back end prefers the second.
 const CLOBBERS_MEMORY: &str = "~{}m";
+
+/// The metadata that marks what [`Value::veiled`] has built.
+const VEIL: &str = "zluda.veil";
 
 #[derive(Clone, Copy)]
 pub enum Obstacle {
@@ -28,6 +31,16 @@ impl Ir {
             Obstacle::Store => _ = assembly(CLOBBERS_MEMORY),
         }
     }
+
+    /// Puts the values of [`Value::veiled`] back in sight.
+    pub fn unveil(&mut self) {
+        let is_veil = |it: &Value| it.opcode() == Some(Opcode::LLVMCall) && it.take_metadata(VEIL);
+        for veil in Vec::from_iter(self.instructions().filter(is_veil)) {
+            veil.replace_with(veil.operand(0));
+            // SAFETY: a live call without users, and `&mut` leaves no other handle to it.
+            unsafe { veil.erase() };
+        }
+    }
 }
 
 impl Value<'_> {
@@ -36,6 +49,13 @@ impl Value<'_> {
     pub fn opaque(self) -> Self {
         let constraints = if self.is_constant() { "=s,0" } else { "=v,0" };
         self.ir.assembly("", constraints, self.ty(), &[self])
+    }
+
+    /// As [`Self::opaque`], but only until [`Ir::unveil`], which hides it from the optimiser alone.
+    pub fn veiled(self) -> Self {
+        let value = self.opaque();
+        value.set_empty_metadata(VEIL);
+        value
     }
 
     /// As [`Self::opaque`], and it is computed here and not in a later block.

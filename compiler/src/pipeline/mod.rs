@@ -21,7 +21,7 @@ use crate::unit::Unit;
 use crate::workarounds::{
     all_ones, carries, division, extremes, fences, fractions, half_products, irreducible, joins,
     loop_spills, medians, narrow_loads, negative_zeros, permutes, scalar_loads, selects,
-    sign_extensions,
+    sign_extensions, zero_dividends,
 };
 
 /// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
@@ -42,7 +42,9 @@ const WAITS: &str = "waits";
 pub const STEPS: &[Step] = &[
     pass(WAITS, Planning),
     pass("matrices", Rewrite(tiles::resolve)),
+    workaround("zero_dividends", &[23], Rewrite(zero_dividends::hide_from_optimiser)),
     pass("optimise", Passes(OPTIMISER)),
+    pass("unveil", Rewrite(Ir::unveil)),
     pass("stops", Rewrite(stop::resolve)),
     pass("inputs", Passes("amdgpu-attributor")),
     // The back end confuses the operands of `(x & x) & y` after a branch. The optimiser can leave two

@@ -18,3 +18,4 @@ pub mod permutes;
 pub mod scalar_loads;
 pub mod selects;
 pub mod sign_extensions;
+pub mod zero_dividends;

@@ -175,9 +175,13 @@ fn each_step_can_be_watched_and_an_unknown_one_is_named() -> Result<()> {
     runner.args(["--chains=0", "--flows=0", "fractions"]).finish_within(TIME_LIMIT)?.success()?;
     // The kernel is in the cache by now.
     runner.env(DUMP_IR_VARIABLE, "steps").finish_within(TIME_LIMIT)?.success()?;
-    let read =
-        |step| std::fs::read_to_string(sandbox.folder().join(format!("steps/test.{step}.ll")));
-    ensure!(read("00-lower")?.contains("alloca") && !read("02-optimise")?.contains("alloca"));
+    // A step's number depends on the version of LLVM.
+    let has_alloca = |step| {
+        let file = |number| sandbox.folder().join(format!("steps/test.{number:02}-{step}.ll"));
+        let text = (0..10).find_map(|number| std::fs::read_to_string(file(number)).ok());
+        text.map(|text| text.contains("alloca"))
+    };
+    ensure!((has_alloca("lower"), has_alloca("optimise")) == (Some(true), Some(false)));
     let refused = runner.env(SKIP_STEPS_VARIABLE, "joins, typo").finish_within(TIME_LIMIT)?;
     ensure!(format!("{refused}").contains("there is no step typo"), "{refused}");
     Ok(())
