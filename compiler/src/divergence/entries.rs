@@ -2,6 +2,8 @@
 
 use ptx::ir::Op;
 
+use super::graph::Loop;
+use super::last_words::LastWords;
 use super::role;
 use super::survey::{Survey, TooIntricate};
 use super::uniformity::Uniformity;
@@ -30,54 +32,23 @@ impl Outline {
         uniformity: &Uniformity,
         signals: &[bool],
     ) -> Result<Self, TooIntricate> {
-        let (flow, graph) = (survey.flow, &survey.flow.graph);
+        let (flow, nodes) = (survey.flow, || 0..survey.flow.nodes.len());
         let contested = survey.contested_sites(uniformity)?;
-        let waits = |node: usize| flow.nodes[node].waits;
-        let is_end = |node: usize| !contested[node] && survey.needs_all(node);
-        // Others may wait for a thread at these, until it comes to where they must all meet anyway.
-        let matters = graph.leading_to(|node| match is_end(node) {
-            true => Some(false),
-            false => (contested[node] || waits(node) || signals[node]).then_some(true),
-        });
-        let mut entries = vec![None; flow.nodes.len()];
+        let ends = Vec::from_iter(nodes().map(|node| !contested[node] && survey.needs_all(node)));
+        let is_awaited = |node: usize| contested[node] || flow.nodes[node].waits || signals[node];
+        let matters = flow.graph.leading_within(&ends, is_awaited);
+
+        let mut search =
+            Search { survey, uniformity, signals, ends: &ends, entries: vec![None; ends.len()] };
         if matters.contains(&true) {
-            let last_words = LastWords::of(survey, signals, is_end);
-            for &branch in &uniformity.divergent {
-                let split = survey.split_by(branch, &matters)?;
-                if graph.blocks_apart(&split).any(waits) || last_words.may_come_late(branch)? {
-                    // From a loop's header, the first round need not be compiled twice.
-                    let holding = graph.loops_holding(branch).filter(|it| {
-                        split.stretches.contains(&it.stretch)
-                            && !graph.blocks_in(&it.stretch).any(is_end)
-                    });
-                    entries[holding.last().map_or(branch, |it| it.header)] = Some(Entry::Always);
-                    entries[branch] = Some(Entry::Always);
-                } else if graph.blocks_apart(&split).any(|node| contested[node]) {
-                    // LLVM takes far too long over many further ways out of a tangle.
-                    let is_tangled = graph.loops_holding(branch).any(|it| it.has_several_entries);
-                    let entry = if is_tangled { Entry::Always } else { Entry::IfDivergent };
-                    entries[branch] = entries[branch].max(Some(entry));
-                }
-            }
+            search.add_partings(&matters, &contested)?;
+            search.add_locks_released_in_their_loops();
+            search.start_together()?;
         }
-        // A lock that is released inside its own loop: LLVM may move the release out of it.
-        for each in graph.loops.iter().filter(|it| waits(it.header)) {
-            let nodes = || graph.blocks_in(&each.stretch);
-            let operations = nodes().filter(|&it| signals[it]).flat_map(|it| flow.operations(it));
-            let acts = operations.filter(|op| role::signals(op) || matches!(op, Op::Call(_)));
-            if acts.count() > 1
-                && !nodes().any(is_end)
-                && nodes().any(|it| uniformity.is_divergent[it])
-            {
-                entries[each.header] = Some(Entry::Always);
-            }
-        }
-        start_together(survey, uniformity, &mut entries, is_end)?;
-        let keeps = |node: usize| !is_end(node) && (matters[node] || uniformity.apart[node]);
+        let keeps = |node: usize| !ends[node] && (matters[node] || uniformity.apart[node]);
         let gathers = |node: usize| survey.sociable[node] && !uniformity.apart[node];
-        let nodes = || 0..flow.nodes.len();
         Ok(Self {
-            entries,
+            entries: search.entries,
             keeps: nodes().map(keeps).collect(),
             gathers: nodes().map(gathers).collect(),
         })
@@ -94,78 +65,78 @@ impl Outline {
     }
 }
 
-/// Adds the branches that part threads on their way to an entry. A wave that enters and leaves a region
-/// as a whole stays whole, however LLVM arranges the blocks around it.
-fn start_together(
-    survey: &Survey,
-    uniformity: &Uniformity,
-    entries: &mut [Option<Entry>],
-    is_end: impl Fn(usize) -> bool,
-) -> Result<(), TooIntricate> {
-    let graph = &survey.flow.graph;
-    for entry in [Entry::Always, Entry::IfDivergent] {
-        let is_wanted = Vec::from_iter(entries.iter().map(|&it| it == Some(entry)));
-        let leads = graph.leading_to(|node| {
-            if is_end(node) { Some(false) } else { is_wanted[node].then_some(true) }
-        });
-        for &branch in uniformity.divergent.iter().filter(|&&it| leads[it]) {
-            if entries[branch] < Some(entry)
-                && graph
-                    .blocks_apart(&survey.split_by(branch, &survey.sociable)?)
-                    .any(|it| is_wanted[it])
-            {
-                entries[branch] = Some(entry);
+struct Search<'s> {
+    survey: &'s Survey<'s>,
+    uniformity: &'s Uniformity<'s>,
+    signals: &'s [bool],
+    /// The nodes where all threads must meet anyway.
+    ends: &'s [bool],
+    entries: Vec<Option<Entry>>,
+}
+
+impl Search<'_> {
+    fn add(&mut self, node: usize, entry: Entry) {
+        self.entries[node] = self.entries[node].max(Some(entry));
+    }
+
+    fn holds_an_end(&self, candidate: &Loop) -> bool {
+        self.survey.flow.graph.blocks_in(&candidate.stretch).any(|node| self.ends[node])
+    }
+
+    /// The branches after which one thread may wait while another that `matters` to it stands still.
+    fn add_partings(&mut self, matters: &[bool], contested: &[bool]) -> Result<(), TooIntricate> {
+        let (flow, graph) = (self.survey.flow, &self.survey.flow.graph);
+        let last_words = LastWords::of(self.survey, self.signals, self.ends);
+        for &branch in &self.uniformity.divergent {
+            let split = self.survey.split_by(branch, matters)?;
+            let apart = || graph.blocks_apart(&split);
+            if apart().any(|node| flow.nodes[node].waits) || last_words.may_come_late(branch)? {
+                // From a loop's header, the first round need not be compiled twice.
+                let is_left =
+                    |it: &&Loop| split.stretches.contains(&it.stretch) && !self.holds_an_end(it);
+                let header = graph.loops_holding(branch).filter(is_left).last().map(|it| it.header);
+                header.into_iter().chain([branch]).for_each(|node| self.add(node, Entry::Always));
+            } else if apart().any(|node| contested[node]) {
+                // LLVM takes far too long over many further ways out of a tangle.
+                let is_tangled = graph.loops_holding(branch).any(|it| it.has_several_entries);
+                self.add(branch, if is_tangled { Entry::Always } else { Entry::IfDivergent });
+            }
+        }
+        Ok(())
+    }
+
+    /// LLVM may move the release out of the loop. One act alone is the attempt itself.
+    fn add_locks_released_in_their_loops(&mut self) {
+        let flow = self.survey.flow;
+        for each in flow.graph.loops.iter().filter(|it| flow.nodes[it.header].waits) {
+            let nodes = || flow.graph.blocks_in(&each.stretch);
+            let operations =
+                nodes().filter(|&it| self.signals[it]).flat_map(|it| flow.operations(it));
+            let acts = operations.filter(|op| role::signals(op) || matches!(op, Op::Call(_)));
+            let parts = nodes().any(|node| self.uniformity.is_divergent[node]);
+            if acts.count() > 1 && parts && !self.holds_an_end(each) {
+                self.add(each.header, Entry::Always);
             }
         }
     }
-    Ok(())
-}
 
-/// What threads write on their way to their end. LLVM may put that after everything else, even after
-/// a barrier and a wait for it.
-struct LastWords<'s> {
-    survey: &'s Survey<'s>,
-    /// The nodes from which a thread can signal and then end, without meeting the others.
-    speaks: Vec<bool>,
-    /// The nodes from which it can come to a wait, or to a barrier that one may hold up.
-    listens: Vec<bool>,
-    /// Those from which it can do either, or meet the others.
-    acts: Vec<bool>,
-}
-
-impl<'s> LastWords<'s> {
-    fn of(survey: &'s Survey, signals: &[bool], is_end: impl Fn(usize) -> bool) -> Self {
-        let (flow, graph) = (survey.flow, &survey.flow.graph);
-        let before_an_end = |wanted: &dyn Fn(usize) -> bool| {
-            graph.leading_to(
-                |node| if is_end(node) { Some(false) } else { wanted(node).then_some(true) },
-            )
-        };
-        let leaves = before_an_end(&|node| graph.successors[node].is_empty());
-        Self {
-            survey,
-            speaks: before_an_end(&|node| signals[node] && leaves[node]),
-            listens: graph.leading_to(|node| {
-                let is_barrier = |op: &Op| matches!(op, Op::Barrier { .. });
-                (flow.nodes[node].waits || flow.operations(node).any(is_barrier)).then_some(true)
-            }),
-            acts: graph.leading_to(|node| (signals[node] || survey.sociable[node]).then_some(true)),
+    /// Adds the branches that part threads on their way to an entry. A wave that enters and leaves a
+    /// region as a whole stays whole, however LLVM arranges the blocks around it.
+    fn start_together(&mut self) -> Result<(), TooIntricate> {
+        let (survey, graph) = (self.survey, &self.survey.flow.graph);
+        for entry in [Entry::Always, Entry::IfDivergent] {
+            let is_wanted = Vec::from_iter(self.entries.iter().map(|&it| it == Some(entry)));
+            let leads = graph.leading_within(self.ends, |node| is_wanted[node]);
+            for &branch in self.uniformity.divergent.iter().filter(|&&it| leads[it]) {
+                if self.entries[branch] < Some(entry)
+                    && graph
+                        .blocks_apart(&survey.split_by(branch, &survey.sociable)?)
+                        .any(|it| is_wanted[it])
+                {
+                    self.add(branch, entry);
+                }
+            }
         }
-    }
-
-    /// Whether threads on one side of the branch may wait for the last words of those on another.
-    fn may_come_late(&self, branch: usize) -> Result<bool, TooIntricate> {
-        let graph = &self.survey.flow.graph;
-        let sides = &graph.successors[branch];
-        let has_listener = |speaker| sides.iter().any(|&it| it != speaker && self.listens[it]);
-        if !sides.iter().any(|&side| self.speaks[side] && has_listener(side)) {
-            return Ok(false);
-        }
-        let split = self.survey.split_by(branch, &self.acts)?;
-        let falls_silent = |node: usize| {
-            let onward = &graph.successors[node];
-            onward.is_empty() || onward.iter().any(|&next| !self.acts[next])
-        };
-        Ok(graph.blocks_apart(&split).any(falls_silent))
+        Ok(())
     }
 }

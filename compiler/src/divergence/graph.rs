@@ -172,6 +172,13 @@ impl Graph {
         leads
     }
 
+    /// For each block, whether a thread that enters it can come to a `wanted` one before any of the `ends`.
+    pub fn leading_within(&self, ends: &[bool], wanted: impl Fn(usize) -> bool) -> Vec<bool> {
+        self.leading_to(
+            |block| if ends[block] { Some(false) } else { wanted(block).then_some(true) },
+        )
+    }
+
     fn loops_around(&self, position: usize) -> impl Iterator<Item = &Loop> {
         std::iter::successors(self.innermost[position], |&index| self.loops[index].parent)
             .map(|index| &self.loops[index])

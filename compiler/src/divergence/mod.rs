@@ -10,6 +10,7 @@ mod cargo;
 mod entries;
 mod flow;
 mod graph;
+mod last_words;
 mod meetings;
 mod regions;
 mod report;

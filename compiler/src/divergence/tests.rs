@@ -11,7 +11,7 @@ const TAKE: &str = "L: atom.cas.b32 x, [a], 0, 1; setp.ne.u32 p, x, 0; @p bra L;
 fn with_plan<T>(body: &str, width: BlockWidth, look: impl Fn(&Plan, &ptx::Module) -> T) -> T {
     let text = format!(
         ".version 8.0 .target sm_80 .address_size 64 .entry k(.param .u64 pa, .param .u32 pn) {{\
-         .reg .b32 t, n, i, x, y, z; .reg .b64 a; .reg .pred p, q;\
+         .reg .b32 t, n, i, w, x, y, z; .reg .b64 a; .reg .pred p, q;\
          mov.u32 t, %tid.x; ld.param.u64 a, [pa]; ld.param.u32 n, [pn]; mov.u32 i, 0; {body} }}"
     );
     let module = ptx::Module::index("test.ptx".to_owned(), text.into_bytes()).unwrap();
@@ -43,7 +43,7 @@ fn a_branch_on_the_number_of_a_warp_needs_a_region_only_in_an_odd_block() {
     for number in [
         "shr.u32 y, t, 5;",
         "mov.u32 y, %tid.y;",
-        "mov.u32 y, %ctaid.x; mov.u32 z, %ntid.x; mad.lo.u32 y, y, z, t; div.u32 y, y, 32;",
+        "mov.u32 i, %ctaid.x; mov.u32 z, %ntid.x; mad.lo.u32 w, i, z, t; div.u32 y, w, 32;",
     ] {
         let body = format!("{number} setp.ge.u32 p, y, n; @p bra L; {SHUFFLE} L: {SHUFFLE}");
         let is_free = |plan: &Plan, _: &_| plan.schedule.is_none() && plan.needs_whole_warps;
@@ -89,4 +89,12 @@ fn a_region_ends_where_the_warp_must_meet() {
         let expected = ["lines 2 to 3, where a thread may wait on memory"];
         assert_eq!(regions(&body, BlockWidth::Any), expected, "{body}");
     }
+}
+
+#[test]
+fn a_kernel_that_is_too_intricate_is_scheduled_between_its_aligned_instructions() {
+    let exits = "add.u32 t, t, n; setp.eq.u32 p, t, 0; @p bra E;".repeat(3000);
+    let body = format!("{exits} E: {SHUFFLE}\nbar.sync 0;\nst.u32 [a], x;");
+    let whole = |line| format!("lines {line} to {line}, where they may wait for each other");
+    assert_eq!(regions(&body, BlockWidth::Any), [whole(1), whole(2).replace("to 2", "to 3")]);
 }
