@@ -14,6 +14,12 @@ use super::variables::Access;
 /// A region may keep this many 32-bit registers for itself.
 const SPARE_WORDS: u32 = 48;
 
+/// Each value in a register needs a phi wherever threads resume, and the back end's time grows with
+/// their number times that of the blocks.
+const MAX_PHIS: usize = 1500;
+/// About this many values are the scheduler's own.
+const SCHEDULER_WORDS: usize = 10;
+
 /// Saving at each pause makes code for each. It may make this much for each value.
 const MAX_SAVES: usize = 6;
 
@@ -29,6 +35,8 @@ pub enum Storage {
 #[derive(PartialEq)]
 pub struct Cargo {
     pub storage: Storage,
+    /// Whether threads resume at so many places that all else must be in memory too.
+    pub is_crowded: bool,
     pub registers: Vec<Variable>,
     /// Those of them that are live at each node where threads enter, resume or leave.
     pub live: BTreeMap<usize, Vec<Variable>>,
@@ -72,13 +80,15 @@ impl Cargo {
         let words = registers.iter().map(|&it| flow.register_words(it));
         let saves = resumes.iter().map(|node| live[node].len()).sum::<usize>();
         let is_cold = region.entries.values().all(|&entry| entry == Entry::IfDivergent);
+        let is_crowded = resumes.len() * (registers.len() + SCHEDULER_WORDS) > MAX_PHIS;
         let storage = match () {
+            () if is_crowded => Storage::Memory,
             () if words.sum::<u32>() <= SPARE_WORDS => Storage::Registers,
             () if !is_cold && saves <= MAX_SAVES * registers.len() => Storage::SavedAtPauses,
             () => Storage::Memory,
         };
         let paused = resumes.iter().flat_map(|node| &live[node]).copied().collect();
-        Self { storage, registers, live, paused, results, uniform }
+        Self { storage, is_crowded, registers, live, paused, results, uniform }
     }
 }
 
@@ -92,9 +102,7 @@ fn mentioned(flow: &Flow, region: &Region) -> BTreeMap<Variable, bool> {
             });
         });
     }
-    // A recursive call writes all that it restores. Those stay where they are.
-    let is_plain = |(activation, _): (usize, _)| !flow.activations[activation].is_recursive;
-    found.retain(|&variable, _| flow.register(variable).is_some_and(is_plain));
+    found.retain(|&variable, _| flow.register(variable).is_some());
     found
 }
 

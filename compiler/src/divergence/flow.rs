@@ -131,9 +131,9 @@ impl<'u> Flow<'u> {
         Self { activations, nodes, graph: Graph::new(successors), variables }
     }
 
-    /// Whether several calls lead to one activation.
-    pub fn shares_activations(&self) -> bool {
-        self.activations.iter().any(|it| self.graph.successors[it.last_node].len() > 1)
+    /// Whether several calls lead to the activation.
+    pub fn is_shared(&self, activation: usize) -> bool {
+        self.graph.successors[self.activations[activation].last_node].len() > 1
     }
 
     pub fn activation(&self, node: usize) -> &Activation<'u> {

@@ -93,7 +93,8 @@ impl<'u> Plan<'u> {
             (needs_whole_warps, layout) = (usual != layout, usual);
         }
         // Threads that are in different calls of one function meet only in the flow.
-        let is_needed = !layout.regions.is_empty() || flow.shares_activations();
+        let is_needed =
+            !layout.regions.is_empty() || (0..flow.activations.len()).any(|it| flow.is_shared(it));
         let saved_by_calls = is_needed.then(|| cargo::saved_by_calls(&survey));
         let schedule =
             saved_by_calls.map(|saved_by_calls| Schedule { flow, merged, layout, saved_by_calls });

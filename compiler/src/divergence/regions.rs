@@ -11,7 +11,7 @@ use super::graph::Graph;
 /// Nodes that one scheduler runs. Lockstep has its own copy of any that it can also come to.
 #[derive(PartialEq)]
 pub struct Region {
-    /// In the order of the flow's graph.
+    /// Each comes before its successors, except where it leads back to a loop's header.
     pub nodes: Vec<usize>,
     pub entries: BTreeMap<usize, Entry>,
     /// The nodes at which lockstep goes on, each with whether all threads that have more to do
@@ -60,7 +60,10 @@ pub fn find(flow: &Flow, outline: &Outline) -> (Vec<Region>, Vec<bool>) {
         let entries = nodes.iter().filter_map(entry).collect();
         let onward = nodes.iter().flat_map(|&node| &successors[node]);
         let exits = onward.filter(|&&it| !outline.keeps[it]).map(|&it| (it, outline.gathers[it]));
-        let (exits, loops) = (exits.collect(), pausing_loops(flow, outline, &nodes, &entries));
+        let exits = exits.collect();
+        let graph = own_graph(flow, outline, &nodes, &entries);
+        let loops = pausing_loops(flow, &graph, &nodes, &entries);
+        let nodes = graph.blocks().skip(1).map(|block| nodes[block - 1]).collect();
         Region { nodes, entries, exits, loops }
     };
     let mut regions = Vec::from_iter(members.into_values().map(region));
@@ -68,21 +71,28 @@ pub fn find(flow: &Flow, outline: &Outline) -> (Vec<Region>, Vec<bool>) {
     (regions, lockstep)
 }
 
-fn pausing_loops(
+/// Its block 0 leads to the entries, and the nodes follow.
+fn own_graph(
     flow: &Flow,
     outline: &Outline,
     nodes: &[usize],
     entries: &BTreeMap<usize, Entry>,
-) -> BTreeMap<usize, PausingLoop> {
-    // In the region's own graph, block 0 leads to the entries.
+) -> Graph {
     let blocks = BTreeMap::from_iter(nodes.iter().copied().zip(1..));
     let inside = |&node: &usize| {
         let onward = flow.graph.successors[node].iter().filter(|&&next| outline.keeps[next]);
         Vec::from_iter(onward.map(|next| blocks[next]))
     };
     let starts = nodes.iter().filter(|node| entries.contains_key(node)).map(|node| blocks[node]);
-    let graph =
-        Graph::new([starts.collect()].into_iter().chain(nodes.iter().map(inside)).collect());
+    Graph::new([starts.collect()].into_iter().chain(nodes.iter().map(inside)).collect())
+}
+
+fn pausing_loops(
+    flow: &Flow,
+    graph: &Graph,
+    nodes: &[usize],
+    entries: &BTreeMap<usize, Entry>,
+) -> BTreeMap<usize, PausingLoop> {
     let mut loops = BTreeMap::new();
     // An inner loop comes after the one around it.
     for each in graph.loops.iter().rev() {
@@ -92,7 +102,8 @@ fn pausing_loops(
             flow.site(node).is_some()
                 || node != header && (entries.contains_key(&node) || loops.contains_key(&node))
         };
-        let holds_pauses = members().any(pauses);
+        // The scheduler untangles a loop far more cheaply than LLVM would.
+        let holds_pauses = each.has_several_entries || members().any(pauses);
         if holds_pauses || members().any(|node| flow.nodes[node].waits) {
             let latches = members().filter(|&node| flow.graph.successors[node].contains(&header));
             loops.insert(header, PausingLoop { latches: latches.collect(), holds_pauses });

@@ -35,6 +35,11 @@ impl<'ir> Cell<'ir> {
         self.pointer.store(value, ALIGN);
     }
 
+    /// Stops LLVM from making SSA values of it.
+    pub fn keep_in_memory(self) {
+        self.ty.ir.expose(self.pointer);
+    }
+
     /// Says that nothing will read the value that it has now.
     pub fn forget(self) {
         self.set(self.ty.undefined());

@@ -273,7 +273,12 @@ impl Ir {
         // SAFETY: live handles.
         let room =
             unsafe { LLVMBuildArrayAlloca(self.builder, self.int(8).raw, bytes.raw, UNNAMED) };
-        self.call_assembly("", "v", self.void(), &[self.value(room)], true);
+        self.expose(self.value(room));
+    }
+
+    /// Uses the address of a stack slot, which must then stay in memory.
+    pub fn expose<'ir>(&'ir self, slot: Value<'ir>) {
+        self.call_assembly("", "v", self.void(), &[slot], true);
     }
 
     pub(super) fn call_assembly<'ir>(

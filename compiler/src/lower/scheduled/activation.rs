@@ -12,6 +12,7 @@ use super::Kernel;
 use crate::divergence::{self, Schedule, Variable, Work};
 use crate::llvm::{AddressSpace, Cell, Type, Value};
 use crate::lower::frame::{Frame, Place};
+use crate::lower::stop::Rounds;
 use crate::lower::{Result, stack};
 
 pub struct Activation<'a> {
@@ -43,9 +44,14 @@ impl<'a> Activation<'a> {
             kernel.stack_top.or_else(|| flow.activations.iter().any(uses_stack).then(new_top));
         kernel.stack_top = top;
         let callees = flow.activations[1..].iter().map(|it| Frame::new(context, it.function));
+        let rounds = (!context.plan.waits.is_empty()).then(|| Rounds::new(ir));
+        let in_memory = schedule.layout.regions.iter().filter(|(_, cargo)| cargo.is_crowded);
+        let in_memory = in_memory.flat_map(|(region, _)| &region.nodes);
+        let in_memory = BTreeSet::from_iter(in_memory.map(|&node| flow.nodes[node].activation));
+        rounds.filter(|_| !in_memory.is_empty()).into_iter().for_each(Rounds::keep_in_memory);
         let activation = |(index, mut frame): (usize, Frame<'a>)| {
             let plan = &flow.activations[index];
-            frame.stack_top = top;
+            (frame.stack_top, frame.rounds) = (top, rounds);
             let return_point = Cell::new(ir.u32(0));
             let old_top = uses_stack(plan).then(|| Cell::new(ir.u32(0)));
             let record = plan.is_recursive.then(|| {
@@ -62,13 +68,33 @@ impl<'a> Activation<'a> {
                     own.map(|(_, saved)| bytes(saved)).max().unwrap_or(0),
                 )
             });
-            Self { frame, return_point, old_top, record }
+            let activation = Self { frame, return_point, old_top, record };
+            if in_memory.contains(&index) {
+                activation.keep_in_memory(flow.is_shared(index));
+            }
+            activation
         };
         [kernel].into_iter().chain(callees).enumerate().map(activation).collect()
     }
 
     pub fn return_point(&self) -> Value<'a> {
         self.return_point.get()
+    }
+
+    /// For a crowded region, in which no value may need a phi. Code that is built for debugging has
+    /// most of its values in local variables.
+    fn keep_in_memory(&self, is_shared: bool) {
+        let Frame { ir, body, stack_top, .. } = self.frame;
+        for (local, place) in body.locals.iter().zip(&self.frame.locals) {
+            let lasts = local.space == Space::Local || is_shared && local.space == Space::Param;
+            if let (true, Place::Fixed(pointer)) = (lasts, place) {
+                ir.expose(*pointer);
+            }
+        }
+        stack_top.into_iter().for_each(|top| ir.expose(top));
+        let start = self.record.as_ref().map(|record| record.start);
+        let links = [self.old_top, start, is_shared.then_some(self.return_point)];
+        links.into_iter().flatten().for_each(Cell::keep_in_memory);
     }
 
     fn open(&self, return_point: usize) {

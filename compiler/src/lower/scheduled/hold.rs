@@ -15,7 +15,7 @@ pub struct Places<'a>(HashMap<Variable, (Cell<'a>, Cell<'a>)>);
 pub struct Load<'a> {
     /// Registers, each with its place in memory.
     packed: Vec<(Cell<'a>, Cell<'a>)>,
-    /// Other threads need these, but this one does not. LLVM could not tell.
+    /// Other threads need these registers, but this one does not. LLVM could not tell.
     left: Vec<Cell<'a>>,
 }
 
@@ -62,7 +62,14 @@ impl<'h, 'a> Hold<'h, 'a> {
 
     /// For a thread that will resume at the node.
     pub fn at_pause(&self, places: &Places<'a>, node: usize) -> Load<'a> {
-        self.load(places, node, Storage::SavedAtPauses, self.cargo.storage == Storage::Registers)
+        let mut load = self.load(
+            places,
+            node,
+            Storage::SavedAtPauses,
+            self.cargo.storage == Storage::Registers,
+        );
+        load.left.extend(self.vacated());
+        load
     }
 
     /// For a thread that enters or leaves the region at the node.

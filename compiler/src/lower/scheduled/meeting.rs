@@ -27,6 +27,10 @@ impl<'a> Meetings<'a> {
         }
     }
 
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> {
+        self.operands.into_iter().chain(self.results).chain([self.named])
+    }
+
     pub fn are_held(&self) -> bool {
         !self.kinds.borrow().is_empty()
     }
@@ -52,8 +56,15 @@ impl<'a> Meetings<'a> {
             .for_each(|(cell, result)| cell.set(result.to_unsigned(32)));
     }
 
-    pub fn results(&self) -> [Value<'a>; 2] {
-        [self.results[0].get(), self.results[1].get().differs(0)]
+    pub fn take_results(&self) -> [Value<'a>; 2] {
+        let results = [self.results[0].get(), self.results[1].get().differs(0)];
+        self.results.iter().for_each(|cell| cell.forget());
+        results
+    }
+
+    /// For threads that are ready: LLVM cannot tell that they wait for nothing.
+    pub fn forget_announcement(&self) {
+        self.operands.iter().chain([&self.named]).for_each(|cell| cell.forget());
     }
 
     /// Whether all whom this thread has named wait for the same `kind`, or have left the region.

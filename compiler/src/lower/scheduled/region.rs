@@ -24,7 +24,7 @@ impl<'a> Kernel<'a> {
     ) -> Result<HashMap<usize, (Entry, Block<'a>)>, Box<Diagnostic>> {
         let (context, ir) = (self.context, self.context.ir);
         let hold = Hold::new(self, cargo);
-        let scheduler = Rc::new(Scheduler::new(ir, hold.vacated()));
+        let scheduler = Rc::new(Scheduler::new(ir, hold.vacated(), cargo.is_crowded));
         let places = hold.open();
         // No round needs what an earlier one has left in these.
         cargo.results.iter().for_each(|&result| self.cell(result).forget());
@@ -32,10 +32,12 @@ impl<'a> Kernel<'a> {
 
         let blocks =
             HashMap::<_, _>::from_iter(region.nodes.iter().map(|&node| (node, ir.new_block())));
+        let rank = HashMap::<_, _>::from_iter(region.nodes.iter().copied().zip(0..));
         let (mut inward, mut again) = (blocks.clone(), HashMap::new());
         for (&header, each) in &region.loops {
             let load = hold.at_pause(&places, header);
-            let [start, back] = scheduler.pausing_loop(blocks[&header], each.holds_pauses, load);
+            let [start, back] =
+                scheduler.pausing_loop(rank[&header], blocks[&header], each.holds_pauses, load);
             inward.insert(header, start);
             again.extend(each.latches.iter().map(|&latch| ((latch, header), back)));
         }
@@ -51,7 +53,7 @@ impl<'a> Kernel<'a> {
                 blocks[&node].enter();
                 if self.flow.site(node).is_some() {
                     let after = self.flow.graph.successors[node][0];
-                    scheduler.pack(hold.at_pause(&places, after));
+                    scheduler.expect_meeting(rank[&node], hold.at_pause(&places, after));
                 }
                 self.node(node, |next| {
                     *outward
@@ -68,7 +70,7 @@ impl<'a> Kernel<'a> {
             let start = ir.new_block();
             start.enter();
             hold.at_border(&hold.open(), node).pack();
-            scheduler.start(inward[&node]);
+            scheduler.start(rank[&node], inward[&node]);
             (node, (entry, start))
         };
         let entries = region.entries.iter().map(enter).collect();

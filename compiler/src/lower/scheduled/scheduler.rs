@@ -24,6 +24,17 @@ const PATIENCE: u32 = 16;
 /// The same, once a wait has really lasted.
 const WORN_PATIENCE: u32 = 2;
 
+/// Where a thread's turn can start.
+#[derive(Clone, Copy)]
+struct Point<'a> {
+    number: u32,
+    /// Its place among the region's nodes, and whether it comes after its node.
+    rank: (usize, bool),
+    /// The block that sends a thread to the target, if this is its point, and else to the next check.
+    check: Block<'a>,
+    target: Block<'a>,
+}
+
 pub struct Scheduler<'a> {
     ir: &'a Ir,
     gate: Block<'a>,
@@ -37,22 +48,25 @@ pub struct Scheduler<'a> {
     /// The threads that were in the region when this round began, and the point where this one was.
     members: Value<'a>,
     resumed_at: Value<'a>,
-    points: RefCell<Vec<Block<'a>>>,
+    points: RefCell<Vec<Point<'a>>>,
     ways_out: RefCell<Vec<(u32, Block<'a>)>>,
     holds: std::cell::Cell<bool>,
     meetings: Meetings<'a>,
-    /// What a thread saves if it pauses at the next meeting.
-    packed: RefCell<Load<'a>>,
+    /// The rank of the next meeting, and what a thread takes along if it pauses there.
+    expected: RefCell<Option<(usize, Load<'a>)>>,
     vacated: Vec<Cell<'a>>,
 }
 
 impl<'a> Scheduler<'a> {
     /// Leaves the builder at the start of a round. Paused threads have saved the `vacated` registers.
-    pub fn new(ir: &'a Ir, vacated: Vec<Cell<'a>>) -> Self {
+    pub fn new(ir: &'a Ir, vacated: Vec<Cell<'a>>, is_crowded: bool) -> Self {
         let [gate, round, paused, end_of_round] = [(); 4].map(|()| ir.new_block());
         gate.enter();
         let (status, patience) = (Cell::new(ir.u32(READY)), Cell::new(ir.u32(PATIENCE)));
         let (next, meetings) = (Cell::unset(ir.int(32)), Meetings::new(ir));
+        if is_crowded {
+            meetings.cells().chain([status, next, patience]).for_each(Cell::keep_in_memory);
+        }
         // An exit may lead to an entry. If this block were dropped, that way would be one more round of
         // the same loop, and threads that have left would not wait for the rest.
         ir.intrinsic("llvm.amdgcn.wave.barrier", &[], &[]);
@@ -73,20 +87,21 @@ impl<'a> Scheduler<'a> {
             ways_out: RefCell::default(),
             holds: false.into(),
             meetings,
-            packed: RefCell::default(),
+            expected: RefCell::default(),
             vacated,
         }
     }
 
-    fn new_point(&self, block: Block<'a>) -> u32 {
+    fn new_point(&self, rank: (usize, bool), target: Block<'a>) -> Point<'a> {
         let mut points = self.points.borrow_mut();
-        points.push(block);
-        points.len() as u32 - 1
+        let point = Point { number: points.len() as u32, rank, check: self.ir.new_block(), target };
+        points.push(point);
+        point
     }
 
     /// Ends the builder's block, which is outside the region. Its threads go on at `target`.
-    pub fn start(&self, target: Block<'a>) {
-        self.next.set(self.ir.u32(self.new_point(target)));
+    pub fn start(&self, rank: usize, target: Block<'a>) {
+        self.next.set(self.ir.u32(self.new_point((rank, false), target).number));
         self.ir.jump(self.gate);
     }
 
@@ -105,26 +120,31 @@ impl<'a> Scheduler<'a> {
         self.ways_out.borrow().iter().any(|&(number, block)| number == way_out && block.is_used())
     }
 
-    fn pause(&self, status: u32, point: u32, load: &Load<'a>) {
+    fn pause(&self, status: u32, point: Point<'a>, load: &Load<'a>) {
         load.pack();
         self.status.set(self.ir.u32(status));
-        self.next.set(self.ir.u32(point));
-        self.ir.jump(self.paused);
+        self.next.set(self.ir.u32(point.number));
     }
 
     /// Enters the point. Threads that only pass it have joined those that resume before these load
     /// anything, so that both have their values in the same registers.
-    fn resume(&self, point: u32, load: &Load<'a>) {
-        self.points.borrow()[point as usize].enter();
+    fn resume(&self, point: Point<'a>, load: &Load<'a>) {
+        point.target.enter();
         if load.is_packed() {
-            self.ir.when(self.resumed_at.equals(point), || load.unpack());
+            self.ir.when(self.resumed_at.equals(point.number), || load.unpack());
         }
     }
 
     /// Gives the block by which threads enter the loop, and the one by which they go round again.
-    pub fn pausing_loop(&self, header: Block<'a>, always: bool, load: Load<'a>) -> [Block<'a>; 2] {
+    pub fn pausing_loop(
+        &self,
+        rank: usize,
+        header: Block<'a>,
+        always: bool,
+        load: Load<'a>,
+    ) -> [Block<'a>; 2] {
         let (ir, [start, back]) = (self.ir, [(); 2].map(|()| self.ir.new_block()));
-        let point = self.new_point(start);
+        let point = self.new_point((rank, false), start);
         self.resume(point, &load);
         ir.jump(header);
         back.enter();
@@ -138,11 +158,12 @@ impl<'a> Scheduler<'a> {
             worn_out.enter();
         }
         self.pause(if always { HELD } else { READY }, point, &load);
+        ir.jump(self.paused);
         [start, back]
     }
 
-    pub fn pack(&self, load: Load<'a>) {
-        self.packed.replace(load);
+    pub fn expect_meeting(&self, rank: usize, load: Load<'a>) {
+        self.expected.replace(Some((rank, load)));
     }
 
     /// Carries out the meeting at once if all whom it names are here, and otherwise waits for them.
@@ -153,9 +174,9 @@ impl<'a> Scheduler<'a> {
         operands: &[Value<'a>],
         named: Value<'a>,
     ) -> [Value<'a>; 2] {
-        let (ir, load) = (self.ir, self.packed.take());
+        let (ir, (rank, load)) = (self.ir, self.expected.take().expect("the node is a site"));
         let [now, later, after] = [(); 3].map(|()| ir.new_block());
-        let point = self.new_point(after);
+        let point = self.new_point((rank, true), after);
         let (awaited, here) = (named & self.members, active_lanes(ir));
         // A thread from another round of a loop may be here with another mask.
         let is_complete = match named.is_constant() {
@@ -168,8 +189,9 @@ impl<'a> Scheduler<'a> {
         ir.jump(after);
         later.enter();
         self.pause(FIRST_WAITING + self.meetings.announce(meeting, operands, named), point, &load);
+        ir.jump(point.check);
         self.resume(point, &load);
-        self.meetings.results()
+        self.meetings.take_results()
     }
 
     /// Builds the loop, from the end of `dispatch` on. It leaves the builder after it, and gives the
@@ -180,12 +202,11 @@ impl<'a> Scheduler<'a> {
         dispatch.enter();
         let may_idle = self.holds.get() || self.meetings.are_held();
         let runs = if may_idle { self.status.get().equals(READY) } else { ir.bool(true) };
-        let pauses = self.paused.is_used();
+        let pauses = self.paused.is_used() || self.meetings.are_held();
         ir.branch(runs, run, self.paused);
         run.enter();
-        let points = Vec::from_iter((0..).zip(self.points.borrow().iter().copied()));
-        let ((_, entry), others) = points.split_last().expect("an entry");
-        ir.switch(self.resumed_at, others, *entry);
+        self.meetings.forget_announcement();
+        self.dispatch();
 
         self.paused.enter();
         self.vacated.iter().for_each(|cell| cell.forget());
@@ -207,6 +228,26 @@ impl<'a> Scheduler<'a> {
         ir.jump(self.round);
         done.enter();
         next
+    }
+
+    /// Chains the checks in the order of the code. Threads that pause at a meeting join the chain there,
+    /// which keeps each check next to its point. After one switch, the back end would carry a mask for
+    /// each point past all the code before it, and take minutes over that.
+    fn dispatch(&self) {
+        let (ir, mut points) = (self.ir, self.points.take());
+        points.sort_by_key(|point| point.rank);
+        let last = points.len() - 1;
+        for (index, point) in points.into_iter().enumerate() {
+            ir.jump(point.check);
+            point.check.enter();
+            if index == last && !self.meetings.are_held() {
+                return ir.jump(point.target);
+            }
+            let onward = ir.new_block();
+            ir.branch(self.resumed_at.equals(point.number), point.target, onward);
+            onward.enter();
+        }
+        ir.jump(self.paused);
     }
 
     /// Decides who is ready in the next round. All threads that are still in the region are here.

@@ -51,6 +51,10 @@ impl<'a> Rounds<'a> {
         Self(Cell::new(ir.u32(0)))
     }
 
+    pub fn keep_in_memory(self) {
+        self.0.keep_in_memory();
+    }
+
     pub fn poll_now_and_then(self) {
         let count = self.0.get() + (u32::MAX / ROUNDS_BETWEEN_POLLS + 1);
         self.0.set(count);
