@@ -157,7 +157,8 @@ impl Group {
             member.position = Position::new(block);
             *budget -= quantum - left;
             match pause {
-                Pause::Quantum => {}
+                // A sleep is short, however long another wave goes on spinning.
+                Pause::Quantum => asleep = 0,
                 Pause::Sleep => asleep |= me,
                 Pause::End => self.live &= !me,
                 Pause::Barrier { signals, waits, reports_first } => {
