@@ -34,6 +34,8 @@ enum Term {
 struct Path {
     registers: HashMap<Reg, Term>,
     rounds: u32,
+    /// After that, a plain load may give what the thread itself has put there.
+    has_stored: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -114,6 +116,7 @@ impl Proof {
             };
             path.registers.insert(reg, term);
         });
+        path.has_stored |= matches!(op, Op::Store { .. } | Op::Call(_));
     }
 
     /// The value of an operation that has one result, if more is known of it than its origin.
@@ -147,7 +150,9 @@ impl Proof {
                 }
             }
             (Op::Load { access, dst, address }, _)
-                if dst.len() == 1 && role::is_common(access.space) =>
+                if dst.len() == 1
+                    && role::is_common(access.space)
+                    && (role::polls(op) || !path.has_stored) =>
             {
                 Some(self.memory(path, *address))
             }

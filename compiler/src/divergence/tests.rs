@@ -98,3 +98,10 @@ fn a_kernel_that_is_too_intricate_is_scheduled_between_its_aligned_instructions(
     let whole = |line| format!("lines {line} to {line}, where they may wait for each other");
     assert_eq!(regions(&body, BlockWidth::Any), [whole(1), whole(2).replace("to 2", "to 3")]);
 }
+
+#[test]
+fn a_loop_that_learns_its_news_through_its_own_stack_is_no_retry() {
+    let body = "L: st.u32 [a+8], 0; ld.u32 y, [a+8]; atom.cas.b32 x, [a], 0, 1; st.u32 [a+8], x;\
+                ld.u32 z, [a+8]; setp.ne.u32 p, y, z; @p bra L;";
+    assert!(with_plan(body, BlockWidth::Any, |plan, _| !plan.waits.is_empty()));
+}
