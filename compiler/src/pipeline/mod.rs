@@ -21,7 +21,7 @@ use crate::unit::Unit;
 use crate::workarounds::{
     all_ones, carries, division, extremes, fences, fractions, half_products, irreducible, joins,
     loop_spills, medians, narrow_loads, negative_zeros, permutes, scalar_loads, selects,
-    sign_extensions, zero_dividends,
+    shared_conditions, sign_extensions, zero_dividends,
 };
 
 /// PTX arrives optimised, so these passes only undo what its form imposes: mutable registers,
@@ -70,6 +70,7 @@ pub const STEPS: &[Step] = &[
     workaround("byte_permutes", &[22], Rewrite(permutes::hide_shifted_bytes)),
     workaround("sign_extensions", &[22, 23], Rewrite(sign_extensions::hide_from_masks)),
     workaround("narrow_loads", &[22, 23], Rewrite(narrow_loads::hide_addresses)),
+    workaround("shared_conditions", &[22, 23], Rewrite(shared_conditions::separate_from_branches)),
     workaround("sinking_loads", &[22], Rewrite(fences::stop_sinking_loads)),
     workaround("untaken_loads", &[22, 23], Rewrite(scalar_loads::keep_branches)),
     workaround("published_loads", &[22, 23], Rewrite(scalar_loads::avoid_after_synchronisation)),

@@ -17,5 +17,6 @@ pub mod negative_zeros;
 pub mod permutes;
 pub mod scalar_loads;
 pub mod selects;
+pub mod shared_conditions;
 pub mod sign_extensions;
 pub mod zero_dividends;
