@@ -27,6 +27,8 @@ mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ptx::FunctionId;
+use ptx::ir::{Op, Special};
 use zluda_protocol::BlockWidth;
 
 use self::calls::Calls;
@@ -55,7 +57,7 @@ pub struct Plan<'u> {
 pub struct Schedule<'u> {
     pub flow: Flow<'u>,
     /// The functions that exist only in the flow.
-    pub merged: BTreeSet<ptx::FunctionId>,
+    pub merged: BTreeSet<FunctionId>,
     pub layout: Layout,
     /// See [`cargo::saved_by_calls`].
     pub saved_by_calls: BTreeMap<usize, BTreeSet<Variable>>,
@@ -75,7 +77,8 @@ impl<'u> Plan<'u> {
         if waits.is_empty() && !unit.has(|op| Site::of(op).is_some_and(Site::waits)) {
             return Self::default();
         }
-        let mut merged = calls.reaching(|op| Site::of(op).is_some());
+        let sleeps = |op: &Op| !waits.is_empty() && matches!(op, Op::Sleep { .. });
+        let mut merged = calls.reaching(|op| Site::of(op).is_some() || sleeps(op));
         merged.extend(calls.with_callers(waits.keys().copied()));
         merged.remove(&unit.kernel);
         let flow = Flow::of(&calls, &merged, &waits);
@@ -84,7 +87,7 @@ impl<'u> Plan<'u> {
 
         let required = unit.module[unit.kernel].tuning.reqntid.map(|[x, ..]| BlockWidth::of(x));
         // A cooperative launch fills the device by an occupancy that is asked for without a shape.
-        let cooperates = unit.reads(|special| matches!(special, ptx::ir::Special::EnvReg(_)));
+        let cooperates = unit.reads(|special| matches!(special, Special::EnvReg(_)));
         let required = required.or(cooperates.then_some(BlockWidth::Any));
         let mut layout = Layout::of(&survey, &signals, required.unwrap_or(BlockWidth::Any));
         let mut needs_whole_warps = false;
@@ -102,7 +105,7 @@ impl<'u> Plan<'u> {
     }
 
     /// Whether the function exists only as part of the kernel.
-    pub fn merges(&self, function: ptx::FunctionId) -> bool {
+    pub fn merges(&self, function: FunctionId) -> bool {
         self.schedule.as_ref().is_some_and(|schedule| schedule.merged.contains(&function))
     }
 }

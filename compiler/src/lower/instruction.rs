@@ -151,7 +151,11 @@ impl<'a> Frame<'a> {
 
     /// PTX allows anything from no wait to twice the request.
     fn sleep(&self, nanoseconds: Value<'a>) {
-        let total = nanoseconds.min(LONGEST_SLEEP_NANOSECONDS, false);
+        let mut total = nanoseconds.min(LONGEST_SLEEP_NANOSECONDS, false);
+        // The whole wave sleeps, and with it the thread that these may be waiting for.
+        if let Some(scheduler) = &*self.context.scheduler.borrow() {
+            total = total.or_when(scheduler.others_stand_still(), 0);
+        }
         let sleep = |duration: Value<'a>, sleeps_at_once: u32| {
             self.ir.repeat([self.ir.u32(0)], |[slept]| {
                 self.ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[self.ir.u32(sleeps_at_once)]);

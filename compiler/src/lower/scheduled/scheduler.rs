@@ -135,6 +135,11 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// Whether some of the region's threads are not here.
+    pub fn others_stand_still(&self) -> Value<'a> {
+        active_lanes(self.ir).differs(self.members)
+    }
+
     /// Gives the block by which threads enter the loop, and the one by which they go round again.
     pub fn pausing_loop(
         &self,
@@ -151,7 +156,7 @@ impl<'a> Scheduler<'a> {
         if always {
             self.holds.set(true);
         } else {
-            let left = self.patience.get() - active_lanes(ir).differs(self.members).to_unsigned(32);
+            let left = self.patience.get() - self.others_stand_still().to_unsigned(32);
             self.patience.set(left);
             let worn_out = ir.new_block();
             ir.branch(left.equals(0), worn_out, header);
