@@ -22,6 +22,7 @@ mod harness;
 mod images;
 mod kernel_memory;
 mod linking;
+mod machine;
 mod math_library;
 mod matrices;
 mod mumax3;

@@ -9,6 +9,7 @@ use hip_sys::hipStream_t;
 use parking_lot::Mutex;
 use zluda_bridge::table::{ContextInfo, Launch, Range, Release, Table, Work};
 use zluda_common::guard;
+use zluda_common::rocm::Major;
 
 use crate::api::arguments::{is_default_stream, symbol};
 use crate::core::context::{CONTEXTS, Context};
@@ -24,11 +25,25 @@ use crate::core::operation::Operation;
 use crate::core::stream::Queue;
 use crate::error::{Error, Result, ensure, valid};
 
-pub static TABLE: Table =
-    Table { size: size_of::<Table>(), current, bind, run, record, launch, locate, allocate, free };
+pub static TABLE: Table = Table {
+    size: size_of::<Table>(),
+    current,
+    bind,
+    run,
+    record,
+    launch,
+    locate,
+    allocate,
+    free,
+    release,
+};
 
 /// What the libraries have allocated, by address.
 static BLOCKS: Mutex<BTreeMap<u64, Block>> = Mutex::new(BTreeMap::new());
+
+extern "C" fn release() -> Major {
+    Driver::get().map_or(Major::Seven, |driver| driver.release)
+}
 
 fn context(raw: CUcontext) -> Result<Arc<Context>> {
     Driver::check_running()?;

@@ -1,9 +1,10 @@
-//! Whether a ROCm library was built for the machine's GPUs. HIP ends the process at the first launch otherwise.
+//! The kernels that are built into a ROCm library.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 
-use hip_sys::hipError_t;
+use hip_sys::{hipDeviceProp_tR0600, hipError_t};
+use zluda_common::rocm::Major;
 
 use crate::{Error, Result, hip};
 
@@ -11,32 +12,61 @@ use crate::{Error, Result, hip};
 /// bundle's address follows.
 const BUNDLE_RECORD: u64 = 0x1_4849_5046;
 
-/// Whether the loaded library that contains `address` can launch its kernels. HIP 6.4 lets it only
-/// if it has code for every GPU that HIP sees, used or not. HIP judges, by loading a part of it. If
-/// its code is not stored as usual, the answer is yes.
-pub fn has_code_for_every_gpu(address: *const c_void) -> Result<bool> {
-    let Some(bundle) = first_bundle(address) else { return Ok(true) };
-    let (hip, mut module, mut count, mut current) = (hip()?, null_mut(), 0, 0);
-    // SAFETY: the bundle lives as long as its library, and nothing else knows the modules.
-    let loaded = unsafe {
-        hip.hipGetDeviceCount(&mut count)
-            .and(hip.hipGetDevice(&mut current))
-            .map_err(|_| Error::Failed)?;
-        let loaded = (0..count).try_for_each(|device| {
-            hip.hipSetDevice(device)?;
-            hip.hipModuleLoadData(&mut module, bundle)?;
-            hip.hipModuleUnload(module)
-        });
-        hip.hipSetDevice(current).map_err(|_| Error::Failed)?;
-        let _ = hip.hipGetLastError();
-        loaded
-    };
-    match loaded {
-        Err(hip_sys::Error::Failed { status: hipError_t::hipErrorOutOfMemory, .. }) => {
-            Err(Error::OutOfMemory)
-        }
-        loaded => Ok(loaded.is_ok()),
+/// A bundle of code objects in a loaded library.
+pub struct Bundle(*const c_void);
+
+impl Bundle {
+    /// The first of the library that contains `address`, if its code is stored as usual.
+    pub fn of(address: *const c_void) -> Option<Self> {
+        first_bundle(address).map(Self)
     }
+
+    /// Whether it has code for HIP's current device. HIP judges, by loading it.
+    pub fn fits(&self) -> Result<bool> {
+        let (hip, mut module) = (hip()?, null_mut());
+        // SAFETY: the bundle lives as long as its library, and nothing else knows the module.
+        let loaded = unsafe {
+            let loaded = hip.hipModuleLoadData(&mut module, self.0);
+            let _ = hip.hipGetLastError();
+            loaded.and_then(|()| hip.hipModuleUnload(module))
+        };
+        match loaded {
+            Err(hip_sys::Error::Failed { status: hipError_t::hipErrorOutOfMemory, .. }) => {
+                Err(Error::OutOfMemory)
+            }
+            loaded => Ok(loaded.is_ok()),
+        }
+    }
+
+    /// The processor of another of HIP's devices, for which it has no code, if that keeps it from
+    /// the current one. HIP 6 loads it for all devices or none, and 7.2 stops at the first misfit.
+    pub fn misfit_in_the_way(&self, release: Major) -> Result<Option<String>> {
+        let (hip, mut count, mut current) = (hip()?, 0, 0);
+        // SAFETY: the pointers are valid.
+        unsafe { hip.hipGetDeviceCount(&mut count).and(hip.hipGetDevice(&mut current)) }
+            .map_err(|_| Error::Failed)?;
+        // SAFETY: HIP checks the index.
+        let select = |device| unsafe { hip.hipSetDevice(device) }.map_err(|_| Error::Failed);
+        let end = if release == Major::Six { count } else { current };
+        for device in (0..end).filter(|device| *device != current) {
+            let fits = select(device).and_then(|()| self.fits());
+            select(current)?;
+            if !fits? {
+                return processor_of(device).map(Some);
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn processor_of(device: c_int) -> Result<String> {
+    let mut properties = Box::<hipDeviceProp_tR0600>::default();
+    // SAFETY: the pointer is valid, and HIP leaves a C string in the field.
+    let name = unsafe {
+        hip()?.hipGetDevicePropertiesR0600(&mut *properties, device).map_err(|_| Error::Failed)?;
+        CStr::from_ptr(properties.gcnArchName.as_ptr())
+    };
+    Ok(name.to_string_lossy().into_owned())
 }
 
 struct Search {

@@ -9,7 +9,7 @@ use cuda_sys::{CUDA_ERROR_DEINITIALIZED, CUDA_MEMCPY2D, CUDA_SUCCESS, CUresult, 
 use hip_sys::Hip;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use zluda_common::install;
-use zluda_common::rocm::{self, Component, Installation};
+use zluda_common::rocm::{self, Component, Installation, Missing};
 
 use crate::table::{ID, Table};
 use crate::{Context, Error, Result, Stream, check};
@@ -72,12 +72,13 @@ pub unsafe fn copy(copy: &CUDA_MEMCPY2D, stream: Option<Stream>) -> Result {
 }
 
 /// The release whose HIP the driver has loaded, over the HSA runtime that the driver has chosen.
-fn installation() -> Result<&'static Installation> {
+pub(crate) fn installation() -> Result<&'static Installation> {
     static INSTALLATION: OnceLock<Result<Installation>> = OnceLock::new();
     if INSTALLATION.get().is_none() {
         Context::current()?;
     }
-    let find = || rocm::loaded_hip().map(|(installation, _)| installation);
+    let release = table()?.release;
+    let find = || rocm::loaded_hip(release()).map(|(installation, _)| installation);
     let found = INSTALLATION.get_or_init(|| find().ok_or(Error::Unavailable));
     found.as_ref().map_err(|error| *error)
 }
@@ -85,11 +86,18 @@ fn installation() -> Result<&'static Installation> {
 /// Opens a ROCm library of the driver's release, starting the driver if need be. If the library is
 /// missing, the log names its package.
 pub fn open_rocm(component: &Component) -> Result<libloading::Library> {
+    find_rocm(component)?.map_err(unavailable)
+}
+
+/// As [`open_rocm`], but the caller is told what is missing, and not the log.
+pub fn find_rocm(
+    component: &Component,
+) -> Result<std::result::Result<libloading::Library, Missing>> {
     // A library's initialisers would call a HIP that has been destroyed.
     if (table()?.bind)(null_mut()) == CUDA_ERROR_DEINITIALIZED {
         return Err(Error::Unavailable);
     }
-    installation()?.open(component).map_err(unavailable)
+    Ok(installation()?.open(component))
 }
 
 /// The driver's HIP, for the work that a library submits.

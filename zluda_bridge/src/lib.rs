@@ -12,15 +12,17 @@
 mod context;
 mod device_code;
 mod driver;
+mod kernel_files;
 mod memory;
 pub mod table;
+mod verdict;
 
 use cuda_sys::*;
 
 pub use context::{Context, Kernel, Stream};
-pub use device_code::has_code_for_every_gpu;
-pub use driver::{copy, hip, open_rocm};
+pub use driver::{copy, find_rocm, hip, open_rocm};
 pub use memory::DeviceMemory;
+pub use verdict::{Obstacle, Verdict, verdict};
 
 /// Why the driver refused, in the kinds that the math libraries have statuses for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use std::ffi::{c_char, c_void};
 
 use cuda_sys::{CUcontext, CUresult, CUstream};
 use hip_sys::hipStream_t;
+use zluda_common::rocm::Major;
 
 pub const ID: u128 = 0x8f1c52d6_3b7e_4a90_a6d4_5e27c0b9f114;
 
@@ -33,6 +34,8 @@ pub struct Table {
     pub allocate: unsafe extern "C" fn(CUcontext, size: usize, out: *mut u64) -> CUresult,
     /// Waits for the device, then frees such memory.
     pub free: extern "C" fn(address: u64) -> CUresult,
+    /// The release whose HIP the started driver uses. The program may have loaded another too.
+    pub release: extern "C" fn() -> Major,
 }
 
 #[derive(Clone, Copy)]

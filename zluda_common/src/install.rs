@@ -32,13 +32,18 @@ fn file_in_kernel_map(address: usize) -> Option<PathBuf> {
 }
 
 fn file_known_to_loader(address: *const c_void) -> Option<PathBuf> {
+    std::fs::canonicalize(name_known_to_loader(address.addr())?).ok()
+}
+
+/// The path, links and all, by which the library that holds `address` was loaded.
+pub fn name_known_to_loader(address: usize) -> Option<PathBuf> {
     let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: `dladdr` accepts any address, and leaves the name null or pointing to a C string.
     let name = unsafe {
-        libc::dladdr(address, info.as_mut_ptr());
+        libc::dladdr(address as *const c_void, info.as_mut_ptr());
         CStr::from_ptr(info.assume_init().dli_fname.as_ref()?)
     };
-    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+    Some(OsStr::from_bytes(name.to_bytes()).into())
 }
 
 #[test]

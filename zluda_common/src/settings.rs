@@ -47,6 +47,11 @@ pub fn visible_devices() -> Option<String> {
     text("CUDA_VISIBLE_DEVICES")
 }
 
+/// Whether `HIP_VISIBLE_DEVICES` holds a list.
+pub fn hip_filters_devices() -> bool {
+    text("HIP_VISIBLE_DEVICES").is_some_and(|list| !list.is_empty())
+}
+
 /// `CUDA_DEVICE_ORDER=PCI_BUS_ID`
 pub fn order_by_pci_address() -> bool {
     text("CUDA_DEVICE_ORDER").is_some_and(|order| order == "PCI_BUS_ID")

@@ -1,17 +1,16 @@
 //! Pseudorandom sequences, from rocRAND's generators.
 
 use std::ptr::{null_mut, slice_from_raw_parts};
-use std::sync::OnceLock;
 
 use hip_sys::hipStream_t;
 use rocm_math_sys::rocrand::*;
-use zluda_bridge::{Context, has_code_for_every_gpu, hip};
+use zluda_bridge::{Context, hip, verdict};
+use zluda_common::rocm::ROCRAND;
 
 use crate::distribution::Distribution;
 use crate::engine::{Request, Settings, rocrand, upload};
 use crate::error::{Error, Result};
 use crate::kind::Algorithm;
-use crate::tables;
 
 pub struct Pseudo {
     algorithm: Algorithm,
@@ -81,18 +80,11 @@ impl Pseudo {
 }
 
 /// A build of rocRAND has code for some GPUs only.
-fn rocrand_can_launch() -> Result<bool> {
-    static KNOWN: OnceLock<bool> = OnceLock::new();
-    if let Some(known) = KNOWN.get() {
-        return Ok(*known);
-    }
-    let can = has_code_for_every_gpu(tables::constants_32()?.as_ptr().cast())?;
-    if !can {
-        log::warn!(
-            "rocRAND lacks code for a GPU here, so the CPU makes the random numbers: see `zluda doctor`"
-        );
-    }
-    Ok(*KNOWN.get_or_init(|| can))
+fn rocrand_can_launch(context: &Context) -> Result<bool> {
+    let verdict = verdict(&ROCRAND, context)?.inspect_err(|obstacle| {
+        log::warn!("the CPU makes the random numbers, because this rocRAND {obstacle}");
+    });
+    Ok(verdict.is_ok())
 }
 
 struct Raw {
@@ -106,7 +98,10 @@ unsafe impl Send for Raw {}
 
 impl Raw {
     fn new(algorithm: Algorithm, wanted: Option<Context>) -> Result<Self> {
-        let gpu = if wanted.is_some() && rocrand_can_launch()? { wanted } else { None };
+        let gpu = match wanted {
+            Some(context) if rocrand_can_launch(&context)? => wanted,
+            _ => None,
+        };
         let kind = algorithm.rocrand();
         let (rocrand, mut generator) = (rocrand()?, null_mut());
         // SAFETY: the pointer is valid.

@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use hip_sys::hipStream_t;
-use zluda_bridge::{Context, DeviceMemory, has_code_for_every_gpu, hip, open_rocm};
+use zluda_bridge::{Context, DeviceMemory, hip, open_rocm, verdict};
 use zluda_common::rocm::ROCSPARSE;
 
 use crate::prelude::*;
@@ -65,23 +65,10 @@ pub fn functions(element: Element) -> Result<&'static Rocsparse> {
 
 /// HIP would end the process as soon as rocSPARSE made a handle.
 pub fn check_for_code(context: &Context) -> Result {
-    static HAS_CODE: OnceLock<bool> = OnceLock::new();
-    if HAS_CODE.get().is_none() {
-        let library = open_rocm(&ROCSPARSE)?;
-        // SAFETY: the address is only looked up among the loaded objects.
-        let address = unsafe { library.get::<*const c_void>("rocsparse_create_handle") };
-        let _ = HAS_CODE.set(has_code_for_every_gpu(*address.map_err(|_| Error::Internal)?)?);
-    }
-    if HAS_CODE.get() == Some(&true) {
-        return Ok(());
-    }
-    log::error!(
-        "cuSPARSE cannot run: the installed rocSPARSE has no code for {}, or for another GPU here. \
-         Install a rocSPARSE that is built for it (`zluda doctor` says more), or hide an unused \
-         GPU with ROCR_VISIBLE_DEVICES",
-        context.processor
-    );
-    Err(Error::ArchitectureMismatch)
+    verdict(&ROCSPARSE, context)?.map_err(|obstacle| {
+        log::error!("cuSPARSE cannot run, because this rocSPARSE {obstacle}");
+        Error::ArchitectureMismatch
+    })
 }
 
 pub struct Owned<T> {

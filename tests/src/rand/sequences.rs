@@ -140,7 +140,8 @@ fn each_of_two_gpus_gets_the_same_numbers() {
 /// Debian builds rocRAND 6.4 without gfx1201.
 #[test]
 fn so_do_they_when_rocrand_lacks_code_for_one() {
-    on_two_gpus(Scenario::on("gfx1100,gfx1201").logging(&["rocRAND lacks code"]));
+    let log = ["rocRAND cannot run on gfx1100 beside a gfx1201", "rocRAND has no code for gfx1201"];
+    on_two_gpus(Scenario::on("gfx1100,gfx1201").logging(&log));
 }
 
 fn on_two_gpus(scenario: Scenario) {

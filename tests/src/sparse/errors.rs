@@ -293,8 +293,8 @@ fn a_gpu_without_code_gets_an_error_and_a_remedy() {
             "the system's rocSPARSE may have code for every software GPU",
         );
     }
-    Scenario::on("gfx1100,gfx1201")
-        .logging(&["Install a rocSPARSE that is built for it"])
+    Scenario::on("gfx1150")
+        .logging(&["rocSPARSE has no code for gfx1150: install a ROCm that is built for it"])
         .in_context(|| {
             assert_eq!(unsafe { cusparseCreate(ignored()) }, CUSPARSE_STATUS_ARCH_MISMATCH);
         });

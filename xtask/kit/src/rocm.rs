@@ -165,7 +165,7 @@ fn hip_in(folder: &Path) -> Option<PathBuf> {
 }
 
 /// Makes packages that were unpacked in `root` usable from there.
-fn finish(root: &Path) -> Result<()> {
+pub(crate) fn finish(root: &Path) -> Result<()> {
     glibc::adapt_to_host(&root.join("usr"))?;
     symlink(LIBRARIES, root.join("lib"))?;
     Ok(symlink("usr/include", root.join("include"))?)

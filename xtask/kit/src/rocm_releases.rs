@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::cache;
 use crate::registry::conda::{self, Package};
 use crate::registry::debian::{Archive, Suite};
-use crate::rocm::Rocm;
+use crate::rocm::{Parts, Rocm, finish};
 
 const HIP_6_3: &[Package] = &[
     Package {
@@ -54,6 +54,23 @@ impl Rocm {
         let name = format!("rocm-6.3-{}", cache::key(HIP_6_3));
         let prefix = cache::folder(&name, |root| conda::unpack(HIP_6_3, root))?;
         Ok(Self { libraries: prefix.join("lib"), prefix, is_private: true })
+    }
+
+    /// The folder with the rocBLAS and rocSPARSE that go with [`Self::version_7`]. Its matrix
+    /// products are for gfx1100 only.
+    pub fn algebra_7() -> Result<PathBuf> {
+        const PARTS: Parts = &[
+            ("librocblas5", &["*.so*", "*gfx1100*", "*fallback.dat"]),
+            ("librocsparse1", &["*.so*"]),
+            ("libroctx64-4", &["*.so*"]),
+        ];
+        let root = cache::folder(&format!("rocm-7-algebra-{}", cache::key(PARTS)), |root| {
+            for (package, patterns) in PARTS {
+                Archive::open(Suite::Experimental)?.unpack_matching(package, patterns, root)?;
+            }
+            finish(root)
+        })?;
+        Ok(root.join("lib"))
     }
 
     /// The prefixes with the headers of the math libraries that go with [`Self::version_7`].

@@ -11,6 +11,7 @@ mod fft;
 mod fuzz;
 pub mod ggml;
 pub mod llama;
+mod machine;
 pub mod mumax3;
 mod numba;
 mod nvml;
@@ -38,6 +39,7 @@ crate::suite::suites! {
     fuzz,
     ggml,
     llama,
+    machine,
     mumax3,
     numba,
     nvml,

@@ -8,7 +8,6 @@ use std::sync::{Arc, OnceLock};
 use hip_sys::{hipDeviceProp_tR0600, hipStream_t, hipStreamNonBlocking, ihipStream_t};
 use parking_lot::Mutex;
 use zluda_common::identity::PciAddress;
-use zluda_common::settings;
 use zluda_jit::protocol::Target;
 
 use super::context::Context;
@@ -62,24 +61,19 @@ impl std::ops::Deref for Properties {
 impl Device {
     /// Those of HIP's devices that we can compile for and `filter` lets through, in our order.
     pub(super) fn list(hip_count: i32, filter: Option<&str>) -> Result<Vec<Self>> {
-        let mut devices: Vec<_> =
+        let devices: Vec<_> =
             (0..hip_count).filter_map(|index| Self::describe(index, hip_count)).collect();
         if devices.is_empty() {
             return Err(no_device("none of this machine's GPUs is supported"));
         }
-        let by_address = settings::order_by_pci_address();
-        devices.sort_by_key(|d| d.address.listing_order(d.is_integrated() && !by_address));
-        if let Some(filter) = filter {
-            let uuids: Vec<_> = devices.iter().map(|device| device.address.uuid()).collect();
-            let mut all: Vec<_> = devices.drain(..).map(Some).collect();
-            devices
-                .extend(visibility::select(filter, &uuids).into_iter().flat_map(|i| all[i].take()));
-            if devices.is_empty() {
-                let count = uuids.len();
-                return Err(no_device(format!(
-                    "CUDA_VISIBLE_DEVICES={filter} selects none of {count}"
-                )));
-            }
+        let count = devices.len();
+        let mut devices =
+            visibility::arrange(devices, filter, |it| (it.address, it.is_integrated()));
+        if devices.is_empty() {
+            let filter = filter.unwrap_or_default();
+            return Err(no_device(format!(
+                "CUDA_VISIBLE_DEVICES={filter} selects none of {count}"
+            )));
         }
         for (ordinal, device) in (0..).zip(&mut devices) {
             device.ordinal = ordinal;

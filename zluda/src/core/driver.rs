@@ -5,15 +5,19 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use hip_sys::{Hip, hipError_t};
 use zluda_common::identity::ComputeCapability;
-use zluda_common::{install, rocm, settings};
+use zluda_common::rocm::{self, Major};
+use zluda_common::{install, settings};
 use zluda_jit::{Config, Jit};
 
 use super::device::Device;
-use super::{bad_access, exit, visibility};
+use super::hsa::Hsa;
+use super::visibility::{self, Narrowed};
+use super::{bad_access, environment, exit};
 use crate::error::{Error, Result, ensure};
 
 pub struct Driver {
     pub devices: Vec<Device>,
+    pub release: Major,
     pub jit: Jit,
     pub capability: ComputeCapability,
     pub launch_blocking: bool,
@@ -81,9 +85,9 @@ impl Driver {
         let filter = settings::visible_devices();
         // This is how users ask a program to use its CPU code, so it needs no ROCm and no remark.
         ensure(!filter.as_deref().is_some_and(visibility::hides_all), Error::NoDevice)?;
-        super::environment::turn_off_comgr_cache();
-        let hip_count = visibility::unfiltered(start_hip).map_err(no_device)?;
-        let devices = Device::list(hip_count, filter.as_deref())?;
+        environment::turn_off_comgr_cache();
+        let release = open_hip().map_err(no_device)?;
+        let devices = start_devices(release, filter)?;
         let folder =
             install::folder().ok_or_else(|| no_device("libcuda cannot find its folder"))?;
         let capability = settings::compute_capability();
@@ -111,6 +115,7 @@ impl Driver {
         Phase::Running.enter();
         Ok(Self {
             devices,
+            release,
             jit: Jit::new(Config::from_env(folder)),
             capability,
             launch_blocking: settings::launch_blocking(),
@@ -123,15 +128,30 @@ pub(super) fn no_device(cause: impl std::fmt::Display) -> Error {
     Error::NoDevice
 }
 
-/// Returns the number of HIP's devices, or what is missing.
-fn start_hip() -> std::result::Result<i32, String> {
+fn open_hip() -> std::result::Result<Major, String> {
     let (installation, _) = rocm::open_hip().map_err(|missing| missing.to_string())?;
     let soname = rocm::HIP.soname(installation.major);
     // SAFETY: this is HIP 6 or 7, and it is loaded already.
     let opened = unsafe { Hip::open(soname.as_ref()) }.map_err(|error| error.to_string())?;
-    let hip = HIP.get_or_init(|| opened);
+    HIP.get_or_init(|| opened);
     log::info!("version {}, using {}", env!("CARGO_PKG_VERSION"), installation.hip_path.display());
-    let mut count = 0;
+    Ok(installation.major)
+}
+
+fn start_devices(release: Major, filter: Option<String>) -> Result<Vec<Device>> {
+    // HIP would heed its own variable, and not the list that we give it.
+    let hsa = if settings::hip_filters_devices() { None } else { Hsa::start() };
+    let gpus = hsa.as_ref().and_then(Hsa::gpus);
+    let narrowed = gpus.and_then(|gpus| Narrowed::new(&gpus, filter.as_deref(), release));
+    // HIP reads the variable once, as it starts, and would apply it to its own order and UUIDs.
+    let for_hip = narrowed.as_ref().map(|narrowed| narrowed.for_hip.as_str());
+    let count = environment::with("CUDA_VISIBLE_DEVICES", for_hip, start_hip).map_err(no_device)?;
+    Device::list(count, narrowed.map(|narrowed| narrowed.filter).or(filter).as_deref())
+}
+
+/// Returns the number of HIP's devices, or what is missing.
+fn start_hip() -> std::result::Result<i32, String> {
+    let (hip, mut count) = (hip(), 0);
     // SAFETY: the pointer is valid.
     match unsafe { hip.hipInit(0).and_then(|()| hip.hipGetDeviceCount(&mut count)) } {
         Ok(()) if count > 0 => Ok(count),

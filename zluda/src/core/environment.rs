@@ -3,7 +3,7 @@
 //! `unsetenv` and `setenv` move the environment under other threads' feet. Swapping one pointer
 //! does not.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
 
 unsafe extern "C" {
@@ -11,20 +11,60 @@ unsafe extern "C" {
     static mut environ: *mut *mut c_char;
 }
 
-fn slots() -> impl Iterator<Item = *mut *mut c_char> {
+type Entry = *mut c_char;
+
+fn entries() -> Vec<Entry> {
     // SAFETY: this stops at the array's null.
     unsafe {
         let first = environ;
-        (0..)
-            .map(move |index| first.add(index))
-            .take_while(|slot| !slot.is_null() && !slot.read().is_null())
+        let slots = (0..).map_while(|index| first.as_ref().map(|_| *first.add(index)));
+        slots.take_while(|entry| !entry.is_null()).collect()
     }
 }
 
-/// Returns the entry that `new` took the place of.
-pub fn replace_entry(wanted: impl Fn(&CStr) -> bool, new: *mut c_char) -> Option<*mut c_char> {
-    // SAFETY: each slot is writable and holds a C string.
-    unsafe { slots().find(|slot| wanted(CStr::from_ptr(**slot))).map(|slot| slot.replace(new)) }
+/// Other threads may still be reading the old array, so none is ever freed.
+fn install(entries: impl IntoIterator<Item = Entry>) -> *mut Entry {
+    let array = Vec::from_iter(entries.into_iter().chain([null_mut()])).leak().as_mut_ptr();
+    // SAFETY: the array stays valid, and the C library copies one that is not its own to grow it.
+    unsafe { environ = array };
+    array
+}
+
+/// Runs `action` with a variable set to `value`, or else absent, and then puts back what it was.
+pub fn with<T>(name: &str, value: Option<&str>, action: impl FnOnce() -> T) -> T {
+    let prefix = format!("{name}=");
+    // SAFETY: each entry is a C string.
+    let is_named =
+        |entry: &Entry| unsafe { CStr::from_ptr(*entry) }.to_bytes().starts_with(prefix.as_bytes());
+    // ROCm keeps pointers to values, so this is never freed.
+    let ours = value.and_then(|value| CString::new(format!("{prefix}{value}")).ok());
+    let ours = ours.map(CString::into_raw);
+    let (theirs, mut during): (Vec<_>, Vec<_>) = entries().into_iter().partition(is_named);
+    if ours.is_none() && theirs.is_empty() {
+        return action();
+    }
+    during.extend(ours);
+    // SAFETY: this only reads the pointer.
+    let original = unsafe { environ };
+    let temporary = install(during.iter().copied());
+
+    let result = action();
+
+    let mut after = entries();
+    // SAFETY: an array that the C library has not replaced since is still valid.
+    unsafe {
+        if environ == temporary && after == during {
+            environ = original;
+            return result;
+        }
+    }
+    // Something else has changed the environment meanwhile, and its changes stand.
+    after.retain(|entry| Some(*entry) != ours);
+    if !after.iter().any(is_named) {
+        after.extend(theirs);
+    }
+    install(after);
+    result
 }
 
 /// The disk cache of ROCm's compiler library gives one compressed bundle's code for another's, so
@@ -33,7 +73,5 @@ pub fn turn_off_comgr_cache() {
     if std::env::var_os("AMD_COMGR_CACHE").is_some() {
         return;
     }
-    let added = [c"AMD_COMGR_CACHE=0".as_ptr().cast_mut(), null_mut()];
-    // SAFETY: both arrays stay valid, and the C library copies one that is not its own to change it.
-    unsafe { environ = Vec::from_iter(slots().map(|slot| *slot).chain(added)).leak().as_mut_ptr() };
+    install(entries().into_iter().chain([c"AMD_COMGR_CACHE=0".as_ptr().cast_mut()]));
 }

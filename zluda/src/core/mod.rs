@@ -18,6 +18,7 @@ pub mod function;
 mod function_pointers;
 pub mod graph;
 pub mod heap;
+mod hsa;
 mod idle_streams;
 pub mod image;
 pub mod ipc;

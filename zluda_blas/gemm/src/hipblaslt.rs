@@ -6,36 +6,28 @@ use std::ptr::{from_ref, null_mut};
 use std::sync::OnceLock;
 
 use rocm_math_sys::hipblaslt::*;
-use zluda_bridge::{Context, open_rocm};
+use zluda_bridge::{Context, open_rocm, verdict};
 use zluda_common::rocm::HIPBLASLT;
 
 use crate::element::Element;
 use crate::engine::{Scratch, Session};
 use crate::error::{Error, Result};
 use crate::gemm::Product;
-use crate::kernel_files::KernelFiles;
 use crate::matrix::{Matrix, Members, Operation};
 
 /// Kernels that would need more are not offered.
 const MOST_WORKSPACE: u64 = 32 << 20;
 const MOST_PLANS: usize = 1024;
 
-fn library() -> Result<&'static (Hipblaslt, KernelFiles)> {
-    static LIBRARY: OnceLock<Result<(Hipblaslt, KernelFiles)>> = OnceLock::new();
-    let open = || {
-        let library = open_rocm(&HIPBLASLT)?;
-        // SAFETY: the address is only looked up.
-        let address = unsafe { library.get::<*const c_void>("hipblasLtCreate") };
-        let address = *address.map_err(|_| Error::NotInitialized)?;
-        let files = KernelFiles::find(address, "hipblaslt", "HIPBLASLT_TENSILE_LIBPATH");
-        // SAFETY: this is hipBLASLt 1.
-        Ok((unsafe { Hipblaslt::new(library) }, files))
-    };
+fn library() -> Result<&'static Hipblaslt> {
+    static LIBRARY: OnceLock<Result<Hipblaslt>> = OnceLock::new();
+    // SAFETY: this is hipBLASLt 1.
+    let open = || Ok(unsafe { Hipblaslt::new(open_rocm(&HIPBLASLT)?) });
     LIBRARY.get_or_init(open).as_ref().map_err(|error| *error)
 }
 
 pub fn has_code(context: &Context) -> bool {
-    library().is_ok_and(|(_, files)| files.cover(context.processor))
+    matches!(verdict(&HIPBLASLT, context), Ok(Ok(())))
 }
 
 /// What the choice of a kernel depends on.
@@ -57,14 +49,14 @@ impl Handle {
     fn new() -> Result<Self> {
         let mut raw = null_mut();
         // SAFETY: the pointer is valid.
-        unsafe { library()?.0.hipblasLtCreate(&mut raw) }?;
+        unsafe { library()?.hipblasLtCreate(&mut raw) }?;
         Ok(Self { raw, plans: HashMap::new() })
     }
 
     /// The handle's device must be bound.
     pub fn destroy(self) {
         // SAFETY: nothing uses the handle after this, and freeing waits for its kernels.
-        let _ = library().map(|(library, _)| unsafe { library.hipblasLtDestroy(self.raw) });
+        let _ = library().map(|library| unsafe { library.hipblasLtDestroy(self.raw) });
     }
 
     fn plan(
@@ -107,7 +99,7 @@ struct Description {
 impl Description {
     fn new(product: &Product) -> Result<Self> {
         let Product { operations, m, n, k, a, b, c, count, .. } = *product;
-        let library = &library()?.0;
+        let library = library()?;
         let mut this =
             Self { library, product: null_mut(), layouts: [null_mut(); 3], preference: null_mut() };
         let compute = match c.element {

@@ -11,7 +11,6 @@ mod engine;
 mod error;
 mod gemm;
 mod hipblaslt;
-mod kernel_files;
 mod kernels;
 mod matrix;
 pub mod ptx;

@@ -1,63 +1,43 @@
 //! rocBLAS, whose thousand routines are found by name.
 
-use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use hip_sys::hipStream_t;
 use rocm_math_sys::rocblas::*;
-use zluda_bridge::{Context, has_code_for_every_gpu, open_rocm};
+use zluda_bridge::{Context, open_rocm, verdict};
 use zluda_common::rocm::ROCBLAS;
 
 use crate::engine::Session;
 use crate::error::{Error, Result};
-use crate::kernel_files::KernelFiles;
 
 struct Library {
     typed: Rocblas,
     symbols: libloading::Library,
-    /// Whether the kernels inside the library itself can be launched.
-    can_launch: bool,
-    files: KernelFiles,
 }
 
 fn library() -> Result<&'static Library> {
     static LIBRARY: OnceLock<Result<Library>> = OnceLock::new();
     let open = || {
-        let symbols = open_rocm(&ROCBLAS)?;
-        // SAFETY: this is rocBLAS of ROCm 6 or 7, and the address is only looked up.
-        let (typed, address) = unsafe {
-            let address = symbols.get::<*const c_void>("rocblas_create_handle").map(|found| *found);
-            (Rocblas::new(open_rocm(&ROCBLAS)?), address.map_err(|_| Error::NotInitialized)?)
-        };
-        let files = KernelFiles::find(address, "rocblas", "ROCBLAS_TENSILE_LIBPATH");
-        // A lack of memory says nothing about the code.
-        let can_launch = has_code_for_every_gpu(address).unwrap_or(true);
-        Ok(Library { typed, symbols, can_launch, files })
+        // SAFETY: this is rocBLAS of ROCm 6 or 7.
+        let typed = unsafe { Rocblas::new(open_rocm(&ROCBLAS)?) };
+        Ok(Library { typed, symbols: open_rocm(&ROCBLAS)? })
     };
     LIBRARY.get_or_init(open).as_ref().map_err(|error| *error)
 }
 
 pub(crate) fn has_code(context: &Context) -> Result<bool> {
-    context.bind()?;
-    library().map(|library| library.can_launch && library.files.cover(context.processor))
+    match verdict(&ROCBLAS, context) {
+        // A lack of memory says nothing about the code.
+        Err(zluda_bridge::Error::OutOfMemory) => Ok(true),
+        verdict => Ok(verdict?.is_ok()),
+    }
 }
 
 /// Logs why `what` cannot run, and what would help.
 pub(crate) fn no_code(context: &Context, what: &str) -> Error {
-    let gpu = context.processor;
-    if library().is_ok_and(|library| library.files.cover(gpu)) {
-        log::error!(
-            "{what} cannot run, because rocBLAS lacks code for one of this machine's GPUs: \
-             hide the unused ones with ROCR_VISIBLE_DEVICES, and see `zluda doctor`"
-        );
-    } else {
-        let same_code = gpu.starts_with("gfx103") && gpu != "gfx1030";
-        let shortcut = if same_code { "set HSA_OVERRIDE_GFX_VERSION=10.3.0, or " } else { "" };
-        log::error!(
-            "{what} cannot run, because this rocBLAS has no code for {gpu}: \
-             {shortcut}install a ROCm that is built for it"
-        );
+    if let Ok(Err(obstacle)) = verdict(&ROCBLAS, context) {
+        log::error!("{what} cannot run, because this rocBLAS {obstacle}");
     }
     Error::ArchMismatch
 }

@@ -53,7 +53,7 @@ pub struct Arguments {
 pub fn run(install: Install, arguments: Arguments) -> Result<Outcome> {
     match arguments.probe {
         Some(Probe::Hip) => probe::answer(hip::probe())?,
-        Some(Probe::Libraries) => probe::answer(libraries::probe())?,
+        Some(Probe::Libraries) => probe::answer(libraries::probe(install))?,
         Some(Probe::SelfTest) => probe::answer(self_test::probe(install))?,
         None => {
             let report = examine(install);
@@ -80,7 +80,7 @@ fn examine(install: Install) -> Report {
     }
     let targets = hip::examine(&mut report);
     if !targets.is_empty() {
-        libraries::examine(install, &targets, &mut report);
+        libraries::examine(install, &mut report);
     }
     examine_cache(&config, jit.compiler_build().ok(), &mut report);
     examine_sets(&config, jit.compiler_build().ok(), &mut report);

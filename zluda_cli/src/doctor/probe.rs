@@ -45,7 +45,8 @@ impl Probe {
         command.args(["doctor", "--probe", name.get_name()]);
         match self {
             // HIP reads this variable too, and finds nothing if it holds a CUDA UUID.
-            Self::Hip | Self::Libraries => command.env_remove("CUDA_VISIBLE_DEVICES"),
+            Self::Hip => command.env_remove("CUDA_VISIBLE_DEVICES"),
+            Self::Libraries => &mut command,
             // The compiler is under test as well.
             Self::SelfTest => command.env("CUDA_CACHE_DISABLE", "1"),
         };

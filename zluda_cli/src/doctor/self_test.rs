@@ -42,7 +42,7 @@ pub fn examine(report: &mut Report) {
     }
 }
 
-struct Driver(Library);
+pub struct Driver(Library);
 
 /// Calls a driver function, whose parameter types are given beside the arguments.
 macro_rules! call {
@@ -55,15 +55,7 @@ macro_rules! call {
 
 /// Runs in the child process.
 pub fn probe(install: Install) -> Result<Vec<Passed>> {
-    let mut count = 0;
-    // SAFETY: the library is ours, and the signatures are those of `cuda.h`.
-    let driver = unsafe {
-        let driver = Driver(Library::new(install.folder().join(DRIVER).as_os_str())?);
-        call!(driver, cuInit(0 => c_uint));
-        call!(driver, cuDeviceGetCount(&mut count => *mut c_int));
-        driver
-    };
-    ensure!(count > 0, "libcuda lists no device");
+    let (driver, count) = Driver::start(install)?;
     let test = |ordinal| {
         let started = Instant::now();
         let name = driver.select(ordinal)?;
@@ -75,6 +67,20 @@ pub fn probe(install: Install) -> Result<Vec<Passed>> {
 }
 
 impl Driver {
+    /// Also gives the number of devices.
+    pub fn start(install: Install) -> Result<(Self, c_int)> {
+        let mut count = 0;
+        // SAFETY: the library is ours, and the signatures are those of `cuda.h`.
+        let driver = unsafe {
+            let driver = Self(Library::new(install.folder().join(DRIVER).as_os_str())?);
+            call!(driver, cuInit(0 => c_uint));
+            call!(driver, cuDeviceGetCount(&mut count => *mut c_int));
+            driver
+        };
+        ensure!(count > 0, "libcuda lists no device");
+        Ok((driver, count))
+    }
+
     fn check(&self, function: &str, status: CUresult) -> Result<()> {
         if status == CUDA_SUCCESS {
             return Ok(());
@@ -90,7 +96,7 @@ impl Driver {
     }
 
     /// Makes the device current, and returns its name.
-    fn select(&self, ordinal: c_int) -> Result<String> {
+    pub fn select(&self, ordinal: c_int) -> Result<String> {
         let (mut device, mut context, mut name) = (0, null_mut(), [0; 256]);
         // SAFETY: the signatures are those of `cuda.h`, and the pointers are to locals.
         unsafe {

@@ -3,6 +3,9 @@
 //! HIP decides the major version, and every other library is then taken from the same release.
 //! Nothing opened here is ever unloaded: ROCm's threads and exit handlers outlive its users.
 
+mod component;
+mod loader;
+
 use std::ffi::{OsStr, c_void};
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,42 +13,12 @@ use std::path::{Path, PathBuf};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use crate::{install, settings};
-
-/// One of ROCm's libraries.
-#[derive(Clone, Copy, Debug)]
-pub struct Component {
-    /// The soname in ROCm 6 and in ROCm 7.
-    pub sonames: [&'static str; 2],
-    /// The package in AMD's repository and in Debian's, for the message when it is missing.
-    pub packages: [&'static str; 2],
-}
-
-pub const HIP: Component = Component {
-    sonames: ["libamdhip64.so.6", "libamdhip64.so.7"],
-    packages: ["hip-runtime-amd", "libamdhip64-dev"],
-};
-
-pub const ROCBLAS: Component = Component {
-    sonames: ["librocblas.so.4", "librocblas.so.5"],
-    packages: ["rocblas", "librocblas-dev"],
-};
-
-/// Debian's ROCm 6 has the hipBLASLt of ROCm 7, whose interface this is. AMD's has an older one.
-pub const HIPBLASLT: Component =
-    Component { sonames: ["libhipblaslt.so.1"; 2], packages: ["hipblaslt", "libhipblaslt-dev"] };
-
-pub const ROCFFT: Component =
-    Component { sonames: ["librocfft.so.0"; 2], packages: ["rocfft", "librocfft-dev"] };
-
-pub const ROCSPARSE: Component =
-    Component { sonames: ["librocsparse.so.1"; 2], packages: ["rocsparse", "librocsparse-dev"] };
-
-pub const ROCRAND: Component =
-    Component { sonames: ["librocrand.so.1"; 2], packages: ["rocrand", "librocrand-dev"] };
+pub use component::*;
 
 const HSA_SONAME: &str = "libhsa-runtime64.so.1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum Major {
     Six,
     Seven,
@@ -53,12 +26,6 @@ pub enum Major {
 
 /// The preferred one first.
 const MAJORS: [Major; 2] = [Major::Seven, Major::Six];
-
-impl Component {
-    pub fn soname(&self, major: Major) -> &'static str {
-        self.sonames[major as usize]
-    }
-}
 
 /// The ROCm release that this process uses.
 #[derive(Clone, Debug)]
@@ -87,7 +54,7 @@ pub fn open_hip() -> Result<(Installation, libloading::Library), Missing> {
         open_software_gpu()?;
     }
     let mut search = Search::default();
-    let found = loaded_hip().or_else(|| {
+    let found = MAJORS.into_iter().find_map(loaded_hip).or_else(|| {
         folders().iter().find_map(|folder| {
             let mut open =
                 |major| Some(describe(major, search.open(&folder.join(HIP.soname(major)))?));
@@ -97,25 +64,63 @@ pub fn open_hip() -> Result<(Installation, libloading::Library), Missing> {
     found.ok_or_else(|| search.missing(&HIP, &HIP.sonames.join(" or ")))
 }
 
-/// The HIP that the process has loaded, if it has.
-pub fn loaded_hip() -> Option<(Installation, libloading::Library)> {
-    MAJORS.into_iter().find_map(|major| Some(describe(major, loaded(HIP.soname(major))?)))
+/// That release's HIP, if the process has loaded it.
+pub fn loaded_hip(major: Major) -> Option<(Installation, libloading::Library)> {
+    Some(describe(major, loaded(HIP.soname(major))?))
 }
 
 fn describe(major: Major, hip: Library) -> (Installation, libloading::Library) {
-    let hip_path = file_defining(&hip, "hipInit").unwrap_or_else(|| HIP.soname(major).into());
+    let hip_path = file_defining(&hip, HIP.symbol).unwrap_or_else(|| HIP.soname(major).into());
     (Installation { major, hip_path }, hip.into())
 }
 
 impl Installation {
-    /// Opens another library of this release, preferring the one beside HIP.
+    /// Opens another library of this release, preferring the one beside HIP. Some keep their soname
+    /// from one release to the next, and another release's would work through a second HIP, which
+    /// knows none of our memory.
     pub fn open(&self, component: &Component) -> Result<libloading::Library, Missing> {
         let soname = component.soname(self.major);
         let mut search = Search::default();
-        let mut folders = self.hip_path.parent().map(Path::to_owned).into_iter().chain(folders());
-        let found =
-            loaded(soname).or_else(|| folders.find_map(|folder| search.open(&folder.join(soname))));
+        let already = loaded(soname).filter(|library| {
+            let file = file_defining(library, component.symbol).unwrap_or_else(|| soname.into());
+            self.is_under(library, &file, &mut search)
+        });
+        let beside = self.hip_path.parent().map(Path::to_owned);
+        let mut files = beside.into_iter().chain(folders()).flat_map(|folder| {
+            match folder.as_os_str().is_empty() {
+                true => loader::candidates(soname),
+                false => vec![folder.join(soname)],
+            }
+        });
+        let found = already.or_else(|| files.find_map(|file| self.try_file(&file, &mut search)));
         found.map(Into::into).ok_or_else(|| search.missing(component, soname))
+    }
+
+    /// The file is read first, because a second HIP could not be unloaded.
+    fn try_file(&self, file: &Path, search: &mut Search) -> Option<Library> {
+        let is_other_hip =
+            |name: &String| name.starts_with("libamdhip64.so.") && name != HIP.soname(self.major);
+        if let Some(other) = loader::needed(file).into_iter().find(is_other_hip) {
+            search.refuse(self.mismatch(file, other.as_ref()));
+            return None;
+        }
+        search.open(file).filter(|library| self.is_under(library, file, search))
+    }
+
+    /// Whether the HIP that a loaded library calls, if it calls any, is this one.
+    fn is_under(&self, library: &Library, file: &Path, search: &mut Search) -> bool {
+        let other = file_defining(library, HIP.symbol).filter(|hip| *hip != self.hip_path);
+        other.map(|other| search.refuse(self.mismatch(file, &other))).is_none()
+    }
+
+    fn mismatch(&self, file: &Path, its_hip: &Path) -> String {
+        format!(
+            "{} is built for {}, but the HIP in use is {}: install both from one release of ROCm, \
+             or point ROCM_PATH at a whole one",
+            file.display(),
+            its_hip.display(),
+            self.hip_path.display()
+        )
     }
 }
 
@@ -156,7 +161,7 @@ fn folders() -> Vec<PathBuf> {
     chosen.chain([PathBuf::new()]).chain(standard).collect()
 }
 
-/// Remembers why the first library that exists could not be loaded.
+/// Remembers why the first library that exists could not be used.
 #[derive(Default)]
 struct Search {
     broken: Option<String>,
@@ -171,9 +176,13 @@ impl Search {
         log::trace!("{error}");
         let absent = error.starts_with(&format!("{}: ", path.display())) && !path.exists();
         if !absent {
-            self.broken.get_or_insert(format!("{} cannot be loaded: {error}", path.display()));
+            self.refuse(format!("{} cannot be loaded: {error}", path.display()));
         }
         None
+    }
+
+    fn refuse(&mut self, cause: String) {
+        self.broken.get_or_insert(cause);
     }
 
     fn missing(self, component: &Component, sonames: &str) -> Missing {

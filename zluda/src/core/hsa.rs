@@ -1,0 +1,86 @@
+//! The GPUs as the HSA runtime under HIP lists them.
+
+use std::ffi::{CStr, c_void};
+
+use hsa_sys::*;
+use zluda_common::identity::PciAddress;
+use zluda_common::rocm;
+
+type Plain = unsafe extern "C" fn() -> hsa_status_t;
+type Visit = unsafe extern "C" fn(hsa_agent_t, *mut c_void) -> hsa_status_t;
+type Iterate = unsafe extern "C" fn(Visit, *mut c_void) -> hsa_status_t;
+type GetInfo = unsafe extern "C" fn(hsa_agent_t, u32, *mut c_void) -> hsa_status_t;
+
+/// Keeps the runtime started. It counts its users, and HIP is another.
+pub struct Hsa(libloading::os::unix::Library);
+
+pub struct Agent {
+    pub processor: String,
+    pub address: PciAddress,
+    pub is_integrated: bool,
+}
+
+impl Hsa {
+    /// HIP must be loaded.
+    pub fn start() -> Option<Self> {
+        let library = libloading::os::unix::Library::from(rocm::loaded_hsa()?);
+        // SAFETY: the type is that of HSA's header.
+        let status = unsafe { library.get::<Plain>("hsa_init").ok()?() };
+        (status == HSA_STATUS_SUCCESS).then(|| Self(library))
+    }
+
+    /// In the order that HIP numbers them in.
+    pub fn gpus(&self) -> Option<Vec<Agent>> {
+        unsafe extern "C" fn note(agent: hsa_agent_t, list: *mut c_void) -> hsa_status_t {
+            // SAFETY: the argument is the list below.
+            unsafe { (*list.cast::<Vec<hsa_agent_t>>()).push(agent) };
+            HSA_STATUS_SUCCESS
+        }
+        let mut all = Vec::<hsa_agent_t>::new();
+        // SAFETY: the type is that of HSA's header, and each attribute is read as its own type.
+        unsafe {
+            self.0.get::<Iterate>("hsa_iterate_agents").ok()?(note, (&raw mut all).cast());
+            let kind = |agent| self.info(agent, HSA_AGENT_INFO_DEVICE.0, HSA_DEVICE_TYPE_CPU);
+            all.retain(|agent| kind(*agent) == Some(HSA_DEVICE_TYPE_GPU));
+        }
+        all.into_iter().map(|agent| self.describe(agent)).collect()
+    }
+
+    fn describe(&self, agent: hsa_agent_t) -> Option<Agent> {
+        // SAFETY: each attribute is read as its own type.
+        let (name, domain, location, profile, memory) = unsafe {
+            (
+                self.info(agent, HSA_AGENT_INFO_NAME.0, [0_u8; 64])?,
+                self.info(agent, HSA_AMD_AGENT_INFO_DOMAIN.0, 0_u32)?,
+                self.info(agent, HSA_AMD_AGENT_INFO_BDFID.0, 0_u32)?,
+                self.info(agent, HSA_AGENT_INFO_PROFILE.0, HSA_PROFILE_BASE)?,
+                // The first releases of ROCm 6 lack this one.
+                self.info(agent, HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES.0, 0_u64).unwrap_or(0),
+            )
+        };
+        let is_apu = memory >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0;
+        Some(Agent {
+            processor: CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy().into_owned(),
+            address: PciAddress { domain, bus: (location >> 8) as u8, device: location as u8 >> 3 },
+            is_integrated: is_apu || profile == HSA_PROFILE_FULL,
+        })
+    }
+
+    /// # Safety
+    /// `T` must be the attribute's type.
+    unsafe fn info<T>(&self, agent: hsa_agent_t, attribute: u32, mut value: T) -> Option<T> {
+        // SAFETY: the function's type is that of HSA's header, and the caller vouches for `T`.
+        let status = unsafe {
+            let get = self.0.get::<GetInfo>("hsa_agent_get_info").ok()?;
+            get(agent, attribute, (&raw mut value).cast())
+        };
+        (status == HSA_STATUS_SUCCESS).then_some(value)
+    }
+}
+
+impl Drop for Hsa {
+    fn drop(&mut self) {
+        // SAFETY: the type is that of HSA's header, and this undoes our own start.
+        let _ = unsafe { self.0.get::<Plain>("hsa_shut_down").map(|stop| stop()) };
+    }
+}

@@ -1,0 +1,89 @@
+//! The libraries of ROCm that we use.
+
+use super::Major;
+
+/// One of ROCm's libraries.
+#[derive(Clone, Copy, Debug)]
+pub struct Component {
+    pub name: &'static str,
+    /// The soname in ROCm 6 and in ROCm 7.
+    pub sonames: [&'static str; 2],
+    /// Any function of it, to find its file by.
+    pub symbol: &'static str,
+    /// The package in AMD's repository and in Debian's, for the message when it is missing.
+    pub packages: [&'static str; 2],
+    /// Whether what we call launches kernels that are built into it.
+    pub has_built_in_kernels: bool,
+    pub kernel_folder: Option<KernelFolder>,
+}
+
+/// Where a library keeps the files of its matrix products.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelFolder {
+    /// The folder beside the library that they are somewhere under.
+    pub name: &'static str,
+    /// The variable that names another.
+    pub variable: &'static str,
+}
+
+impl Component {
+    pub fn soname(&self, major: Major) -> &'static str {
+        self.sonames[major as usize]
+    }
+}
+
+pub const HIP: Component = Component {
+    name: "HIP",
+    sonames: ["libamdhip64.so.6", "libamdhip64.so.7"],
+    symbol: "hipInit",
+    packages: ["hip-runtime-amd", "libamdhip64-dev"],
+    has_built_in_kernels: false,
+    kernel_folder: None,
+};
+
+pub const ROCBLAS: Component = Component {
+    name: "rocBLAS",
+    sonames: ["librocblas.so.4", "librocblas.so.5"],
+    symbol: "rocblas_create_handle",
+    packages: ["rocblas", "librocblas-dev"],
+    has_built_in_kernels: true,
+    kernel_folder: Some(KernelFolder { name: "rocblas", variable: "ROCBLAS_TENSILE_LIBPATH" }),
+};
+
+/// Debian's ROCm 6 has the hipBLASLt of ROCm 7, whose interface this is. AMD's has an older one.
+pub const HIPBLASLT: Component = Component {
+    name: "hipBLASLt",
+    sonames: ["libhipblaslt.so.1"; 2],
+    symbol: "hipblasLtCreate",
+    packages: ["hipblaslt", "libhipblaslt-dev"],
+    has_built_in_kernels: false,
+    kernel_folder: Some(KernelFolder { name: "hipblaslt", variable: "HIPBLASLT_TENSILE_LIBPATH" }),
+};
+
+/// It compiles its kernels as it runs.
+pub const ROCFFT: Component = Component {
+    name: "rocFFT",
+    sonames: ["librocfft.so.0"; 2],
+    symbol: "rocfft_setup",
+    packages: ["rocfft", "librocfft-dev"],
+    has_built_in_kernels: false,
+    kernel_folder: None,
+};
+
+pub const ROCSPARSE: Component = Component {
+    name: "rocSPARSE",
+    sonames: ["librocsparse.so.1"; 2],
+    symbol: "rocsparse_create_handle",
+    packages: ["rocsparse", "librocsparse-dev"],
+    has_built_in_kernels: true,
+    kernel_folder: None,
+};
+
+pub const ROCRAND: Component = Component {
+    name: "rocRAND",
+    sonames: ["librocrand.so.1"; 2],
+    symbol: "rocrand_create_generator",
+    packages: ["rocrand", "librocrand-dev"],
+    has_built_in_kernels: true,
+    kernel_folder: None,
+};
