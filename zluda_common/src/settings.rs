@@ -42,6 +42,12 @@ pub fn rocm_path() -> Option<PathBuf> {
     env::var_os("ROCM_PATH").filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// `TMPDIR`, or another of the variables that ROCm's compiler reads in its place.
+pub fn temporary_folder() -> PathBuf {
+    let chosen = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"].into_iter().find_map(env::var_os);
+    chosen.map_or_else(|| "/tmp".into(), PathBuf::from)
+}
+
 /// `CUDA_VISIBLE_DEVICES`. Empty hides every device.
 pub fn visible_devices() -> Option<String> {
     text("CUDA_VISIBLE_DEVICES")

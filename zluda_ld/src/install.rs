@@ -11,6 +11,10 @@ const FORWARDERS: &str = "rtc";
 /// A forwarder needs its original under its own name with this ending.
 const ORIGINAL: &str = ".original";
 
+/// The software GPU takes the place of this library, from this subfolder.
+const HSA_RUNTIME: &str = "libhsa-runtime64.so";
+const SOFTWARE_GPU: &str = "sim";
+
 pub struct Install {
     libraries: Vec<Library>,
     forwarders: Vec<Library>,
@@ -33,7 +37,12 @@ fn find<'a>(libraries: &'a [Library], file_name: &str) -> Option<&'a Library> {
 impl Install {
     pub fn scan(folder: &Path) -> Self {
         let forwarder_folder = folder.join(FORWARDERS);
-        let (libraries, forwarders) = (libraries_in(folder), libraries_in(&forwarder_folder));
+        let (mut libraries, forwarders) = (libraries_in(folder), libraries_in(&forwarder_folder));
+        // A program may open HIP, and so bind it to a runtime, before it starts our driver.
+        if std::env::var_os("ZLUDA_SIM").is_some_and(|gpus| !gpus.is_empty()) {
+            let all = libraries_in(&folder.join(SOFTWARE_GPU));
+            libraries.extend(all.into_iter().filter(|library| library.stem == HSA_RUNTIME));
+        }
         Self { libraries, forwarders, forwarder_folder }
     }
 

@@ -1,7 +1,7 @@
 //! The `LD_AUDIT` library. It sends each request for a CUDA library to the install it belongs to,
 //! whether the program asks by name, through `DT_RPATH` or by absolute path. See rtld-audit(7).
 //!
-//! It knows no library by name: the folder that holds it is the list.
+//! It knows no CUDA library by name: the folder that holds it is the list.
 
 #![deny(clippy::print_stdout, clippy::exit, clippy::unwrap_used, clippy::panic)]
 

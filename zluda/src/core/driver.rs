@@ -98,6 +98,9 @@ impl Driver {
         extern "C" fn on_exit() {
             let was_running = Phase::Running.is_current();
             Phase::Exiting.enter();
+            if Driver::get().is_ok_and(|driver| driver.release == Major::Six) {
+                let _ = std::panic::catch_unwind(exit::reset_hips_thread_data);
+            }
             if was_running {
                 let _ = std::panic::catch_unwind(exit::settle);
             }
@@ -130,6 +133,7 @@ pub(super) fn no_device(cause: impl std::fmt::Display) -> Error {
 
 fn open_hip() -> std::result::Result<Major, String> {
     let (installation, _) = rocm::open_hip().map_err(|missing| missing.to_string())?;
+    rocm::check_temporary_folder().map_err(|missing| missing.to_string())?;
     let soname = rocm::HIP.soname(installation.major);
     // SAFETY: this is HIP 6 or 7, and it is loaded already.
     let opened = unsafe { Hip::open(soname.as_ref()) }.map_err(|error| error.to_string())?;

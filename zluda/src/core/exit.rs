@@ -4,13 +4,13 @@
 //! finished commands, which refer to those devices. Now and then that ends a correct program with
 //! a segmentation fault.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use hsa_sys::*;
-use zluda_common::rocm;
+use zluda_common::rocm::{self, HIP, Major};
 
 use super::context::CONTEXTS;
 use super::stream;
@@ -26,6 +26,38 @@ pub fn settle() {
     }
     if send_handler().is_some() {
         wait_until(|| HANDLER_RAN.load(Ordering::Acquire));
+    }
+}
+
+/// Makes the exiting thread one that HIP 6 has never seen. `exit` has destroyed the thread's own
+/// objects by now, and unless this is the thread that loaded HIP, HIP would destroy one again.
+pub fn reset_hips_thread_data() {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, hip: *mut c_void) -> c_int {
+        // SAFETY: the loader describes a loaded object.
+        let (info, headers) = unsafe {
+            (&*info, std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into()))
+        };
+        let of_kind = |kind| headers.iter().filter(move |header| header.p_type == kind);
+        let start = |header: &libc::Elf64_Phdr| info.dlpi_addr + header.p_vaddr;
+        let is_hip = of_kind(libc::PT_LOAD)
+            .any(|header| (start(header)..start(header) + header.p_memsz).contains(&(hip as u64)));
+        let data = info.dlpi_tls_data.cast::<u8>();
+        if let Some(image) = of_kind(libc::PT_TLS).next().filter(|_| is_hip && !data.is_null()) {
+            // SAFETY: this is how the loader fills in a new thread's block, and no code of HIP's
+            // is running on this one.
+            unsafe {
+                data.write_bytes(0, image.p_memsz as usize);
+                data.copy_from(start(image) as *const u8, image.p_filesz as usize);
+            }
+        }
+        is_hip.into()
+    }
+    let Some((_, hip)) = rocm::loaded_hip(Major::Six) else { return };
+    // SAFETY: the address is only compared.
+    unsafe {
+        if let Ok(address) = hip.get::<*mut c_void>(HIP.symbol) {
+            libc::dl_iterate_phdr(Some(visit), *address);
+        }
     }
 }
 

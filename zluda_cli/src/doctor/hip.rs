@@ -74,6 +74,7 @@ fn supported(devices: &[Device]) -> BTreeSet<Target> {
 
 /// The processors that the driver would compile for on this machine.
 pub fn targets() -> Result<BTreeSet<Target>> {
+    rocm::check_temporary_folder()?;
     let targets = supported(&Probe::Hip.run::<Runtime>()?.devices.unwrap_or_default());
     ensure!(!targets.is_empty(), "ROCm finds no GPU that zluda can use");
     Ok(targets)
@@ -82,6 +83,10 @@ pub fn targets() -> Result<BTreeSet<Target>> {
 /// Returns the processors of the usable GPUs.
 pub fn examine(report: &mut Report) -> BTreeSet<Target> {
     let mut topic = report.on("ROCm");
+    if let Err(missing) = rocm::check_temporary_folder() {
+        topic.problem("there is no temporary folder", missing);
+        return BTreeSet::new();
+    }
     let (Runtime { path, version, devices }, log) = match Probe::Hip.run_with_log() {
         Ok(runtime) => runtime,
         Err(error) => {

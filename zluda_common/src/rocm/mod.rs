@@ -124,6 +124,20 @@ impl Installation {
     }
 }
 
+/// HIP compiles its own kernels through temporary files, and crashes at the first copy if it cannot.
+pub fn check_temporary_folder() -> Result<(), Missing> {
+    let folder = settings::temporary_folder();
+    let write = || std::fs::write(tempfile::tempdir_in(&folder)?.path().join("probe"), "probe");
+    write().map_err(|error| {
+        Missing(format!(
+            "ROCm needs a temporary folder, and {} cannot be written to ({}): set TMPDIR to one \
+             that can, such as /dev/shm",
+            folder.display(),
+            error.kind()
+        ))
+    })
+}
+
 /// The HSA runtime under HIP: AMD's, or the software GPU.
 pub fn loaded_hsa() -> Option<libloading::Library> {
     loaded(HSA_SONAME).map(Into::into)
@@ -137,9 +151,10 @@ fn open_software_gpu() -> Result<(), Missing> {
     let ours = open(&path, 0).map_err(|error| cannot(format!("cannot be loaded: {error}")))?;
     let file = |library| file_defining(library, "hsa_init");
     match loaded(HSA_SONAME).as_ref().and_then(file) {
-        Some(first) if Some(&first) != file(&ours).as_ref() => {
-            Err(cannot(format!("comes too late: the program has loaded {}", first.display())))
-        }
+        Some(first) if Some(&first) != file(&ours).as_ref() => Err(cannot(format!(
+            "comes too late: the program has loaded {}; start it with `zluda run`",
+            first.display()
+        ))),
         _ => Ok(()),
     }
 }

@@ -1,0 +1,50 @@
+//! What ROCm needs of the process that it starts and ends in.
+
+use super::*;
+
+#[test]
+fn without_a_temporary_folder_the_start_fails_and_says_why() -> Result<()> {
+    let (sandbox, program) = (sandbox()?, program("no_temp_folder", &[])?);
+    let absent = sandbox.folder().join("absent");
+    let cause = format!("ROCm needs a temporary folder, and {} cannot be", absent.display());
+    for variable in ["TMPDIR", "TMP"] {
+        let finished = run(sandbox.command(&program).env_remove("TMPDIR").env(variable, &absent))?;
+        finished.expect_stdout("survived, with status 100")?.expect_stderr(&cause)?;
+    }
+    let mut remedied = sandbox.command(&program);
+    remedied.env("TMP", &absent).env("TMPDIR", sandbox.folder());
+    run(&mut remedied)?.expect_stdout("survived, with status 0")?;
+
+    let mut doctor = sandbox.command(sandbox.build.file("zluda")?);
+    expect_finding(&findings(doctor.env("TMPDIR", &absent), "ROCm")?, &["problem", &cause]);
+    Ok(())
+}
+
+fn ends_on_another_thread(rocm: &Rocm) -> Result<()> {
+    let (sandbox, program) = (sandbox()?, program("exit_on_other_thread", &[])?);
+    for starter in ["worker", "main"] {
+        run(on_rocm(&sandbox, &program, rocm, &[]).arg(starter))?.expect_stdout("ending")?;
+    }
+    Ok(())
+}
+
+#[test]
+fn any_thread_may_end_the_process() -> Result<()> {
+    ends_on_another_thread(&Rocm::get()?)
+}
+
+#[test]
+#[ignore = "run by `cargo xtask accept machine`"]
+fn any_thread_may_end_the_process_on_other_releases() -> Result<()> {
+    [Rocm::version_6_3()?, Rocm::version_7()?].iter().try_for_each(ends_on_another_thread)
+}
+
+#[test]
+fn a_program_that_opens_hip_first_gets_the_software_gpu() -> Result<()> {
+    let (sandbox, program) = (sandbox()?, program("hip_opened_first", &[])?);
+    let hip = Rocm::get()?.hip()?;
+    let mut zluda = sandbox.command_without_build(sandbox.build.file("zluda")?);
+    run(zluda.args(["run", "--"]).arg(&program).arg(&hip))?.expect_stdout("status 0")?;
+    let unaided = run(sandbox.command(program).arg(hip))?;
+    unaided.expect_stdout("status 100")?.expect_stderr("start it with `zluda run`").map(drop)
+}
