@@ -48,3 +48,26 @@ fn a_program_that_opens_hip_first_gets_the_software_gpu() -> Result<()> {
     let unaided = run(sandbox.command(program).arg(hip))?;
     unaided.expect_stdout("status 100")?.expect_stderr("start it with `zluda run`").map(drop)
 }
+
+fn children_inherit_nothing(rocm: &Rocm) -> Result<()> {
+    let (sandbox, program) = (sandbox()?, program("child_environment", &[])?);
+    let cache = sandbox.folder().join("comgr");
+    let mut command = on_rocm(&sandbox, &program, rocm, &[]);
+    command.env("ZLUDA_SIM", "gfx1150,gfx1100").env("CUDA_VISIBLE_DEVICES", "0");
+    run(command.env("AMD_COMGR_CACHE_DIR", &cache))?.expect_stdout("the same")?;
+    assert!(!cache.exists(), "comgr's cache was on");
+    run(command.env("AMD_COMGR_CACHE", "1"))?.expect_stdout("the same")?;
+    assert!(cache.exists(), "the user's choice was not heeded");
+    Ok(())
+}
+
+#[test]
+fn what_is_set_for_rocm_reaches_no_child() -> Result<()> {
+    children_inherit_nothing(&Rocm::get()?)
+}
+
+#[test]
+#[ignore = "run by `cargo xtask accept machine`"]
+fn what_is_set_for_rocm_7_reaches_no_child() -> Result<()> {
+    children_inherit_nothing(&Rocm::version_7()?)
+}

@@ -12,7 +12,7 @@ use zluda_jit::{Config, Jit};
 use super::device::Device;
 use super::hsa::Hsa;
 use super::visibility::{self, Narrowed};
-use super::{bad_access, environment, exit};
+use super::{bad_access, comgr, environment, exit};
 use crate::error::{Error, Result, ensure};
 
 pub struct Driver {
@@ -85,9 +85,8 @@ impl Driver {
         let filter = settings::visible_devices();
         // This is how users ask a program to use its CPU code, so it needs no ROCm and no remark.
         ensure(!filter.as_deref().is_some_and(visibility::hides_all), Error::NoDevice)?;
-        environment::turn_off_comgr_cache();
         let release = open_hip().map_err(no_device)?;
-        let devices = start_devices(release, filter)?;
+        let devices = comgr::without_cache(|| start_devices(release, filter))?;
         let folder =
             install::folder().ok_or_else(|| no_device("libcuda cannot find its folder"))?;
         let capability = settings::compute_capability();

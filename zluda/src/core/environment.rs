@@ -1,4 +1,5 @@
-//! Changing the variables that ROCm reads.
+//! Changing the variables that ROCm reads, only while it starts: the program's children must not
+//! inherit them.
 //!
 //! `unsetenv` and `setenv` move the environment under other threads' feet. Swapping one pointer
 //! does not.
@@ -65,13 +66,4 @@ pub fn with<T>(name: &str, value: Option<&str>, action: impl FnOnce() -> T) -> T
     }
     install(after);
     result
-}
-
-/// The disk cache of ROCm's compiler library gives one compressed bundle's code for another's, so
-/// that hipBLASLt cannot find its kernels. The library reads this when it first needs the cache.
-pub fn turn_off_comgr_cache() {
-    if std::env::var_os("AMD_COMGR_CACHE").is_some() {
-        return;
-    }
-    install(entries().into_iter().chain([c"AMD_COMGR_CACHE=0".as_ptr().cast_mut()]));
 }

@@ -5,6 +5,7 @@
 
 pub mod attributes;
 mod bad_access;
+mod comgr;
 pub mod context;
 pub mod cooperative;
 pub mod current;

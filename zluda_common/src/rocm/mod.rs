@@ -143,6 +143,11 @@ pub fn loaded_hsa() -> Option<libloading::Library> {
     loaded(HSA_SONAME).map(Into::into)
 }
 
+/// Version 3 of ROCm's compiler library, which HIP loads as it starts.
+pub fn loaded_comgr() -> Option<libloading::Library> {
+    loaded("libamd_comgr.so.3").map(Into::into)
+}
+
 /// Loads our HSA runtime by path. HIP then finds a library of that soname loaded, and uses it.
 fn open_software_gpu() -> Result<(), Missing> {
     let cannot = |cause| Missing(format!("ZLUDA_SIM is set, but the software GPU {cause}"));
