@@ -37,6 +37,11 @@ pub fn compute_capability() -> ComputeCapability {
     parsed("ZLUDA_CC", "a compute capability such as 8.0").unwrap_or_default()
 }
 
+/// `ZLUDA_VIRTUAL_MEMORY`
+pub fn offers_virtual_memory() -> bool {
+    parsed::<u32>("ZLUDA_VIRTUAL_MEMORY", "0 or 1").is_some_and(|value| value != 0)
+}
+
 /// `ROCM_PATH`
 pub fn rocm_path() -> Option<PathBuf> {
     env::var_os("ROCM_PATH").filter(|value| !value.is_empty()).map(PathBuf::from)

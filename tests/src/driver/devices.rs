@@ -115,7 +115,7 @@ fn a_feature_is_reported_only_if_its_calls_are_implemented() {
         (CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, "cuMemCreate"),
         (CU_DEVICE_ATTRIBUTE_VULKAN_CIG_STREAMS_SUPPORTED, "cuStreamBeginCaptureToCig"),
     ];
-    Scenario::ours().with("ZLUDA_LOG", "off").in_context(|| {
+    Scenario::ours().with("ZLUDA_LOG", "off").with("ZLUDA_VIRTUAL_MEMORY", "1").in_context(|| {
         for (feature, function) in features {
             let is_implemented = unsafe { call_with_zeros(function) } != CUDA_ERROR_NOT_SUPPORTED;
             assert_eq!(attribute(feature) != 0, is_implemented, "{function}");

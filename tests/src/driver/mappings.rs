@@ -31,8 +31,45 @@ fn allow(start: CUdeviceptr, size: usize) -> CUresult {
 }
 
 #[test]
-fn adjacent_mappings_act_as_one_range() {
+fn it_is_not_offered_unless_the_user_asks() {
+    Scenario::ours().in_context(|| {
+        assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED), 0);
+    });
+}
+
+/// HIP 7.2 judges each of these requests by the sizes of the other pieces.
+#[test]
+fn unequal_pieces_of_one_range_each_have_their_own_access() {
     in_context(|| unsafe {
+        let (granule, mut pieces) = (granule(), Vec::new());
+        let mut next = reserve(1 << 35);
+        for (value, (granules, gap)) in (1..).zip([(1, 0), (2, 0), (1, 1), (4, 0), (3, 2), (5, 0)])
+        {
+            let size = granules * granule;
+            let memory = physical(size);
+            cuMemMap(next, size, 0, memory, 0).ok();
+            cuMemRelease(memory).ok();
+            allow(next, size).ok();
+            cuMemsetD32_v2(next + size as u64 - 4, value, 1).ok();
+            pieces.push((next, size, value));
+            next += (size + gap * granule) as u64;
+        }
+        let read_only =
+            CUmemAccessDesc { location: device_location(0), flags: CU_MEM_ACCESS_FLAGS_PROT_READ };
+        cuCtxSynchronize().ok();
+        for (start, size, value) in pieces {
+            cuMemsetD32_v2(start, value, 1).ok();
+            cuCtxSynchronize().ok();
+            cuMemSetAccess(start, size, &read_only, 1).ok();
+            assert_eq!([word(start), word(start + size as u64 - 4)], [value; 2]);
+            cuMemUnmap(start, size).ok();
+        }
+    });
+}
+
+#[test]
+fn adjacent_mappings_act_as_one_range() {
+    Scenario::default().with("ZLUDA_VIRTUAL_MEMORY", "1").in_context(|| unsafe {
         assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED), 1);
         let (size, scale_add) = (granule(), kernel(c"scale_add"));
         let (start, free) = (reserve(4 * size), free_memory());

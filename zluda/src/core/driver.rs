@@ -21,6 +21,7 @@ pub struct Driver {
     pub jit: Jit,
     pub capability: ComputeCapability,
     pub launch_blocking: bool,
+    pub offers_virtual_memory: bool,
 }
 
 static HIP: OnceLock<Hip> = OnceLock::new();
@@ -121,6 +122,7 @@ impl Driver {
             jit: Jit::new(Config::from_env(folder)),
             capability,
             launch_blocking: settings::launch_blocking(),
+            offers_virtual_memory: settings::offers_virtual_memory(),
         })
     }
 }

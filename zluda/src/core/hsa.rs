@@ -1,4 +1,4 @@
-//! The GPUs as the HSA runtime under HIP lists them.
+//! The HSA runtime under HIP, for what HIP cannot be asked or gets wrong.
 
 use std::ffi::{CStr, c_void};
 
@@ -15,6 +15,7 @@ type GetInfo = unsafe extern "C" fn(hsa_agent_t, u32, *mut c_void) -> hsa_status
 pub struct Hsa(libloading::os::unix::Library);
 
 pub struct Agent {
+    pub handle: hsa_agent_t,
     pub processor: String,
     pub address: PciAddress,
     pub is_integrated: bool,
@@ -46,6 +47,30 @@ impl Hsa {
         all.into_iter().map(|agent| self.describe(agent)).collect()
     }
 
+    /// Sets a GPU's access to a range of virtual memory.
+    ///
+    /// # Safety
+    /// The range must be mapped.
+    pub unsafe fn set_access(
+        &self,
+        (start, size): (u64, usize),
+        gpu: PciAddress,
+        permissions: hsa_access_permission_t,
+    ) -> Option<()> {
+        type Set = unsafe extern "C" fn(
+            u64,
+            usize,
+            *const hsa_amd_memory_access_desc_t,
+            usize,
+        ) -> hsa_status_t;
+        let agent_handle = self.gpus()?.iter().find(|agent| agent.address == gpu)?.handle;
+        let change = hsa_amd_memory_access_desc_t { permissions, agent_handle };
+        // SAFETY: the type is that of HSA's header, and the caller vouches for the range.
+        let status =
+            unsafe { self.0.get::<Set>("hsa_amd_vmem_set_access").ok()?(start, size, &change, 1) };
+        (status == HSA_STATUS_SUCCESS).then_some(())
+    }
+
     fn describe(&self, agent: hsa_agent_t) -> Option<Agent> {
         // SAFETY: each attribute is read as its own type.
         let (name, domain, location, profile, memory) = unsafe {
@@ -60,6 +85,7 @@ impl Hsa {
         };
         let is_apu = memory >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0;
         Some(Agent {
+            handle: agent,
             processor: CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy().into_owned(),
             address: PciAddress { domain, bus: (location >> 8) as u8, device: location as u8 >> 3 },
             is_integrated: is_apu || profile == HSA_PROFILE_FULL,

@@ -80,7 +80,12 @@ fn unused_kinds_of_gpu_are_hidden_from_hip_or_put_last() {
     let gpus =
         [("gfx90c", 1), ("gfx1100", 2), ("gfx1030", 3), ("gfx1100", 4)].map(|(name, bus)| {
             let address = PciAddress { domain: 0, bus, device: 0 };
-            Agent { processor: name.into(), address, is_integrated: false }
+            Agent {
+                handle: Default::default(),
+                processor: name.into(),
+                address,
+                is_integrated: false,
+            }
         });
     let narrowed = |filter| Narrowed::new(&gpus, filter, Major::Six).map(|it| it.for_hip);
     assert_eq!(narrowed(None).as_deref(), Some("1,2,3"));

@@ -62,6 +62,9 @@ impl Sample {
             );
         }
         command.args(self.arguments).env("ZLUDA_LOG", "info");
+        if ["vectorAddMMAP", "memMapIPCDrv"].contains(&self.name()) {
+            command.env("ZLUDA_VIRTUAL_MEMORY", "1");
+        }
         command.env("ROCFFT_RTC_CACHE_PATH", rocm::fft_kernels()?);
         symlink(self.data()?, sandbox.folder().join("data"))?;
         let finished = command.finish_within(TIME_LIMIT)?;

@@ -12,12 +12,14 @@ use hip_sys::{
     hipMemAllocationProp, hipMemAllocationType, hipMemLocation, hipMemLocationType,
     ihipMemGenericAllocationHandle,
 };
+use hsa_sys::{HSA_ACCESS_PERMISSION_NONE, HSA_ACCESS_PERMISSION_RO, HSA_ACCESS_PERMISSION_RW};
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
 
 use super::{Allocation, Backing, Kind, MAP, Place, peer, pool, recent, withdraw};
 use crate::core::device::Device;
 use crate::core::driver::{Driver, hip};
+use crate::core::hsa::Hsa;
 use crate::core::{Raw, output, tolerate};
 use crate::error::{Error, Result, ensure, valid};
 
@@ -73,6 +75,12 @@ pub fn is_supported(device: &Device) -> bool {
     // SAFETY: the pointer is valid.
     output(0, |value| unsafe { hip().hipDeviceGetAttribute(value, attribute, device.hip_index) })
         == Ok(1)
+}
+
+/// Cards are reported to lose stores here, and to hang. So a program that asks first is led to its
+/// ordinary allocator, unless the user says otherwise.
+pub fn is_offered(device: &Device) -> bool {
+    Driver::get().is_ok_and(|driver| driver.offers_virtual_memory) && is_supported(device)
 }
 
 fn check_support(device: &Device) -> Result {
@@ -291,15 +299,30 @@ impl Mapping {
     fn set_access(&self, device: &Device, access: Access) -> Result {
         let owner = self.physical.device;
         ensure(device == owner || peer::can_access(device, owner)?, Error::InvalidDevice)?;
-        let flags = match access {
-            Access::None => hipMemAccessFlags::hipMemAccessFlagsProtNone,
-            Access::Read => hipMemAccessFlags::hipMemAccessFlagsProtRead,
-            Access::ReadWrite => hipMemAccessFlags::hipMemAccessFlagsProtReadWrite,
+        let (flags, permissions) = match access {
+            Access::None => {
+                (hipMemAccessFlags::hipMemAccessFlagsProtNone, HSA_ACCESS_PERMISSION_NONE)
+            }
+            Access::Read => {
+                (hipMemAccessFlags::hipMemAccessFlagsProtRead, HSA_ACCESS_PERMISSION_RO)
+            }
+            Access::ReadWrite => {
+                (hipMemAccessFlags::hipMemAccessFlagsProtReadWrite, HSA_ACCESS_PERMISSION_RW)
+            }
         };
         let (description, (start, size)) =
             (hipMemAccessDesc { location: location(device), flags }, self.range);
         // SAFETY: the range is one whole mapping.
-        unsafe { hip().hipMemSetAccess(start as *mut c_void, size, &description, 1) }?;
+        unsafe {
+            // HIP 7.0 to 7.2 compare the size with those of the reservation's other mappings, and
+            // refuse most. Past that check, they only pass the request on.
+            if let Err(refusal) = hip().hipMemSetAccess(start as *mut c_void, size, &description, 1)
+            {
+                let _ = hip().hipGetLastError();
+                let set = |hsa: Hsa| hsa.set_access(self.range, device.address, permissions);
+                Hsa::start().and_then(set).ok_or(refusal)?;
+            }
+        }
         self.access.lock().insert(device.ordinal, access);
         recent::forget_all();
         Ok(())
