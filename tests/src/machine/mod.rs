@@ -3,6 +3,7 @@
 //! The ignored tests need another release of ROCm, and belong to `cargo xtask accept machine`.
 
 mod libraries;
+mod mappings;
 mod process;
 
 use std::path::{Path, PathBuf};

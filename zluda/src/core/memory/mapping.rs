@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::ptr::{from_mut, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hip_sys::{
     hipDeviceAttribute_t, hipMemAccessDesc, hipMemAccessFlags, hipMemAllocationHandleType,
@@ -16,7 +17,7 @@ use hsa_sys::{HSA_ACCESS_PERMISSION_NONE, HSA_ACCESS_PERMISSION_RO, HSA_ACCESS_P
 use parking_lot::Mutex;
 use zluda_common::{Handle, HandleTable};
 
-use super::{Allocation, Backing, Kind, MAP, Place, peer, pool, recent, withdraw};
+use super::{Allocation, Backing, Kind, MAP, Place, peer, pool, readiness, recent, withdraw};
 use crate::core::device::Device;
 use crate::core::driver::{Driver, hip};
 use crate::core::hsa::Hsa;
@@ -47,6 +48,8 @@ pub struct Physical {
     size: usize,
     raw: Raw<ihipMemGenericAllocationHandle>,
     holders: Mutex<Holders>,
+    /// Whether a device or another process has had the chance to write to it.
+    may_hold_data: AtomicBool,
 }
 
 /// The handle stays valid while there is one of either.
@@ -177,7 +180,7 @@ impl Physical {
             Err(Error::OutOfMemory) if pool::release_reserves(device) => attempt(),
             result => result,
         }?);
-        Self::register(device, size, raw, is_shareable)
+        Ok(Self::register(device, size, raw, is_shareable)?.handle)
     }
 
     fn register(
@@ -185,14 +188,27 @@ impl Physical {
         size: usize,
         raw: Raw<ihipMemGenericAllocationHandle>,
         is_shareable: bool,
-    ) -> Result<Handle> {
+    ) -> Result<Arc<Self>> {
         let holders = Mutex::new(Holders { references: 1, mappings: 0 });
-        let entry =
-            PHYSICAL.insert(|handle| Self { handle, device, is_shareable, size, raw, holders });
-        Ok(entry.ok_or(Error::OutOfMemory)?.0)
+        let entry = PHYSICAL.insert(|handle| Self {
+            handle,
+            device,
+            is_shareable,
+            size,
+            raw,
+            holders,
+            may_hold_data: false.into(),
+        });
+        Ok(entry.ok_or(Error::OutOfMemory)?.1)
+    }
+
+    /// Notes that it may hold data from now on, and says whether it could not before.
+    fn begin_use(&self) -> bool {
+        !self.may_hold_data.swap(true, Ordering::Relaxed)
     }
 
     pub fn export(&self) -> Result<OwnedFd> {
+        self.begin_use();
         // SAFETY: the memory is alive, and the descriptor is new.
         unsafe {
             let export = |out: &mut RawFd| {
@@ -214,7 +230,9 @@ impl Physical {
                 hip().hipMemImportFromShareableHandle(raw, pointer, DESCRIPTOR)
             })
         })?;
-        Self::register(device, size, Raw(raw), true)
+        let imported = Self::register(device, size, Raw(raw), true)?;
+        imported.begin_use();
+        Ok(imported.handle)
     }
 
     pub fn retain(&self) {
@@ -362,10 +380,14 @@ fn whole_mappings(start: u64, size: usize) -> Result<Vec<Arc<Allocation>>> {
 
 pub fn set_access(start: u64, size: usize, device: &Device, access: Access) -> Result {
     let mappings = whole_mappings(start, size)?;
-    mappings
-        .iter()
-        .flat_map(|a| a.mapping())
-        .try_for_each(|mapping| mapping.set_access(device, access))
+    let mut unused = Vec::new();
+    for mapping in mappings.iter().flat_map(|allocation| allocation.mapping()) {
+        mapping.set_access(device, access)?;
+        if access == Access::ReadWrite && mapping.physical.begin_use() {
+            unused.push(mapping.range);
+        }
+    }
+    if access == Access::None { Ok(()) } else { readiness::wait(device, &unused) }
 }
 
 pub fn unmap(start: u64, size: usize) -> Result {

@@ -7,6 +7,7 @@ pub mod fill;
 pub mod mapping;
 pub mod peer;
 pub mod pool;
+mod readiness;
 pub mod recent;
 pub mod shared;
 pub mod shared_pool;

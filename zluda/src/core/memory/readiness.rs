@@ -1,0 +1,55 @@
+//! Waiting for a new mapping to work.
+//!
+//! Linux returns from a mapping before the GPU's page tables hold it. Until they do, the GPU reads
+//! zeros there and its stores are lost, with no fault.
+
+use std::ffi::c_void;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use hip_sys::hipMemcpyKind;
+
+use crate::core::device::Device;
+use crate::core::driver::hip;
+use crate::error::{Error, Result};
+
+/// Twice the delay that is reported from an RX 9070 XT.
+const USUAL_DELAY: Duration = Duration::from_millis(4);
+const PATIENCE: Duration = Duration::from_secs(5);
+const MARK: u32 = 0x600d_600d;
+
+/// `unused` are the ranges that hold no data yet and that `device` may write to. Only those can be
+/// tried: elsewhere a zero proves nothing, and a store could reach another user of the memory.
+pub fn wait(device: &Device, unused: &[(u64, usize)]) -> Result {
+    sleep(USUAL_DELAY);
+    let start = Instant::now();
+    for word in unused.iter().flat_map(|&(first, size)| [first, first + size as u64 - 4]) {
+        while !keeps_a_store(device, word)? {
+            if start.elapsed() > PATIENCE {
+                log::error!("the GPU loses its stores to the new mapping at {word:#x}");
+                return Err(Error::Unknown);
+            }
+            sleep(USUAL_DELAY);
+        }
+        store(device, word, 0)?;
+    }
+    Ok(())
+}
+
+fn store(device: &Device, word: u64, value: u32) -> Result {
+    device.run_privately(|stream| {
+        // SAFETY: the word is mapped, and is nobody's yet.
+        Ok(unsafe { hip().hipMemsetD32Async(word as *mut c_void, value as i32, 1, stream) }?)
+    })
+}
+
+fn keeps_a_store(device: &Device, word: u64) -> Result<bool> {
+    store(device, word, MARK)?;
+    let (mut found, kind) = (0_u32, hipMemcpyKind::hipMemcpyDeviceToHost);
+    let to = (&raw mut found).cast();
+    device.run_privately(|stream| {
+        // SAFETY: both words are valid until the copy is done.
+        Ok(unsafe { hip().hipMemcpyAsync(to, word as *const c_void, 4, kind, stream) }?)
+    })?;
+    Ok(found == MARK)
+}
