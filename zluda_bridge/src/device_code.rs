@@ -11,16 +11,29 @@ use crate::{Error, Result, hip};
 /// How clang's record of a bundle of code objects starts: a magic number and a version. The
 /// bundle's address follows.
 const BUNDLE_RECORD: u64 = 0x1_4849_5046;
+/// The same where the code has been moved to packs. The address is then that of a note on them.
+const PACK_RECORD: u64 = 0x1_4b50_4948;
+
+pub enum DeviceCode {
+    Bundle(Bundle),
+    /// From the note to the end of its segment.
+    Packs(&'static [u8]),
+}
+
+impl DeviceCode {
+    /// The first of the library that contains `address`, if it is stored in a known way.
+    pub fn of(address: *const c_void) -> Option<Self> {
+        let mut search = Search { address: address as u64, code: None };
+        // SAFETY: `search_object` takes this argument.
+        unsafe { libc::dl_iterate_phdr(Some(search_object), (&raw mut search).cast()) };
+        search.code
+    }
+}
 
 /// A bundle of code objects in a loaded library.
 pub struct Bundle(*const c_void);
 
 impl Bundle {
-    /// The first of the library that contains `address`, if its code is stored as usual.
-    pub fn of(address: *const c_void) -> Option<Self> {
-        first_bundle(address).map(Self)
-    }
-
     /// Whether it has code for HIP's current device. HIP judges, by loading it.
     pub fn fits(&self) -> Result<bool> {
         let (hip, mut module) = (hip()?, null_mut());
@@ -71,14 +84,7 @@ fn processor_of(device: c_int) -> Result<String> {
 
 struct Search {
     address: u64,
-    bundle: Option<*const c_void>,
-}
-
-fn first_bundle(address: *const c_void) -> Option<*const c_void> {
-    let mut search = Search { address: address as u64, bundle: None };
-    // SAFETY: `search_object` takes this argument.
-    unsafe { libc::dl_iterate_phdr(Some(search_object), (&raw mut search).cast()) };
-    search.bundle
+    code: Option<DeviceCode>,
 }
 
 unsafe extern "C" fn search_object(
@@ -96,20 +102,30 @@ unsafe extern "C" fn search_object(
             let start = info.dlpi_addr + header.p_vaddr;
             (start..start + header.p_filesz, header.p_flags & libc::PF_W != 0)
         });
-    let contains = {
+    let end_of_segment = {
         let segments = segments.clone();
-        move |address: &u64| segments.clone().any(|(range, _)| range.contains(address))
+        move |address| {
+            segments.clone().find(|(range, _)| range.contains(&address)).map(|it| it.0.end)
+        }
     };
-    if !contains(&search.address) {
+    if end_of_segment(search.address).is_none() {
         return 0;
     }
     // SAFETY: these are aligned words of the object's segments.
     let read = |address: u64| unsafe { (address as *const u64).read_volatile() };
     // The record holds an address, so it is in a segment that the loader writes to.
-    search.bundle = segments.find_map(|(range, is_writable)| {
+    search.code = segments.find_map(|(range, is_writable)| {
         let words = (range.start.next_multiple_of(8)..range.end.saturating_sub(15)).step_by(8);
-        let records = words.take_while(|_| is_writable).filter(|&at| read(at) == BUNDLE_RECORD);
-        records.map(|at| read(at + 8)).find(&contains).map(|bundle| bundle as *const c_void)
+        let is_record = |at: &u64| matches!(read(*at), BUNDLE_RECORD | PACK_RECORD);
+        words.take_while(|_| is_writable).filter(is_record).find_map(|at| {
+            let start = read(at + 8);
+            let length = (end_of_segment(start)? - start) as usize;
+            Some(match read(at) {
+                BUNDLE_RECORD => DeviceCode::Bundle(Bundle(start as *const c_void)),
+                // SAFETY: this is part of a segment of a library that is never unloaded.
+                _ => DeviceCode::Packs(unsafe { std::slice::from_raw_parts(start as _, length) }),
+            })
+        })
     });
     1
 }

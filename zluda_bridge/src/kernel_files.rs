@@ -59,7 +59,7 @@ impl KernelFiles {
 }
 
 /// The processor's name, and those of the families whose code it runs.
-fn compatible_names(processor: &str) -> [String; 3] {
+pub fn compatible_names(processor: &str) -> [String; 3] {
     let (major, rest) = processor.split_at(processor.len().saturating_sub(2));
     let minor = rest.get(..1).unwrap_or_default();
     [processor.into(), format!("{major}-generic"), format!("{major}-{minor}-generic")]

@@ -13,6 +13,7 @@ mod context;
 mod device_code;
 mod driver;
 mod kernel_files;
+mod kernel_packs;
 mod memory;
 pub mod table;
 mod verdict;

@@ -8,10 +8,10 @@ use std::sync::{Mutex, PoisonError};
 
 use zluda_common::rocm::Component;
 
-use crate::device_code::Bundle;
+use crate::device_code::DeviceCode;
 use crate::driver::installation;
 use crate::kernel_files::KernelFiles;
-use crate::{Context, Error, Result, open_rocm};
+use crate::{Context, Error, Result, kernel_packs, open_rocm};
 
 pub type Verdict = std::result::Result<(), Obstacle>;
 
@@ -47,23 +47,34 @@ fn judge(component: &Component, context: &Context) -> Result<Verdict> {
     // SAFETY: the address is only looked up among the loaded objects.
     let address = unsafe { library.get::<*const c_void>(component.symbol) };
     let address = *address.map_err(|_| Error::Unavailable)?;
+    let package = installation()?.layout().device_package(component, gpu);
+    let package = package.as_deref();
 
     if let Some(folder) = component.kernel_folder {
         let files = KernelFiles::find(address, folder, gpu);
         if files.is_empty() {
             return Ok(Err(Obstacle {
                 cause: format!("has no files of kernels in {}", files.root.display()),
-                remedy: format!("install them, or set {} to their folder", folder.variable),
+                remedy: format!(
+                    "install {}, or set {} to their folder",
+                    package.unwrap_or("them"),
+                    folder.variable
+                ),
             }));
         }
         if !files.cover(gpu) {
-            return Ok(Err(no_code(gpu)));
+            return Ok(Err(no_code(gpu, package)));
         }
     }
-    let bundle = component.has_built_in_kernels.then(|| Bundle::of(address)).flatten();
-    let Some(bundle) = bundle else { return Ok(Ok(())) };
+    let bundle = match component.has_built_in_kernels.then(|| DeviceCode::of(address)).flatten() {
+        Some(DeviceCode::Bundle(bundle)) => bundle,
+        Some(DeviceCode::Packs(note)) if kernel_packs::are_missing(address, note, gpu) => {
+            return Ok(Err(no_code(gpu, package)));
+        }
+        _ => return Ok(Ok(())),
+    };
     if !bundle.fits()? {
-        return Ok(Err(no_code(gpu)));
+        return Ok(Err(no_code(gpu, package)));
     }
     if let Some(other) = bundle.misfit_in_the_way(installation()?.major)? {
         return Ok(Err(Obstacle {
@@ -74,18 +85,18 @@ fn judge(component: &Component, context: &Context) -> Result<Verdict> {
     Ok(Ok(()))
 }
 
-fn no_code(gpu: &str) -> Obstacle {
+fn no_code(gpu: &str, package: Option<&str>) -> Obstacle {
     // Within RDNA 2, the GPUs all run the same code.
     let same_code = gpu.starts_with("gfx103") && gpu != "gfx1030";
     let shortcut = if same_code { "set HSA_OVERRIDE_GFX_VERSION=10.3.0, or " } else { "" };
     Obstacle {
         cause: format!("has no code for {gpu}"),
-        remedy: format!("{shortcut}install a ROCm that is built for it"),
+        remedy: format!("{shortcut}install {}", package.unwrap_or("a ROCm that is built for it")),
     }
 }
 
 #[test]
 fn only_rdna_2_is_offered_another_gpus_code() {
-    assert!(no_code("gfx1031").remedy.contains("HSA_OVERRIDE_GFX_VERSION=10.3.0"));
-    assert!(!no_code("gfx1201").remedy.contains("HSA_OVERRIDE_GFX_VERSION"));
+    assert!(no_code("gfx1031", None).remedy.contains("HSA_OVERRIDE_GFX_VERSION=10.3.0"));
+    assert!(!no_code("gfx1201", None).remedy.contains("HSA_OVERRIDE_GFX_VERSION"));
 }

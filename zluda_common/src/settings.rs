@@ -47,6 +47,13 @@ pub fn rocm_path() -> Option<PathBuf> {
     env::var_os("ROCM_PATH").filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// Where Python's packages may be: `VIRTUAL_ENV`, `CONDA_PREFIX` and `~/.local`.
+pub fn python_prefixes() -> Vec<PathBuf> {
+    let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let own = folder("HOME").map(|home| home.join(".local"));
+    [folder("VIRTUAL_ENV"), folder("CONDA_PREFIX"), own].into_iter().flatten().collect()
+}
+
 /// `TMPDIR`, or another of the variables that ROCm's compiler reads in its place.
 pub fn temporary_folder() -> PathBuf {
     let chosen = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"].into_iter().find_map(env::var_os);

@@ -2,6 +2,7 @@
 //!
 //! The ignored tests need another release of ROCm, and belong to `cargo xtask accept machine`.
 
+mod layouts;
 mod libraries;
 mod mappings;
 mod process;

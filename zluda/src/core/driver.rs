@@ -87,7 +87,11 @@ impl Driver {
         // This is how users ask a program to use its CPU code, so it needs no ROCm and no remark.
         ensure(!filter.as_deref().is_some_and(visibility::hides_all), Error::NoDevice)?;
         let release = open_hip().map_err(no_device)?;
-        let devices = comgr::without_cache(|| start_devices(release, filter))?;
+        let start = || comgr::without_cache(|| start_devices(release, filter));
+        let devices = match rocm::needs_wsl_variable() {
+            true => environment::with(rocm::WSL_VARIABLE, Some("1"), start),
+            false => start(),
+        }?;
         let folder =
             install::folder().ok_or_else(|| no_device("libcuda cannot find its folder"))?;
         let capability = settings::compute_capability();
@@ -173,7 +177,9 @@ fn why_hip_has_no_device() -> String {
     }
     // SAFETY: the path is a C string.
     let accessible = |mode| unsafe { libc::access(c"/dev/kfd".as_ptr(), mode) } == 0;
-    let cause = if !accessible(libc::F_OK) {
+    let cause = if rocm::is_wsl("/".as_ref()) {
+        rocm::WSL_REMEDY
+    } else if !accessible(libc::F_OK) {
         "/dev/kfd is missing, so there is no AMD GPU or its amdgpu driver is not loaded"
     } else if !accessible(libc::R_OK | libc::W_OK) {
         "this user may not open /dev/kfd; join the group that owns it (usually render)"

@@ -112,11 +112,14 @@ pub fn examine(report: &mut Report) -> BTreeSet<Target> {
     let targets = supported(devices.as_deref().unwrap_or_default());
     if targets.is_empty() {
         let cause = devices.err().map(|error| format!(" ({error})")).unwrap_or_default();
-        topic.problem(
-            format_args!("HIP finds no GPU that zluda can use{cause}{log}"),
-            "fix any problem above; unset HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES; a new \
-             GPU may need a newer ROCm",
-        );
+        let remedy = match rocm::is_wsl("/".as_ref()) {
+            true => rocm::WSL_REMEDY,
+            false => {
+                "fix any problem above; unset HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES; a \
+                      new GPU may need a newer ROCm"
+            }
+        };
+        topic.problem(format_args!("HIP finds no GPU that zluda can use{cause}{log}"), remedy);
     }
     targets
 }

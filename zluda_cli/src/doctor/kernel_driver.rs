@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use zluda_common::rocm;
 use zluda_jit::protocol::Target;
 
 use super::report::Report;
@@ -21,6 +22,10 @@ struct Gpu {
 
 /// `root` is `/`, except in tests.
 pub fn examine(root: &Path, report: &mut Report) {
+    if rocm::is_wsl(root) {
+        report.on("GPU").ok("this is WSL 2, so Windows drives the GPU");
+        return examine_access(&root.join("dev/dxg"), report);
+    }
     let gpus = compute_gpus(root);
     if gpus.is_empty() {
         let (detail, remedy) = match has_amd_card(root) {
@@ -46,13 +51,15 @@ pub fn examine(root: &Path, report: &mut Report) {
         }
         nodes.push(root.join(format!("dev/dri/renderD{render_minor}")));
     }
-    for node in nodes {
-        let name = node.display();
-        match File::options().read(true).write(true).open(&node) {
-            Ok(_) => report.on("Permissions").ok(format_args!("{name} can be opened")),
-            Err(error) => report
-                .on("Permissions")
-                .problem(format_args!("cannot open {name}: {error}"), access_remedy(&node, &error)),
+    nodes.iter().for_each(|node| examine_access(node, report));
+}
+
+fn examine_access(node: &Path, report: &mut Report) {
+    let (name, mut topic) = (node.display(), report.on("Permissions"));
+    match File::options().read(true).write(true).open(node) {
+        Ok(_) => topic.ok(format_args!("{name} can be opened")),
+        Err(error) => {
+            topic.problem(format_args!("cannot open {name}: {error}"), access_remedy(node, &error));
         }
     }
 }
@@ -140,6 +147,13 @@ mod tests {
         ]);
         assert_eq!((report.problems, report.findings.len()), (0, 3));
         assert!(report.findings[0].detail.starts_with("gfx1151"));
+    }
+
+    #[test]
+    fn wsl_needs_no_amdgpu() {
+        let report = examined(&[("dev/dxg", "")]);
+        assert_eq!(report.problems, 0);
+        assert!(report.findings[0].detail.contains("WSL 2"));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use anyhow::{Result, anyhow, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use zluda_common::rocm;
 
 use crate::output::write_stdout;
 
@@ -43,6 +44,9 @@ impl Probe {
         let name = self.to_possible_value().expect("no probe is skipped");
         let mut command = Command::new(env::current_exe()?);
         command.args(["doctor", "--probe", name.get_name()]);
+        if rocm::needs_wsl_variable() {
+            command.env(rocm::WSL_VARIABLE, "1");
+        }
         match self {
             // HIP reads this variable too, and finds nothing if it holds a CUDA UUID.
             Self::Hip => command.env_remove("CUDA_VISIBLE_DEVICES"),

@@ -10,11 +10,20 @@ pub struct Component {
     pub sonames: [&'static str; 2],
     /// Any function of it, to find its file by.
     pub symbol: &'static str,
-    /// The package in AMD's repository and in Debian's, for the message when it is missing.
-    pub packages: [&'static str; 2],
+    /// For the message when it is missing.
+    pub packages: Packages,
     /// Whether what we call launches kernels that are built into it.
     pub has_built_in_kernels: bool,
     pub kernel_folder: Option<KernelFolder>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Packages {
+    /// In AMD's releases that install straight into `/opt/rocm-X.Y`.
+    pub classic: &'static str,
+    /// In those that install into `/opt/rocm/core-X.Y`, before the version.
+    pub core: &'static str,
+    pub debian: &'static str,
 }
 
 /// Where a library keeps the files of its matrix products.
@@ -36,7 +45,11 @@ pub const HIP: Component = Component {
     name: "HIP",
     sonames: ["libamdhip64.so.6", "libamdhip64.so.7"],
     symbol: "hipInit",
-    packages: ["hip-runtime-amd", "libamdhip64-dev"],
+    packages: Packages {
+        classic: "hip-runtime-amd",
+        core: "amdrocm-runtime",
+        debian: "libamdhip64-dev",
+    },
     has_built_in_kernels: false,
     kernel_folder: None,
 };
@@ -45,7 +58,7 @@ pub const ROCBLAS: Component = Component {
     name: "rocBLAS",
     sonames: ["librocblas.so.4", "librocblas.so.5"],
     symbol: "rocblas_create_handle",
-    packages: ["rocblas", "librocblas-dev"],
+    packages: Packages { classic: "rocblas", core: "amdrocm-blas", debian: "librocblas-dev" },
     has_built_in_kernels: true,
     kernel_folder: Some(KernelFolder { name: "rocblas", variable: "ROCBLAS_TENSILE_LIBPATH" }),
 };
@@ -55,7 +68,7 @@ pub const HIPBLASLT: Component = Component {
     name: "hipBLASLt",
     sonames: ["libhipblaslt.so.1"; 2],
     symbol: "hipblasLtCreate",
-    packages: ["hipblaslt", "libhipblaslt-dev"],
+    packages: Packages { classic: "hipblaslt", core: "amdrocm-blas", debian: "libhipblaslt-dev" },
     has_built_in_kernels: false,
     kernel_folder: Some(KernelFolder { name: "hipblaslt", variable: "HIPBLASLT_TENSILE_LIBPATH" }),
 };
@@ -65,7 +78,7 @@ pub const ROCFFT: Component = Component {
     name: "rocFFT",
     sonames: ["librocfft.so.0"; 2],
     symbol: "rocfft_setup",
-    packages: ["rocfft", "librocfft-dev"],
+    packages: Packages { classic: "rocfft", core: "amdrocm-fft", debian: "librocfft-dev" },
     has_built_in_kernels: false,
     kernel_folder: None,
 };
@@ -74,7 +87,7 @@ pub const ROCSPARSE: Component = Component {
     name: "rocSPARSE",
     sonames: ["librocsparse.so.1"; 2],
     symbol: "rocsparse_create_handle",
-    packages: ["rocsparse", "librocsparse-dev"],
+    packages: Packages { classic: "rocsparse", core: "amdrocm-sparse", debian: "librocsparse-dev" },
     has_built_in_kernels: true,
     kernel_folder: None,
 };
@@ -83,7 +96,7 @@ pub const ROCRAND: Component = Component {
     name: "rocRAND",
     sonames: ["librocrand.so.1"; 2],
     symbol: "rocrand_create_generator",
-    packages: ["rocrand", "librocrand-dev"],
+    packages: Packages { classic: "rocrand", core: "amdrocm-rand", debian: "librocrand-dev" },
     has_built_in_kernels: true,
     kernel_folder: None,
 };

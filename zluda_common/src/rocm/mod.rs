@@ -4,6 +4,7 @@
 //! Nothing opened here is ever unloaded: ROCm's threads and exit handlers outlive its users.
 
 mod component;
+mod layout;
 mod loader;
 
 use std::ffi::{OsStr, c_void};
@@ -14,6 +15,13 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use crate::{install, settings};
 pub use component::*;
+use layout::folders;
+pub use layout::{Layout, is_wsl};
+
+/// Under WSL 2, ROCm 7.2 looks for the GPU only if this is 1.
+pub const WSL_VARIABLE: &str = "HSA_ENABLE_DXG_DETECTION";
+pub const WSL_REMEDY: &str =
+    "under WSL 2, install AMD's driver in Windows, and ROCm 7.2 or later with librocdxg here";
 
 const HSA_SONAME: &str = "libhsa-runtime64.so.1";
 
@@ -48,7 +56,8 @@ impl fmt::Display for Missing {
 impl std::error::Error for Missing {}
 
 /// Opens HIP, without starting it, on the software GPU if `ZLUDA_SIM` asks for that. A copy that
-/// the process has loaded comes first; then `ROCM_PATH`, the loader's path, and `/opt/rocm*`.
+/// the process has loaded comes first; then `ROCM_PATH`, the loader's path, `/opt`, and Python's
+/// packages.
 pub fn open_hip() -> Result<(Installation, libloading::Library), Missing> {
     if settings::software_gpus().is_some() {
         open_software_gpu()?;
@@ -61,7 +70,10 @@ pub fn open_hip() -> Result<(Installation, libloading::Library), Missing> {
             MAJORS.into_iter().find_map(&mut open)
         })
     });
-    found.ok_or_else(|| search.missing(&HIP, &HIP.sonames.join(" or ")))
+    let Packages { classic, core, debian } = HIP.packages;
+    let package =
+        format!("{core} or {classic} from AMD, or {debian} from Debian (ROCm 6 or later)");
+    found.ok_or_else(|| search.missing(&HIP.sonames.join(" or "), &package))
 }
 
 /// That release's HIP, if the process has loaded it.
@@ -75,6 +87,10 @@ fn describe(major: Major, hip: Library) -> (Installation, libloading::Library) {
 }
 
 impl Installation {
+    pub fn layout(&self) -> Layout {
+        Layout::of(&self.hip_path)
+    }
+
     /// Opens another library of this release, preferring the one beside HIP. Some keep their soname
     /// from one release to the next, and another release's would work through a second HIP, which
     /// knows none of our memory.
@@ -85,15 +101,16 @@ impl Installation {
             let file = file_defining(library, component.symbol).unwrap_or_else(|| soname.into());
             self.is_under(library, &file, &mut search)
         });
-        let beside = self.hip_path.parent().map(Path::to_owned);
-        let mut files = beside.into_iter().chain(folders()).flat_map(|folder| {
-            match folder.as_os_str().is_empty() {
+        let layout = self.layout();
+        let beside =
+            self.hip_path.parent().map(Path::to_owned).into_iter().chain(layout.more_folders());
+        let mut files =
+            beside.chain(folders()).flat_map(|folder| match folder.as_os_str().is_empty() {
                 true => loader::candidates(soname),
                 false => vec![folder.join(soname)],
-            }
-        });
+            });
         let found = already.or_else(|| files.find_map(|file| self.try_file(&file, &mut search)));
-        found.map(Into::into).ok_or_else(|| search.missing(component, soname))
+        found.map(Into::into).ok_or_else(|| search.missing(soname, &layout.package(component)))
     }
 
     /// The file is read first, because a second HIP could not be unloaded.
@@ -138,6 +155,11 @@ pub fn check_temporary_folder() -> Result<(), Missing> {
     })
 }
 
+/// Whether [`WSL_VARIABLE`] must be set for the user.
+pub fn needs_wsl_variable() -> bool {
+    is_wsl(Path::new("/")) && std::env::var_os(WSL_VARIABLE).is_none()
+}
+
 /// The HSA runtime under HIP: AMD's, or the software GPU.
 pub fn loaded_hsa() -> Option<libloading::Library> {
     loaded(HSA_SONAME).map(Into::into)
@@ -164,23 +186,6 @@ fn open_software_gpu() -> Result<(), Missing> {
     }
 }
 
-/// Where to look, in order. The empty path stands for the loader's own search.
-fn folders() -> Vec<PathBuf> {
-    let under = |root: PathBuf| ["lib", "lib64", "lib/x86_64-linux-gnu"].map(|lib| root.join(lib));
-    let mut releases: Vec<_> = (std::fs::read_dir("/opt").into_iter().flatten().flatten())
-        .filter_map(|entry| {
-            let name = entry.file_name().into_string().ok()?;
-            let version = name.strip_prefix("rocm-")?.split('.').map(|part| part.parse().ok());
-            Some((version.collect::<Option<Vec<u32>>>()?, entry.path()))
-        })
-        .collect();
-    releases.sort();
-    let releases = releases.into_iter().rev().map(|(_, root)| root);
-    let standard = [PathBuf::from("/opt/rocm")].into_iter().chain(releases).flat_map(under);
-    let chosen = settings::rocm_path().into_iter().flat_map(under);
-    chosen.chain([PathBuf::new()]).chain(standard).collect()
-}
-
 /// Remembers why the first library that exists could not be used.
 #[derive(Default)]
 struct Search {
@@ -205,13 +210,9 @@ impl Search {
         self.broken.get_or_insert(cause);
     }
 
-    fn missing(self, component: &Component, sonames: &str) -> Missing {
-        let [amd, debian] = component.packages;
+    fn missing(self, sonames: &str, package: &str) -> Missing {
         Missing(self.broken.unwrap_or_else(|| {
-            format!(
-                "ROCm's {sonames} was not found: install {amd} from AMD or {debian} from Debian \
-                 (ROCm 6 or 7), or set ROCM_PATH"
-            )
+            format!("ROCm's {sonames} was not found: install {package}, or set ROCM_PATH")
         }))
     }
 }
