@@ -52,18 +52,17 @@ fn judge(component: &Component, context: &Context) -> Result<Verdict> {
 
     if let Some(folder) = component.kernel_folder {
         let files = KernelFiles::find(address, folder, gpu);
-        if files.is_empty() {
+        let lack = match files.index(gpu) {
+            Some(index) => files.absent_part(index).map(|part| format!("lacks {part}")),
+            None if files.is_empty() => Some("has no files of kernels".to_owned()),
+            None => return Ok(Err(no_code(gpu, package))),
+        };
+        if let Some(lack) = lack {
+            let package = package.unwrap_or("its files of kernels");
             return Ok(Err(Obstacle {
-                cause: format!("has no files of kernels in {}", files.root.display()),
-                remedy: format!(
-                    "install {}, or set {} to their folder",
-                    package.unwrap_or("them"),
-                    folder.variable
-                ),
+                cause: format!("{lack} in {}", files.root.display()),
+                remedy: format!("install {package}, or set {} to their folder", folder.variable),
             }));
-        }
-        if !files.cover(gpu) {
-            return Ok(Err(no_code(gpu, package)));
         }
     }
     let bundle = match component.has_built_in_kernels.then(|| DeviceCode::of(address)).flatten() {

@@ -117,10 +117,15 @@ fn missing_files_of_kernels_end_no_process() -> Result<()> {
     std::fs::create_dir(&empty)?;
     let missing = ["ROCBLAS_TENSILE_LIBPATH", "HIPBLASLT_TENSILE_LIBPATH"].map(|it| (it, &empty));
     let cause = format!("has no files of kernels in {}", empty.display());
-    run(sandbox.command(program).envs(missing))?
+    run(sandbox.command(&program).envs(missing))?
         .expect_stdout("status 8")?
         .expect_stderr(&cause)?;
     let found = findings(sandbox.command(sandbox.build.file("zluda")?).envs(missing), "Libraries")?;
     expect_finding(&found, &["problem rocBLAS", &cause, "ROCBLAS_TENSILE_LIBPATH"]);
+
+    let names_a_part = b"\xa5value\xd9\x1eTensileLibrary_Type_SS_gfx1100\x82";
+    std::fs::write(empty.join("TensileLibrary_lazy_gfx1100.dat"), names_a_part)?;
+    let finished = run(sandbox.command(program).envs(missing))?;
+    finished.expect_stdout("status 8")?.expect_stderr("lacks TensileLibrary_Type_SS_gfx1100 in")?;
     Ok(())
 }
