@@ -45,7 +45,10 @@ impl Gpu {
 
     pub fn busy_percent(&self) -> Option<u32> {
         self.root.refresh();
-        self.device.number("gpu_busy_percent")
+        // The driver refuses the read rather than wake the card.
+        let sleeps =
+            || self.device.text("power/runtime_status").is_some_and(|it| it == "suspended");
+        self.device.number("gpu_busy_percent").or_else(|| sleeps().then_some(0))
     }
 
     pub fn memory_busy_percent(&self) -> Option<u32> {

@@ -107,6 +107,15 @@ fn an_integrated_gpu_reports_what_can_be_allocated() {
 }
 
 #[test]
+fn a_sleeping_card_has_no_load() {
+    let machine = Machine::with(&[DISCRETE]).started();
+    machine.write_device(0, &[("gpu_busy_percent", ""), ("power/runtime_status", "active")]);
+    assert_eq!(load(device(0)), Err(NVML_ERROR_NOT_SUPPORTED));
+    machine.write_device(0, &[("mem_busy_percent", ""), ("power/runtime_status", "suspended")]);
+    assert_eq!(load(device(0)), Ok((0, 0)));
+}
+
+#[test]
 fn the_link_is_the_slots_and_not_the_one_inside_the_card() {
     let _machine = Machine::with(&[DISCRETE]).started();
     let gpu = device(0);
