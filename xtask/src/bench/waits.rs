@@ -19,7 +19,7 @@ pub const ABOUT: &str =
 
 /// Under this, a kernel stays in lockstep whatever it waits for.
 const LOCKSTEP: &[(&str, &str)] = &[("ZLUDA_SKIP_STEPS", "waits")];
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 const THREADS: usize = 128;
 const LIVE_VALUES: usize = 200;
 const STAGES: usize = 64;
