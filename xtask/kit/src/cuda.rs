@@ -12,7 +12,7 @@ use crate::process::Run;
 use crate::registry::conda::{self, Package};
 use crate::registry::debian::{Archive, Suite};
 use crate::registry::pypi;
-use crate::{cache, status};
+use crate::{cache, nvidia, status};
 
 const WHEELS_13: [&str; 7] = [
     "nvidia-cuda-nvcc==13.5.37",
@@ -88,6 +88,9 @@ pub enum Toolkit {
 impl Toolkit {
     /// The folder with `bin/nvcc`, `include` and `lib`.
     pub fn prefix(self) -> Result<PathBuf> {
+        if let Some(prefix) = nvidia::toolkit() {
+            return Ok(prefix);
+        }
         let (name, inside, fill): (_, _, fn(&Path) -> Result<()>) = match self {
             Self::Cuda11_8 => (format!("cuda-11-{}", cache::key(WHEELS_11)), "cuda", fetch_11),
             Self::Cuda12_9 => (format!("cuda-12-{}", cache::key(PACKAGES_12)), "cuda", fetch_12),

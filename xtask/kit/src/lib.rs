@@ -16,6 +16,7 @@ pub mod host;
 pub mod llvm;
 pub mod mumax3;
 pub mod needs;
+pub mod nvidia;
 pub mod process;
 pub mod python;
 pub mod registry;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::nvidia;
 use crate::rocm::{Parts, Release, Rocm};
 
 const SHARED_OBJECTS: &[&str] = &["*.so*"];
@@ -45,7 +46,7 @@ impl Algebra {
 
     /// Makes it available to programs. A system's ROCm has to bring its own.
     pub fn require(self) -> Result<()> {
-        self.require_for(&Rocm::get()?)
+        if nvidia::is_under_test() { Ok(()) } else { self.require_for(&Rocm::get()?) }
     }
 
     pub fn require_for(self, rocm: &Rocm) -> Result<()> {

@@ -10,9 +10,9 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::build::{Build, Gpu};
-use crate::cache;
-use crate::process::join_paths;
+use crate::process::{join_paths, search_path};
 use crate::rocm::Rocm;
+use crate::{cache, nvidia};
 
 /// The beginnings of the names of variables that would change what a program does.
 const SETTINGS: [&str; 8] =
@@ -29,13 +29,20 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(build: &Build, gpu: &Gpu) -> Result<Self> {
+        if nvidia::is_under_test() {
+            let libraries = search_path("LD_LIBRARY_PATH", [build.folder.clone()]);
+            return Self::with_variables(build, vec![("LD_LIBRARY_PATH", libraries)]);
+        }
         Self::on_rocm(build, gpu, &Rocm::get()?)
     }
 
     /// A sandbox in which this is the only ROCm.
     pub fn on_rocm(build: &Build, gpu: &Gpu, rocm: &Rocm) -> Result<Self> {
+        Self::with_variables(build, build.variables(gpu, rocm)?)
+    }
+
+    fn with_variables(build: &Build, mut variables: Vec<(&'static str, OsString)>) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("zluda-").tempdir()?;
-        let mut variables = build.variables(gpu, rocm)?;
         variables.push(("CUDA_CACHE_PATH", folder.path().join("kernel-cache").into()));
         Ok(Self { build: build.clone(), variables, folder })
     }
