@@ -19,6 +19,7 @@ pub mod needs;
 pub mod nvidia;
 pub mod process;
 pub mod python;
+pub mod pytorch;
 pub mod registry;
 pub mod rocm;
 mod rocm_6_3;

@@ -22,6 +22,7 @@ mod nvml;
 mod ollama;
 mod packaging;
 mod ptx;
+mod pytorch;
 mod rand;
 pub mod record;
 mod rocm;
@@ -99,6 +100,7 @@ crate::suite::suites! {
     ollama,
     packaging,
     ptx,
+    pytorch,
     rand,
     rocm,
     rtc,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use zluda_devkit::build::Gpu;
-use zluda_devkit::process::Run;
+use zluda_devkit::process::{Finished, Run};
 use zluda_devkit::sandbox::Sandbox;
 use zluda_devkit::{host, python, status, workspace};
 
@@ -103,12 +103,12 @@ fn run_tests(sandbox: &Sandbox, gpu: &Gpu, log: &Path) -> Result<()> {
 }
 
 /// Starts the script again after each crash, for as long as it gets further.
-fn finish(command: &mut Command, log: &Path) -> Result<()> {
+pub(super) fn finish(command: &mut Command, log: &Path) -> Result<Finished> {
     loop {
         let before = log.metadata()?.len();
         let finished = command.finish_within(TIME_LIMIT)?;
         if finished.status.success() {
-            return Ok(());
+            return Ok(finished);
         }
         ensure!(log.metadata()?.len() > before, "{finished}");
         status("Restarting", format_args!("Python, which ended with {}", finished.status));

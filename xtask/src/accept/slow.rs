@@ -10,6 +10,7 @@ const SLOW: &str = "
     mumax3/problem4-*
     packaging/*
     ptx/blender ptx/conformance ptx/generated ptx/llama.cpp ptx/numba ptx/other-llvm ptx/samples
+    pytorch/distilgpt2 pytorch/operators-* pytorch/train-* pytorch/whisper-tiny
     samples/BlackScholes* samples/HSOpticalFlow samples/MonteCarloMultiGPU samples/alignedTypes
     samples/binomialOptions* samples/conjugateGradientMultiDeviceCG samples/convolutionFFT2D
     samples/interval samples/scan samples/segmentationTreeThrust samples/simpleStreams

@@ -1,0 +1,252 @@
+"""Compares the operators and modules of PyTorch's own tables on the GPU and the CPU.
+
+Arguments: a log, and a group. The group is `linalg`, `layers`, a shard of the rest such as `2/8`,
+or a regular expression for names. What the log already holds does not run again, so start the
+script anew after a crash. Any miss must be in `misses.txt`.
+"""
+
+import copy
+import faulthandler
+import json
+import random
+import re
+import sys
+import time
+import warnings
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import checks
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.common_modules import module_db
+from torch.utils._pytree import tree_leaves, tree_map
+
+MODES = {
+    "f32": torch.float32,
+    "backward": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+}
+# As a part of a result's largest value. The last bits of a sum depend on its order.
+TOLERANCES = {torch.float16: 8e-3, torch.bfloat16: 6e-2}
+USUAL_TOLERANCE = 2e-4
+SAMPLES = 3
+MOST_ELEMENTS = 20_000
+SECONDS_UNTIL_HUNG = 1800
+GROUPS = {
+    "linalg": r"linalg|cholesky|^lu|svd|^qr|qrf|ormqr|pinverse|logdet|_solve|lowrank|matrix_exp",
+    "layers": r"(?i)conv|\..*norm|batch_norm|layer_norm|rnn|lstm|gru|grid|ctc",
+}
+# Their values are random or unspecified, so only shapes and types are compared.
+ARBITRARY = re.compile(
+    r"empty|^rand|dropout|^(bernoulli|cauchy|exponential|geometric|log_normal|multinomial|uniform)$"
+    r"|^normal|rrelu|resize_|fractional_max_pool|_lowrank"
+)
+
+# Computes one sample's results on a device, with its floats in a type if one is given.
+Sample = Callable[[str, torch.dtype | None], list[Any]]
+
+
+def is_inexact(value: Any) -> bool:
+    return bool(torch.is_tensor(value) and (value.is_floating_point() or value.is_complex()))
+
+
+def moved(value: Any, device: str, dtype: torch.dtype | None) -> Any:
+    if isinstance(value, torch.nn.utils.rnn.PackedSequence):
+        return value._replace(data=moved(value.data, device, dtype)).to(device)
+    if isinstance(value, torch.nn.Module):
+        return copy.deepcopy(value).to(device, dtype)
+    if isinstance(value, torch.dtype) and value in TOLERANCES:
+        return dtype or value
+    if not torch.is_tensor(value):
+        return value
+    result = value.detach().to(device, dtype if value.dtype in TOLERANCES else None, copy=True)
+    return result.requires_grad_(value.requires_grad)
+
+
+def placed(arguments: Any, device: str, dtype: torch.dtype | None) -> Any:
+    def is_whole(value: Any) -> bool:
+        return isinstance(value, torch.nn.utils.rnn.PackedSequence | torch.Size)
+
+    positional, named = tree_map(lambda it: moved(it, device, dtype), arguments, is_leaf=is_whole)
+    return positional, named | ({"device": device} if named.get("device") else {})
+
+
+def with_gradients(outputs: Any, inputs: Any) -> list[Any]:
+    def tracked(tree: Any) -> list[torch.Tensor]:
+        return [it for it in tree_leaves(tree) if torch.is_tensor(it) and it.requires_grad]
+
+    outputs, inputs = [it.to_dense() for it in tracked(outputs)], tracked(inputs)
+    if not outputs or not inputs:
+        return []
+    generator = torch.Generator().manual_seed(0)
+    seeds = [torch.randn(it.shape, dtype=it.dtype, generator=generator) for it in outputs]
+    seeds = [seed.to(output.device) for seed, output in zip(seeds, outputs, strict=True)]
+    return [*outputs, *torch.autograd.grad(outputs, inputs, seeds, allow_unused=True)]
+
+
+def chosen(samples: list[Any], arguments: Callable[[Any], Any]) -> list[Any]:
+    def size(sample: Any) -> int:
+        return sum(it.numel() for it in tree_leaves(arguments(sample)) if torch.is_tensor(it))
+
+    # Many samples are empty or scalars, which show little.
+    fitting = [it for it in samples if 3 < size(it) <= MOST_ELEMENTS]
+    fitting = fitting or [it for it in samples if size(it) <= MOST_ELEMENTS] or samples[:1]
+    return random.Random(0).sample(fitting, min(SAMPLES, len(fitting)))
+
+
+def operator_samples(op: Any, mode: str) -> Iterator[Sample]:
+    is_backward = mode == "backward"
+    offered = op.supported_backward_dtypes("cuda") if is_backward else op.supported_dtypes("cuda")
+    wanted = [MODES[mode], *([torch.complex64, torch.int32] if mode == "f32" else [])]
+    dtype = next((it for it in wanted if it in offered), None)
+    if dtype is None or (is_backward and not op.supports_autograd):
+        return
+
+    def arguments(sample: Any) -> Any:
+        return (sample.input, *sample.args), sample.kwargs
+
+    def compute(sample: Any, device: str, widened: torch.dtype | None) -> list[Any]:
+        positional, named = placed(arguments(sample), device, widened)
+        # This takes out what is not unique, such as the signs of singular vectors.
+        outputs = sample.output_process_fn_grad(op(*positional, **named))
+        return with_gradients(outputs, (positional, named)) if is_backward else [outputs]
+
+    samples = list(op.sample_inputs("cpu", dtype, requires_grad=is_backward, set_seed=False))
+    yield from (partial(compute, sample) for sample in chosen(samples, arguments))
+
+
+def module_samples(info: Any, mode: str) -> Iterator[Sample]:
+    is_backward, dtype = mode == "backward", MODES[mode]
+
+    def arguments(sample: Any) -> Any:
+        return sample.forward_input.args, sample.forward_input.kwargs
+
+    def compute(original: Any, sample: Any, device: str, widened: torch.dtype | None) -> list[Any]:
+        module = moved(original, device, widened)
+        positional, named = placed(arguments(sample), device, widened)
+        with torch.set_grad_enabled(is_backward):
+            outputs = module(*positional, **named)
+        inputs = (positional, named, list(module.parameters()))
+        return with_gradients(outputs, inputs) if is_backward else [outputs]
+
+    make = partial(info.module_inputs_func, info, device="cpu", dtype=dtype)
+    samples = make(requires_grad=is_backward, training=is_backward)
+    for sample in chosen([it for it in samples if it.forward_input], arguments):
+        module = info.module_cls(*sample.constructor_input.args, **sample.constructor_input.kwargs)
+        for part in module.modules():
+            for name in {"p"} if isinstance(part, torch.nn.Dropout) else {"dropout"}:
+                if isinstance(getattr(part, name, None), float):
+                    setattr(part, name, 0.0)
+        yield partial(compute, module.to(dtype).train(is_backward), sample)
+
+
+def compare(actual: list[Any], expected: list[Any], tolerance: float, has_values: bool) -> None:
+    for ours, theirs in zip(tree_leaves(actual), tree_leaves(expected), strict=True):
+        if not torch.is_tensor(ours):
+            assert not has_values or ours == theirs or repr(ours) == repr(theirs), (ours, theirs)
+            continue
+        ours, theirs = ours.detach().cpu().to_dense(), theirs.detach().to_dense()
+        assert ours.shape == theirs.shape, f"shapes {ours.shape} and {theirs.shape}"
+        margin = 0.0
+        if is_inexact(ours):
+            wide = torch.complex128 if ours.is_complex() else torch.float64
+            ours, theirs = ours.to(wide), theirs.to(ours.dtype).to(wide)
+            finite = theirs[theirs.isfinite()].abs()
+            margin = tolerance * max(finite.max().item() if finite.numel() else 0, 0.1)
+        if has_values:
+            torch.testing.assert_close(ours, theirs, atol=margin, rtol=0, equal_nan=True)
+
+
+def check(name: str, samples: Iterator[Sample], mode: str) -> str:
+    """Raises at a miss."""
+    outcome, has_values = "absent", not ARBITRARY.search(name)
+    tolerance = TOLERANCES.get(MODES[mode], USUAL_TOLERANCE)
+    for sample in samples:
+        actual, failure = sample("cuda", None), None
+        torch.cuda.synchronize()
+        outcome = "ran" if outcome == "absent" else outcome
+        # The CPU computes 16-bit floats in other steps, or not at all.
+        for widened in [torch.float32, None] if MODES[mode] in TOLERANCES else [None]:
+            try:
+                expected = sample("cpu", widened)
+            except (RuntimeError, AssertionError):
+                continue
+            try:
+                compare(actual, expected, tolerance, has_values)
+                outcome, failure = "agrees" if has_values else outcome, None
+                break
+            except AssertionError as error:
+                failure = failure or error
+        if failure:
+            raise failure
+    return outcome
+
+
+def select(group: str) -> dict[str, Callable[[str], Iterator[Sample]]]:
+    subjects: dict[str, Callable[[str], Iterator[Sample]]] = {
+        op.full_name: partial(operator_samples, op) for op in op_db
+    }
+    subjects |= {info.name: partial(module_samples, info) for info in module_db}
+
+    def belongs(name: str) -> bool:
+        home = next((key for key, pattern in GROUPS.items() if re.search(pattern, name)), None)
+        if shard := re.fullmatch(r"(\d+)/(\d+)", group):
+            return not home and zlib.crc32(name.encode()) % int(shard[2]) + 1 == int(shard[1])
+        return home == group if group in GROUPS else bool(re.search(group, name))
+
+    return {name: samples for name, samples in subjects.items() if belongs(name)}
+
+
+def read(log: Path) -> dict[str, dict[str, Any]]:
+    lines = log.read_text().splitlines() if log.exists() else []
+    return {entry["name"]: entry for entry in map(json.loads, lines)}
+
+
+def run(log: Path, group: str) -> None:
+    def note(**entry: Any) -> None:
+        with log.open("a") as file:
+            print(json.dumps(entry), file=file)
+
+    done = read(log)
+    for name, samples in select(group).items():
+        for mode in (mode for mode in MODES if f"{name}/{mode}" not in done):
+            note(name=f"{name}/{mode}", outcome="miss", detail="it crashed or hung")
+            faulthandler.dump_traceback_later(SECONDS_UNTIL_HUNG, exit=True)
+            torch.manual_seed(0)
+            random.seed(0)
+            start, detail = time.monotonic(), ""
+            try:
+                outcome = check(name, samples(mode), mode)
+            except Exception as error:
+                outcome, detail = "miss", " ".join(f"{type(error).__name__}: {error}".split())
+            seconds = round(time.monotonic() - start, 1)
+            note(name=f"{name}/{mode}", outcome=outcome, detail=detail[:400], seconds=seconds)
+            # After a sticky error this raises, and the next start has a new context.
+            torch.cuda.synchronize()
+
+
+def judge(log: Path) -> str:
+    lines = Path(__file__).with_name("misses.txt").read_text().splitlines()
+    listed = {name for line in lines if line[:1] != "#" for name in line.split(":")[0].split()}
+    outcomes: dict[str, set[str]] = {}
+    unlisted = []
+    for name, entry in read(log).items():
+        outcomes.setdefault(name.split("/")[0], set()).add(entry["outcome"])
+        if entry["outcome"] == "miss" and name not in listed:
+            unlisted.append(f"{name}: {entry['detail']}")
+    if unlisted or not outcomes:
+        sys.exit("\n".join([f"of {len(outcomes)} operators, misses.txt lacks these:", *unlisted]))
+    missed = sum("miss" in each for each in outcomes.values())
+    agreed = sum("agrees" in each and "miss" not in each for each in outcomes.values())
+    unjudged = len(outcomes) - missed - agreed
+    return f"{agreed} operators, with {missed} listed misses and {unjudged} without a reference"
+
+
+warnings.simplefilter("ignore")
+run(Path(sys.argv[1]), sys.argv[2])
+checks.finish(judge(Path(sys.argv[1])))
