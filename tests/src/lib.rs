@@ -15,6 +15,7 @@ mod cli;
 mod compiler_pool;
 mod cudart;
 mod demo;
+mod dnn;
 mod driver;
 mod failures;
 mod faults;

@@ -84,6 +84,7 @@ fn generator() -> Result<Command> {
     generator.arg("--rocm-math").arg(rocm.math()?.join("include"));
     generator.arg("--rocm-math").arg(Algebra::headers(&rocm)?);
     generator.arg("--cuda").arg(Toolkit::Cuda13.prefix()?.join("include"));
+    generator.arg("--cudnn").arg(zluda_devkit::cuda_math::cudnn_headers()?);
     for toolkit in [Toolkit::Cuda13, Toolkit::Cuda12_9] {
         generator.arg("--cuda-math").arg(toolkit.math()?);
     }

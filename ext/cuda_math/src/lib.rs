@@ -14,6 +14,8 @@ mod cublas_legacy_table;
 mod cublas_table;
 pub mod cublaslt;
 mod cublaslt_table;
+pub mod cudnn;
+mod cudnn_table;
 pub mod cufft;
 mod cufft_table;
 mod cufftw_table;

@@ -13,6 +13,7 @@ const LIBRARIES: &[(&str, &str, &str)] = &[
     ("libnvidia-ml", "ext/nvml/src/functions.rs", "zluda_ml/src"),
     ("libcublas", "ext/cuda_math/src/cublas_table.rs", "zluda_blas/src"),
     ("libcublasLt", "ext/cuda_math/src/cublaslt_table.rs", "zluda_blaslt/src"),
+    ("libcudnn", "ext/cuda_math/src/cudnn_table.rs", "zluda_dnn/src"),
     ("libcufft", "ext/cuda_math/src/cufft_table.rs", "zluda_fft/src"),
     ("libcufftw", "ext/cuda_math/src/cufftw_table.rs", "zluda_fftw/src"),
     ("libcurand", "ext/cuda_math/src/curand_table.rs", "zluda_rand/src"),

@@ -9,17 +9,17 @@ use goblin::elf::Elf;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-struct Library {
+pub struct Library {
     /// As in `libNAME.so`.
-    name: &'static str,
-    headers: &'static [&'static str],
+    pub name: &'static str,
+    pub headers: &'static [&'static str],
     /// The macros whose values make up its version.
-    version: &'static [&'static str],
-    status: &'static str,
+    pub version: &'static [&'static str],
+    pub status: &'static str,
     /// A pattern for the names of its functions, types and constants.
-    items: &'static str,
+    pub items: &'static str,
     /// What releases export whose link stubs are not at hand. Braces expand as in a shell.
-    more_symbols: &'static str,
+    pub more_symbols: &'static str,
 }
 
 const LIBRARIES: &[Library] = &[
@@ -109,10 +109,10 @@ const CUFFT_VERSION: &[&str] = &["CUFFT_VER_MAJOR", "CUFFT_VER_MINOR", "CUFFT_VE
 const CUBLAS_VERSION: &[&str] = &["CUBLAS_VER_MAJOR", "CUBLAS_VER_MINOR", "CUBLAS_VER_PATCH"];
 
 /// The toolkit's types, which all of the libraries share.
-const COMMON: &str = "cudaDataType(_t)?|libraryPropertyType(_t)?|cu(Float|Double)?Complex\
+pub const COMMON: &str = "cudaDataType(_t)?|libraryPropertyType(_t)?|cu(Float|Double)?Complex\
     |(float|double)2|cudaEmulation.*";
 /// The crate defines these by hand.
-const BY_HAND: &str = "cudaStream_t|CUstream_st|__half.*|__nv_bfloat16.*|FILE|_IO_.*|__off.*";
+pub const BY_HAND: &str = "cudaStream_t|CUstream_st|__half.*|__nv_bfloat16.*|FILE|_IO_.*|__off.*";
 
 /// What CUDA 13.3 adds to the header that is at hand.
 const NEWER_CUSPARSE: &str = "
@@ -195,12 +195,12 @@ fn add_legacy(bindings: &mut Bindings, mut legacy: Bindings) -> Result<Generated
     Generated::rust(LEGACY_TABLE, &legacy.source, &code)
 }
 
-fn types(module: &str, bindings: &Bindings, imports: &str) -> Result<Generated> {
+pub fn types(module: &str, bindings: &Bindings, imports: &str) -> Result<Generated> {
     let code = format!("{imports}{}", compact_enums(&bindings.types));
     Generated::rust(&format!("ext/cuda_math/src/{module}.rs"), &bindings.source, &code)
 }
 
-fn expand_braces(pattern: &str) -> Vec<String> {
+pub fn expand_braces(pattern: &str) -> Vec<String> {
     let Some((start, rest)) = pattern.split_once('}') else { return vec![pattern.into()] };
     let (start, choices) = start.rsplit_once('{').expect("braces come in pairs");
     choices.split(',').flat_map(|choice| expand_braces(&format!("{start}{choice}{rest}"))).collect()
@@ -223,7 +223,11 @@ impl Library {
     }
 
     /// The input of `zluda_common::versioned_exports!`.
-    fn table(&self, mut bindings: Bindings, mut symbols: BTreeSet<String>) -> Result<Generated> {
+    pub fn table(
+        &self,
+        mut bindings: Bindings,
+        mut symbols: BTreeSet<String>,
+    ) -> Result<Generated> {
         let (name, status) = (self.name.to_lowercase(), self.status);
         bindings.functions.retain(|function| symbols.remove(&function.ident.to_string()));
         // An undeclared function can refuse without knowing its parameters.

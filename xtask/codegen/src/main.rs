@@ -5,6 +5,7 @@ mod by_name;
 mod coverage;
 mod cuda;
 mod cuda_math;
+mod cudnn;
 mod drift;
 mod exports;
 mod hip;
@@ -19,7 +20,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 const USAGE: &str = "usage: zluda_codegen [--check] --rocm INCLUDE_DIR (--rocm-math INCLUDE_DIR)... \
-                     --cuda INCLUDE_DIR --cuda-math NEWEST_PREFIX [--cuda-math OLDER_PREFIX]...\n       \
+                     --cuda INCLUDE_DIR --cuda-math NEWEST_PREFIX [--cuda-math OLDER_PREFIX]... \
+                     --cudnn INCLUDE_DIR\n       \
                      zluda_codegen --drift --rocm INCLUDE_DIR (--rocm-math INCLUDE_DIR)... \
                      (--older INCLUDE_DIR)...";
 
@@ -40,7 +42,8 @@ impl Options {
             match arg.to_string_lossy().as_ref() {
                 "--check" => options.check = true,
                 "--drift" => options.drift = true,
-                name @ ("--rocm" | "--rocm-math" | "--cuda" | "--cuda-math" | "--older") => {
+                name @ ("--rocm" | "--rocm-math" | "--cuda" | "--cuda-math" | "--cudnn"
+                | "--older") => {
                     let folder = args.next().with_context(|| format!("{name} needs a folder"))?;
                     options.folders.push((name.into(), std::path::absolute(folder)?));
                 }
@@ -67,6 +70,7 @@ fn generate(options: &Options) -> Result<Vec<Generated>> {
     files.extend(cuda::generate(cuda)?);
     files.extend(nvml::generate(cuda)?);
     files.extend(cuda_math::generate(&options.folders("--cuda-math")?, cuda)?);
+    files.extend(cudnn::generate(options.folders("--cudnn")?[0], cuda)?);
     files.push(coverage::generate(&files)?);
     Ok(files)
 }

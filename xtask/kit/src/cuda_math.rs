@@ -79,6 +79,16 @@ impl Toolkit {
     }
 }
 
+/// The include folder of cuDNN 9, which has no link stubs.
+pub fn cudnn_headers() -> Result<PathBuf> {
+    const PACKAGES: &[Package] = &[Package {
+        path: "linux-64/libcudnn-dev-9.20.0.48-h7bcfba5_0.conda",
+        sha256: "75360bf750a3787dc9d6d3e55703182180309cad40197167afb44d70ee10a6b7",
+    }];
+    let name = format!("cudnn-{}", cache::key(PACKAGES));
+    Ok(cache::folder(&name, |root| conda::unpack(PACKAGES, root))?.join("include"))
+}
+
 /// NVIDIA's own libraries from these wheels, laid out as [`Toolkit::math`] is.
 pub fn wheel_libraries(wheels: &[&str]) -> Result<PathBuf> {
     cache::folder(&format!("cuda-math-{}", cache::key(wheels)), |root| {
