@@ -3,20 +3,14 @@
 use std::ffi::*;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::ffi::OsStringExt;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuda_sys::*;
 
-use super::scenario::{LIBRARY_VARIABLE, SUCCESSES_VARIABLE};
+use super::scenario::SUCCESSES_VARIABLE;
 
 pub fn symbol(name: &str) -> *mut c_void {
-    static PATH: LazyLock<CString> = LazyLock::new(|| {
-        let path = std::env::var_os(LIBRARY_VARIABLE).expect("not within a scenario");
-        CString::new(path.into_vec()).unwrap()
-    });
-    symbol_of(&PATH, name)
+    symbol_of(c"libcuda.so.1", name)
 }
 
 pub fn symbol_of(library: &CStr, name: &str) -> *mut c_void {

@@ -172,7 +172,7 @@ fn a_filter_that_means_nothing_is_named() {
 
 #[test]
 fn an_integrated_gpu_offers_more_than_its_carve_out() {
-    Scenario::on("gfx1150").in_context(|| unsafe {
+    Scenario::ours_on("gfx1150").in_context(|| unsafe {
         assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED), 1);
         assert_eq!(get(|out| cuDeviceTotalMem_v2(out, 0)), 7 << 30);
         let size = 600 << 20;

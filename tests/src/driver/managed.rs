@@ -6,7 +6,7 @@ const MIB: usize = 1 << 20;
 const LOG: &str = "events.jsonl";
 
 fn with_migration(gpus: &'static str, body: impl FnOnce()) {
-    let scenario = Scenario::on(gpus).in_modes("shared,hidden");
+    let scenario = Scenario::ours_on(gpus).in_modes("shared,hidden");
     scenario.with("ZLUDA_SIM_MIGRATIONS", LOG).with("ZLUDA_SIM_COUNTERS", LOG).in_context(body);
 }
 

@@ -1,8 +1,7 @@
 //! The driver API, call by call: the values that it gives and the errors that it returns.
 //!
-//! Each test runs in a process of its own and opens libcuda as a program would. With
-//! `ZLUDA_TEST_LIBCUDA=PATH` they open that library instead of ours, on the machine's own GPU, and
-//! skip the tests of what is peculiar to ours.
+//! Each test runs in a process of its own and opens libcuda as a program would. All but
+//! those of what is peculiar to ours also run on NVIDIA's driver: see `zluda_devkit::nvidia`.
 
 // Each test is one long exercise of a C interface.
 #![allow(clippy::undocumented_unsafe_blocks)]

@@ -1,11 +1,11 @@
 //! Runs a test's body in a new process, by starting the test binary again for that test alone.
 
 use std::env;
-use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use zluda_devkit::build::Gpu;
+use zluda_devkit::nvidia;
 use zluda_devkit::process::{Finished, Run};
 use zluda_devkit::sandbox::Sandbox;
 
@@ -13,7 +13,6 @@ use super::calls::*;
 use super::support::{Status, get};
 use crate::harness::{TIME_LIMIT, build};
 
-pub const LIBRARY_VARIABLE: &str = "ZLUDA_TEST_LIBCUDA";
 pub const SUCCESSES_VARIABLE: &str = "ZLUDA_TEST_SUCCESSES";
 /// Every scenario runs in the modes that the tests themselves were started with.
 const MEMORY_VARIABLE: &str = "ZLUDA_SIM_MEMORY";
@@ -47,9 +46,14 @@ impl Scenario {
         Self { only_ours: true, ..Self::default() }
     }
 
-    /// On these software GPUs.
+    /// On these software GPUs. NVIDIA's card stands in for one, but not for several.
     pub fn on(gpus: &'static str) -> Self {
-        Self { gpus: Some(gpus), ..Self::ours() }
+        Self { gpus: Some(gpus), only_ours: gpus.contains([',', ' ']), ..Self::default() }
+    }
+
+    /// For behaviour that is peculiar to these software GPUs.
+    pub fn ours_on(gpus: &'static str) -> Self {
+        Self { only_ours: true, ..Self::on(gpus) }
     }
 
     pub fn with(mut self, variable: &'static str, value: &'static str) -> Self {
@@ -90,33 +94,36 @@ impl Scenario {
     }
 
     fn start(&self) -> Result<()> {
-        let (binary, thread) = (env::current_exe()?, std::thread::current());
+        ensure!(!(self.only_ours && nvidia::is_under_test()), "not run, as it concerns only zluda");
+        let thread = std::thread::current();
         let test = thread.name().expect("a test's thread bears its name");
-        if env::var_os(LIBRARY_VARIABLE).is_some() {
-            assert!(!self.only_ours, "not run, as it concerns only our own libcuda");
-            return self.finish(Command::new(binary), test).map(drop);
-        }
         let gpu = self.gpus.map_or_else(Gpu::software, |gpus| Gpu::Software(gpus.into()));
         let sandbox = Sandbox::checking(&build()?, &gpu)?;
-        let mut command = sandbox.command(binary);
-        command.env(LIBRARY_VARIABLE, sandbox.build.file("libcuda.so.1")?);
-        command.envs(env::var_os(SUCCESSES_VARIABLE).map(|path| (SUCCESSES_VARIABLE, path)));
-        command.envs(env::var_os(MEMORY_VARIABLE).map(|modes| (MEMORY_VARIABLE, modes)));
-        let finished = self.finish(command, test)?;
+        let mut command = sandbox.command(env::current_exe()?);
+        command.args([test, "--exact", "--nocapture", "--include-ignored"]);
+        for name in [SUCCESSES_VARIABLE, MEMORY_VARIABLE, nvidia::TOOLKIT_VARIABLE] {
+            command.envs(env::var_os(name).map(|value| (name, value)));
+        }
+        command.env(INSIDE_VARIABLE, "1").envs(self.variables.iter().copied());
+        let finished = command.finish_within(self.time_limit.unwrap_or(TIME_LIMIT))?;
+        if nvidia::is_under_test() {
+            // Such runs are rare, so all that they show is kept.
+            print!("{}{}", finished.stdout, finished.stderr);
+        }
+        let finished = finished.success()?;
+        finished.expect_stdout(DONE)?;
+        if !nvidia::is_under_test() {
+            self.check_log(&finished);
+        }
+        Ok(())
+    }
+
+    fn check_log(&self, finished: &Finished) {
         // On a busy machine any compile can be slow enough to be announced.
         let is_remark =
             |line: &&str| line.starts_with("zluda") && !line.contains("compiling kernel");
         let log: Vec<_> = finished.stderr.lines().filter(is_remark).collect();
         let matches = log.iter().zip(&self.log).all(|(line, words)| line.contains(words));
         assert!(matches && log.len() == self.log.len(), "wanted {:?}: {finished}", self.log);
-        Ok(())
-    }
-
-    fn finish(&self, mut command: Command, test: &str) -> Result<Finished> {
-        command.args([test, "--exact", "--nocapture", "--include-ignored"]);
-        command.env(INSIDE_VARIABLE, "1").envs(self.variables.iter().copied());
-        let finished = command.finish_within(self.time_limit.unwrap_or(TIME_LIMIT))?.success()?;
-        finished.expect_stdout(DONE)?;
-        Ok(finished)
     }
 }
