@@ -8,7 +8,7 @@ use zluda_devkit::host::{self, Tool};
 use zluda_devkit::process::Run;
 use zluda_devkit::rocm::Rocm;
 use zluda_devkit::rocm_algebra::Algebra;
-use zluda_devkit::workspace;
+use zluda_devkit::{rccl, workspace};
 
 use crate::cargo::{Profile, cargo};
 use crate::layout::Layout;
@@ -83,6 +83,7 @@ fn generator() -> Result<Command> {
     generator.arg("--rocm").arg(rocm.prefix.join("include"));
     generator.arg("--rocm-math").arg(rocm.math()?.join("include"));
     generator.arg("--rocm-math").arg(Algebra::headers(&rocm)?);
+    generator.arg("--rocm-math").arg(rccl::headers(&rocm)?);
     generator.arg("--cuda").arg(Toolkit::Cuda13.prefix()?.join("include"));
     generator.arg("--cudnn").arg(zluda_devkit::cuda_math::cudnn_headers()?);
     for toolkit in [Toolkit::Cuda13, Toolkit::Cuda12_9] {

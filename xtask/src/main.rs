@@ -19,6 +19,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use zluda_devkit::build::Gpu;
 use zluda_devkit::llvm::Llvm;
+use zluda_devkit::rccl;
 use zluda_devkit::rocm::Rocm;
 use zluda_devkit::rocm_algebra::Algebra;
 
@@ -97,6 +98,9 @@ fn print_build_with(llvm: Llvm) -> Result<()> {
 
 fn print_environment(rocm: &Rocm) -> Result<()> {
     Algebra::ALL.into_iter().try_for_each(|part| part.require_for(rocm))?;
+    if rccl::exists_for(rocm) {
+        rccl::require_for(rocm)?;
+    }
     for (name, value) in layout::release()?.variables(&Gpu::best(), rocm)? {
         println!("export {name}='{}'", value.to_string_lossy().replace('\'', r"'\''"));
     }

@@ -71,6 +71,8 @@ pub enum HandleKind {
     MatrixProperties,
     SolverInfo,
     Cusolver,
+    Communicator,
+    Registration,
     SolverOptions,
     JacobiSettings,
 }

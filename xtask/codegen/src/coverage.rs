@@ -19,6 +19,7 @@ const LIBRARIES: &[(&str, &str, &str)] = &[
     ("libcurand", "ext/cuda_math/src/curand_table.rs", "zluda_rand/src"),
     ("libcusolver", "ext/cuda_math/src/cusolver_table.rs", "zluda_solver/src"),
     ("libcusparse", "ext/cuda_math/src/cusparse_table.rs", "zluda_sparse/src"),
+    ("libnccl", "ext/nccl/src/table.rs", "zluda_nccl/src"),
 ];
 
 const INTRODUCTION: &str = "# API coverage

@@ -10,6 +10,7 @@ mod drift;
 mod exports;
 mod hip;
 mod hsa;
+mod nccl;
 mod nvml;
 mod output;
 mod rocm_math;
@@ -67,6 +68,7 @@ fn generate(options: &Options) -> Result<Vec<Generated>> {
     let mut files = hip::generate(rocm)?;
     files.extend(hsa::generate(rocm)?);
     files.extend(rocm_math::generate(&options.folders("--rocm-math")?, rocm)?);
+    files.extend(nccl::generate(&options.folders("--rocm-math")?, rocm)?);
     files.extend(cuda::generate(cuda)?);
     files.extend(nvml::generate(cuda)?);
     files.extend(cuda_math::generate(&options.folders("--cuda-math")?, cuda)?);

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::host;
 use crate::process::search_path;
 use crate::rocm::Rocm;
 use crate::rocm_algebra::Algebra;
+use crate::{host, rccl};
 
 /// Names a finished build or an install to use, in place of building the checkout.
 pub const OVERRIDE_VARIABLE: &str = "ZLUDA_DEV_BUILD";
@@ -77,6 +77,7 @@ impl Build {
             for part in Algebra::ALL {
                 libraries.push(part.folder(rocm.release)?);
             }
+            libraries.extend(rccl::folder(rocm)?);
             variables.push(("ROCM_PATH", rocm.prefix.clone().into()));
         }
         // The compiler needs LLVM's library, which may be a private one.

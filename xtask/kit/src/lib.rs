@@ -20,6 +20,7 @@ pub mod nvidia;
 pub mod process;
 pub mod python;
 pub mod pytorch;
+pub mod rccl;
 pub mod registry;
 pub mod rocm;
 mod rocm_6_3;

@@ -22,6 +22,8 @@ use crate::output::print_error;
 
 /// The subfolder of our stand-ins for NVIDIA's programs.
 const TOOLS: &str = "bin";
+/// It shows RCCL the software GPUs, where that looks for the kernel driver's.
+const SOFTWARE_SYSFS: &str = "sim/libzluda_sysfs.so";
 /// Where the C library looks for programs if there is no `PATH`.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
@@ -85,6 +87,14 @@ fn command(install: Install, program: &Path) -> Result<Command> {
     // Some programs search this path for the driver's file before they load it.
     prepend("LD_LIBRARY_PATH", folder.as_ref(), "");
     prepend("PATH", folder.join(TOOLS).as_ref(), DEFAULT_PATH);
+    // The loader would split a path at a space.
+    let sysfs = folder.join(SOFTWARE_SYSFS);
+    if settings::software_gpus().is_some()
+        && !sysfs.as_os_str().as_bytes().contains(&b' ')
+        && sysfs.exists()
+    {
+        prepend("LD_PRELOAD", sysfs.as_ref(), "");
+    }
     let tunables = env::var_os("GLIBC_TUNABLES").unwrap_or_default();
     if !tunables.to_string_lossy().contains(STATIC_TLS) {
         prepend("GLIBC_TUNABLES", format!("{STATIC_TLS}{}", static_tls(program)).as_ref(), "");

@@ -101,6 +101,15 @@ pub const ROCSOLVER: Component = Component {
     kernel_folder: None,
 };
 
+pub const RCCL: Component = Component {
+    name: "RCCL",
+    sonames: ["librccl.so.1"; 2],
+    symbol: "ncclAllToAllv",
+    packages: Packages { classic: "rccl", core: "amdrocm-rccl", debian: "librccl-dev" },
+    has_built_in_kernels: true,
+    kernel_folder: None,
+};
+
 pub const ROCRAND: Component = Component {
     name: "rocRAND",
     sonames: ["librocrand.so.1"; 2],

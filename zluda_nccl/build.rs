@@ -1,0 +1,3 @@
+fn main() {
+    zluda_build::serve_sonames(&["libnccl.so.2"]);
+}
