@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from unittest import TestCase
 
 import checks
 import torch
@@ -41,8 +42,12 @@ def batch_norm_channels_last(device: str) -> Result:
 
 
 def capability_9(device: str) -> Result:
-    """At 9.0 this sum picks a kernel that is empty in the PTX, which is for 12.0."""
-    ones = torch.ones(4096, dtype=torch.float16).to(device)
+    """At 9.0 the sum of halves picks a kernel that is empty in the PTX, which is for 12.0."""
+    ones = torch.ones(4096).to(device)
+    if device == "cuda":
+        halves = torch.ones(4096, dtype=torch.float16).to(device)
+        with TestCase().assertRaisesRegex(torch.AcceleratorError, "no kernel image"):
+            halves + halves
     return [ones + ones]
 
 
