@@ -9,11 +9,13 @@ extern crate llvm_sys_22 as llvm_sys;
 #[cfg(feature = "llvm-23")]
 extern crate llvm_sys_23 as llvm_sys;
 
+mod cluster_barrier;
 mod denormals;
 mod divergence;
 mod link;
 mod llvm;
 mod lower;
+mod missing_hardware;
 mod passes;
 mod pipeline;
 mod unit;
@@ -50,6 +52,9 @@ struct Lowered {
     device_runtime: Option<Needs>,
     needs_whole_warps: bool,
     scheduled_regions: Vec<String>,
+    takes_shared_size: bool,
+    /// Why a thread of the last kernel may fault, where it needs hardware that is missing.
+    missing_hardware: Option<Failure>,
 }
 
 impl Program {
@@ -73,17 +78,17 @@ impl Program {
             let message = format!("{}: there is no kernel \"{kernel}\"", self.module.name());
             return Err(Failure { kind: FailureKind::Invalid, message });
         };
-        let Lowered { ir, pointers, device_runtime, needs_whole_warps, scheduled_regions } =
-            self.lower(&[id], options)?;
-        let linked = self.link(&[id], self.optimise(&[id], ir)?)?;
+        let lowered = self.lower(&[id], options)?;
+        let linked = self.link(&[id], self.optimise(&[id], lowered.ir)?)?;
         let slot = |(name, file_offset): (String, usize)| {
             Some(BindingSlot { file_offset, binding: lower::binding_of(&name)? })
         };
         Ok(CompiledKernel {
-            pointers,
-            device_runtime,
-            needs_whole_warps,
-            scheduled_regions,
+            pointers: lowered.pointers,
+            device_runtime: lowered.device_runtime,
+            needs_whole_warps: lowered.needs_whole_warps,
+            scheduled_regions: lowered.scheduled_regions,
+            takes_shared_size: lowered.takes_shared_size,
             stack: lower::stack_need(&linked),
             code_object: linked.image,
             symbol: kernel.to_owned(),
@@ -102,11 +107,15 @@ impl Program {
         }
     }
 
-    /// Those of `kernels` that [`Self::compile`] would refuse before code generation.
+    /// Those of `kernels` that [`Self::compile`] would refuse before code generation, and those
+    /// that fail only if a thread reaches some instruction.
     pub fn check(&self, kernels: &[String], options: Options) -> Vec<Refusal> {
         let refusal = |(id, kernel): (FunctionId, &ptx::Function)| {
-            let failure = self.lower(&[id], options).err()?;
-            Some(Refusal { kernel: kernel.name.clone(), failure })
+            let (failure, only_if_reached) = match self.lower(&[id], options) {
+                Ok(lowered) => (lowered.missing_hardware?, true),
+                Err(failure) => (failure, false),
+            };
+            Some(Refusal { kernel: kernel.name.clone(), failure, only_if_reached })
         };
         let wanted = self.module.kernels().filter(|(_, kernel)| kernels.contains(&kernel.name));
         wanted.filter_map(refusal).collect()
@@ -115,7 +124,7 @@ impl Program {
     fn lower(&self, kernels: &[FunctionId], options: Options) -> Result<Lowered, Failure> {
         let (mut pointers, mut needs_whole_warps, mut scheduled_regions) =
             (FunctionPointers::default(), false, Vec::new());
-        let mut device_runtime = None;
+        let (mut device_runtime, mut missing_hardware, mut takes_shared_size) = (None, None, false);
         let machine = pipeline::machine(options.target);
         let ir =
             Ir::new(machine.map_err(|message| Failure { kind: FailureKind::Internal, message })?);
@@ -123,6 +132,9 @@ impl Program {
         // float mode.
         for &kernel in kernels {
             let unit = Unit::gather(&self.module, kernel, &self.address_taken).map_err(failure)?;
+            missing_hardware::check_that_it_is_avoidable(&unit).map_err(failure)?;
+            missing_hardware = missing_hardware::first(&unit).map(failure);
+            takes_shared_size = lower::takes_shared_size(&unit, options.shared);
             let plan = pipeline::plan(&unit, options.width);
             lower::lower(&ir, &unit, &plan, options).map_err(failure)?;
             needs_whole_warps |= plan.needs_whole_warps;
@@ -131,7 +143,15 @@ impl Program {
             device_runtime = lower::device_runtime::needs(&unit);
         }
         lower::set_module_flags(&ir);
-        Ok(Lowered { ir, pointers, device_runtime, needs_whole_warps, scheduled_regions })
+        Ok(Lowered {
+            ir,
+            pointers,
+            device_runtime,
+            needs_whole_warps,
+            scheduled_regions,
+            takes_shared_size,
+            missing_hardware,
+        })
     }
 
     fn optimise(&self, kernels: &[FunctionId], mut ir: Ir) -> Result<Ir, Failure> {

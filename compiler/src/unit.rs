@@ -76,6 +76,7 @@ impl<'m> Unit<'m> {
             }
             unit.bodies.insert(id, body);
         }
+        crate::cluster_barrier::join_halves(&mut unit.bodies);
         let is_cycle = |ids: &Vec<_>| ids.len() > 1 || calls.contains_edge(ids[0], ids[0]);
         unit.recursive = kosaraju_scc(&calls).into_iter().filter(is_cycle).flatten().collect();
         unit.has_dynamic_stack =

@@ -1,5 +1,6 @@
 //! What the driver must know about a module before any kernel is compiled.
 
+use ptx::ir::{Block, Body, Terminator};
 use ptx::{Diagnostic, DiagnosticKind, Item, Linkage, Opaque};
 use serde::{Deserialize, Serialize};
 use zluda_protocol::{ImageKind, ImageRecord, Prototype};
@@ -22,6 +23,8 @@ pub struct Kernel {
     pub min_blocks: Option<u32>,
     /// `.maxnreg`
     pub max_registers: Option<u32>,
+    /// It takes parameters and does nothing, as when `#if` has left its body out of this PTX.
+    pub is_hollow: bool,
 }
 
 impl Kernel {
@@ -126,7 +129,7 @@ impl Interface {
             bodies_checked: check_bodies,
             version: (module.version.major, module.version.minor),
             target: module.target.sm,
-            kernels: module.kernels().map(kernel).collect(),
+            kernels: module.kernels().map(|(id, _)| kernel(&module, id)).collect(),
             variables: variables(&module)?,
             pointer_range: module.pointer_range(),
             text_size,
@@ -144,7 +147,21 @@ impl From<Diagnostic> for Error {
     }
 }
 
-fn kernel((id, function): (ptx::FunctionId, &ptx::Function)) -> Kernel {
+fn is_hollow(module: &ptx::Module, id: ptx::FunctionId) -> bool {
+    /// Longer bodies are not read, which would slow the loading of each module.
+    const MOST_BYTES: usize = 256;
+    let is_empty = |body: Body| {
+        let only_returns =
+            |it: &Block| matches!(it.terminator, Terminator::Return | Terminator::Jump(_));
+        body.instructions().next().is_none() && body.blocks.iter().all(only_returns)
+    };
+    !module[id].signature.params.is_empty()
+        && module[id].body.is_some_and(|span| span.range().len() <= MOST_BYTES)
+        && module.check(id).is_ok_and(is_empty)
+}
+
+fn kernel(module: &ptx::Module, id: ptx::FunctionId) -> Kernel {
+    let function = &module[id];
     let param =
         |param: &ptx::Param| Param { offset: param.offset as usize, size: param.size as usize };
     Kernel {
@@ -156,6 +173,7 @@ fn kernel((id, function): (ptx::FunctionId, &ptx::Function)) -> Kernel {
         required_threads: function.tuning.reqntid,
         min_blocks: function.tuning.minnctapersm,
         max_registers: function.tuning.maxnreg,
+        is_hollow: is_hollow(module, id),
     }
 }
 

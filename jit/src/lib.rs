@@ -28,7 +28,7 @@ use parking_lot::Mutex;
 pub use config::{Config, Storage};
 pub use error::{Error, ErrorKind, Result};
 pub use image::{
-    FATBIN_MAGIC, Image, Input, Linker, MAX_IMAGE_SIZE, MAX_PTX_SIZE, decompress_zstd,
+    FATBIN_MAGIC, Image, Input, Linker, MAX_IMAGE_SIZE, MAX_PTX_SIZE, NativeCode, decompress_zstd,
 };
 pub use interface::{Kernel, Param, Referent, Relocation, Space, Variable};
 pub use module::{LoadOptions, Module, Origin, Stored};

@@ -298,7 +298,9 @@ pub struct Tuning {
     pub reqntid: Option<[u32; 3]>,
     pub minnctapersm: Option<u32>,
     pub maxnreg: Option<u32>,
-    /// The first directive that makes the kernel need clusters. [`Module::check`] refuses those.
+    /// Whether a directive says that each launch has clusters, if only of one block.
+    pub has_explicit_cluster: bool,
+    /// The first directive that needs clusters of several blocks. [`Module::check`] refuses those.
     pub cluster: Option<Span>,
 }
 

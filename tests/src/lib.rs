@@ -21,6 +21,7 @@ mod failures;
 mod faults;
 mod fft;
 mod harness;
+mod hollow;
 mod images;
 mod kernel_memory;
 mod linking;

@@ -49,6 +49,14 @@ fn it_is_applied_to_a_plug_in_that_comes_after_the_driver() -> Result<()> {
 }
 
 #[test]
+fn ggml_sizes_its_tiles_by_the_chip_s_shared_memory() -> Result<()> {
+    for way in WayIn::ALL {
+        assert_eq!(run(way, &whole_program(&["-DTILES"])?, &[])?.stdout, "ggml_cuda_init: 65536");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_cured_release_is_left_alone() -> Result<()> {
     let finished = run(WayIn::Run, &whole_program(&["-DCURED"])?, &[])?;
     assert!(finished.stdout == "unset" && !finished.stderr.contains("quirk"), "{finished}");

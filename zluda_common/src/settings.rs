@@ -64,6 +64,11 @@ pub fn compute_capability() -> ComputeCapability {
     parsed("ZLUDA_CC", expected, |word| word.parse().ok()).unwrap_or_default()
 }
 
+/// `ZLUDA_LARGE_SHARED_MEMORY`
+pub fn offers_large_shared_memory() -> bool {
+    parsed("ZLUDA_LARGE_SHARED_MEMORY", SWITCH, switch).unwrap_or(true)
+}
+
 /// `ZLUDA_VIRTUAL_MEMORY`
 pub fn offers_virtual_memory() -> bool {
     parsed("ZLUDA_VIRTUAL_MEMORY", SWITCH, switch).unwrap_or(false)

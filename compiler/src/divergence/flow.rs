@@ -159,7 +159,9 @@ impl<'u> Flow<'u> {
     /// Any call can: it may be an assertion, reach a trap or overflow the stack.
     pub fn may_fault(&self, node: usize) -> bool {
         matches!(self.nodes[node].work, Work::Stop(Terminator::Trap) | Work::Call { .. })
-            || self.operations(node).any(|op| matches!(op, Op::Call(_)))
+            || self
+                .operations(node)
+                .any(|op| matches!(op, Op::Call(_) | Op::MissingHardware { .. }))
     }
 
     /// The call that a node resumes from, if that saves the caller's registers.

@@ -53,7 +53,20 @@ impl Frame<'_> {
 
     /// Faults in the middle of a block. What follows in it never runs.
     pub fn fault_and_continue_unreachably(&self, fault: Fault) {
-        self.fault(fault);
+        self.fault_with_text(fault, "");
+    }
+
+    /// For an instruction that needs hardware which the GPU lacks.
+    pub fn fault_for_lack_of(&self, instruction: &str) {
+        let unit = self.context.unit;
+        // A kernel's name can be longer than the record.
+        let text = format!("{instruction} in \"{}\"", unit.module[unit.kernel].name);
+        self.fault_with_text(Fault::MissingHardware, &text);
+    }
+
+    fn fault_with_text(&self, fault: Fault, text: &str) {
+        self.context.record_fault(fault, text);
+        stop::stop(self.ir);
         self.ir.new_block().enter();
     }
 
@@ -64,9 +77,7 @@ impl Frame<'_> {
         match lowered {
             Err(Unsupported(cause)) if module.has_guests() => {
                 let text = format!("in \"{}\": {cause}", module[function].name);
-                self.context.record_fault(Fault::UntranslatedCallee, &text);
-                stop::stop(self.ir);
-                self.ir.new_block().enter();
+                self.fault_with_text(Fault::UntranslatedCallee, &text);
                 Ok(())
             }
             lowered => lowered,

@@ -130,6 +130,7 @@ impl<'a> Frame<'a> {
             Op::Breakpoint => self.fault_and_continue_unreachably(zluda_protocol::Fault::Trap),
             // A stream's kernels never overlap here, so those that came before have finished.
             Op::LaunchDependents | Op::WaitForPrerequisites | Op::Hint => {}
+            Op::MissingHardware { ref what } => self.fault_for_lack_of(what),
             Op::Unsupported { ref what } => return unsupported(what),
         }
         Ok(())

@@ -249,7 +249,7 @@ impl<'a> Frame<'a> {
     fn is_kernel_param(&self, address: Value<'a>) -> Value<'a> {
         let unit = self.context.unit;
         let size = unit.module[unit.kernel].signature.param_bytes();
-        let (argument_size, _) = super::argument::layout(unit);
+        let (argument_size, _) = super::argument::layout(unit, self.context.shared);
         (address - (self.end_of_kernel_params() - argument_size.next_multiple_of(8))).below(size)
     }
 

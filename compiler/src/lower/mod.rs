@@ -51,6 +51,7 @@ use crate::divergence::Plan;
 use crate::llvm::{Block, Function, Ir, Type, Value};
 use crate::unit::Unit;
 
+pub use argument::takes_shared_size;
 pub use matrix::tiles;
 pub use stack::{measure_frames, stack_need};
 pub use symbols::binding_of;
@@ -93,6 +94,7 @@ struct Context<'a> {
     ir: &'a Ir,
     unit: &'a Unit<'a>,
     floats: Floats,
+    shared: SharedMemory,
     plan: &'a Plan<'a>,
     /// Those that the plan has not merged into the kernel.
     functions: BTreeMap<FunctionId, Function<'a>>,
@@ -138,12 +140,13 @@ impl<'a> Context<'a> {
 
 pub fn lower(ir: &Ir, unit: &Unit, plan: &Plan, options: Options) -> Result<(), Box<Diagnostic>> {
     let floats = Floats { denormals: Denormals::of(unit), target: options.target };
-    let declare = |&id| (id, declare(ir, unit, id, floats.denormals));
+    let declare = |&id| (id, declare(ir, unit, id, floats.denormals, options.shared));
     let functions = unit.bodies.keys().filter(|&&id| !plan.merges(id)).map(declare).collect();
     let context = Context {
         ir,
         unit,
         floats,
+        shared: options.shared,
         plan,
         functions,
         scheduler: RefCell::default(),
@@ -165,10 +168,16 @@ pub fn set_module_flags(ir: &Ir) {
     ir.set_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
 }
 
-fn declare<'a>(ir: &'a Ir, unit: &Unit, id: FunctionId, denormals: Denormals) -> Function<'a> {
+fn declare<'a>(
+    ir: &'a Ir,
+    unit: &Unit,
+    id: FunctionId,
+    denormals: Denormals,
+    shared: SharedMemory,
+) -> Function<'a> {
     let ptx::Function { name, signature, .. } = &unit.module[id];
     let function = if id == unit.kernel {
-        let (size, align) = argument::layout(unit);
+        let (size, align) = argument::layout(unit, shared);
         ir.kernel(name, size, align)
     } else {
         // The prefix keeps LLVM from taking a function named `sqrtf` for the C library's.

@@ -76,8 +76,8 @@ struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     fn new(context: &Context<'a>) -> Self {
-        let Context { ir, unit, .. } = *context;
-        let start = Seating::offset_after(unit.module[unit.kernel].signature.param_bytes() as _);
+        let Context { ir, unit, shared, .. } = *context;
+        let start = Seating::offset_after(super::argument::bytes_before_seating(unit, shared));
         let argument = context.functions[&unit.kernel].parameters()[0];
         let field = |offset: usize| {
             argument.offset((start + offset) as i64).load(ir.int(64), 8).invariant().value()

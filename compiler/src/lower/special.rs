@@ -1,11 +1,11 @@
 //! Special registers.
 
 use ptx::ir::{Axis, ReservedShared, Special};
-use zluda_protocol::{Binding, CYCLE_FRACTION_BITS, NANOSECONDS_PER_TICK};
+use zluda_protocol::{Binding, CYCLE_FRACTION_BITS, NANOSECONDS_PER_TICK, SharedSize};
 
 use super::frame::Frame;
 use super::warp::{self, WARP_SIZE};
-use super::{Result, unsupported};
+use super::{Context, Result, argument};
 use crate::llvm::{Ir, Value};
 
 // Offsets of hidden kernel arguments, in code object version 5.
@@ -32,8 +32,11 @@ impl<'a> Frame<'a> {
             Special::Ctaid(axis) | Special::ClusterId(axis) => index(ir, "workgroup", axis),
             Special::Ntid(axis) => block_size(ir, axis),
             Special::Nctaid(axis) | Special::NClusterId(axis) => grid_size(ir, axis),
-            // A launch without clusters has one block in each.
-            Special::IsExplicitCluster => ir.bool(false),
+            Special::IsExplicitCluster => {
+                let unit = self.context.unit;
+                ir.bool(unit.module[unit.kernel].tuning.has_explicit_cluster)
+            }
+            // Each cluster is one block.
             Special::ClusterCtaid(_) | Special::ClusterCtaRank => ir.u32(0),
             Special::ClusterNctaid(_) | Special::ClusterNctaRank => ir.u32(1),
             Special::LaneId => warp::lane(ir),
@@ -47,11 +50,6 @@ impl<'a> Frame<'a> {
             Special::ClockHi => self.cycles(ticks()) >> 32,
             Special::GlobalTimer | Special::GlobalTimerLo => ticks() * NANOSECONDS_PER_TICK,
             Special::GlobalTimerHi => (ticks() * NANOSECONDS_PER_TICK) >> 32,
-            Special::DynamicSmemSize | Special::AggrSmemSize | Special::TotalSmemSize
-                if self.window.is_some() =>
-            {
-                return unsupported("asking for the size of more shared memory than the GPU has");
-            }
             Special::DynamicSmemSize => self.dynamic_shared_size(),
             Special::AggrSmemSize => self.shared_size(),
             Special::TotalSmemSize => {
@@ -82,7 +80,13 @@ impl<'a> Frame<'a> {
     fn dynamic_shared_size(&self) -> Value<'a> {
         // LLVM declares the hidden argument only for a kernel that uses the memory.
         self.ir.keep_alive(self.context.symbols.dynamic_shared());
-        hidden_argument(self.ir, DYNAMIC_SHARED_SIZE, 32)
+        let Context { unit, shared, .. } = *self.context;
+        if !argument::takes_shared_size(unit, shared) {
+            return hidden_argument(self.ir, DYNAMIC_SHARED_SIZE, 32);
+        }
+        let (size, _) = argument::layout(unit, shared);
+        let offset = SharedSize::offset_after(argument::parameter_bytes(unit));
+        hidden_argument(self.ir, offset as i64 - size.next_multiple_of(8) as i64, 32)
     }
 
     /// The dynamic part starts where the static part ends.

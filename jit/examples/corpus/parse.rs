@@ -31,7 +31,7 @@ impl Totals {
             self.checking += start.elapsed();
             self.faults += usize::from(checked.is_err());
             for instruction in checked.iter().flat_map(|body| body.instructions()) {
-                if let Op::Unsupported { what } = &instruction.op {
+                if let Op::Unsupported { what } | Op::MissingHardware { what } = &instruction.op {
                     *self.undecoded.entry(what.clone()).or_default() += 1;
                 }
             }

@@ -28,6 +28,8 @@ pub struct CompiledKernel {
     pub pointers: FunctionPointers,
     /// Present if its argument ends with an [`Environment`](crate::device_runtime::Environment).
     pub device_runtime: Option<Needs>,
+    /// Whether a [`SharedSize`] follows its parameters.
+    pub takes_shared_size: bool,
     /// Whether [`BlockWidth::Any`](crate::BlockWidth) needs other code.
     pub needs_whole_warps: bool,
     /// A phrase for each part of it in which a warp's threads take turns.
@@ -111,7 +113,18 @@ pub enum Binding {
     SeatedBlocks,
 }
 
-/// What follows the parameters in the argument of a kernel that reads `%smid`.
+/// A launch's dynamic shared memory, for a kernel that has it in a window and asks how much it is.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct SharedSize(pub u32);
+
+impl SharedSize {
+    pub fn offset_after(parameter_bytes: usize) -> usize {
+        parameter_bytes.next_multiple_of(align_of::<Self>())
+    }
+}
+
+/// What follows the parameters and any [`SharedSize`] in the argument of a kernel that reads `%smid`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Seating {
@@ -184,6 +197,8 @@ pub enum Fault {
     StrayCall = 5,
     /// A call into a guest came to something that cannot be translated. The record says what.
     UntranslatedCallee = 6,
+    /// A thread reached an instruction for hardware that the GPU lacks. The record says which.
+    MissingHardware = 7,
 }
 
 /// Zeroed device memory, through which a context's waves learn that one of them has faulted.
@@ -221,6 +236,7 @@ impl FaultRecord {
             Fault::InvalidFree,
             Fault::StrayCall,
             Fault::UntranslatedCallee,
+            Fault::MissingHardware,
         ];
         faults.into_iter().find(|fault| *fault as u32 == code)
     }

@@ -18,7 +18,7 @@ pub use image::{ImageKind, ImageRecord};
 pub use kernel::{
     Binding, BindingSlot, CYCLE_FRACTION_BITS, CompiledKernel, Fault, FaultRecord,
     FunctionPointers, Heap, MAX_BLOCK, MAX_GRID, NANOSECONDS_PER_TICK, Prototype, Seating,
-    SharedWindows, StackNeed, StopBoard, WIDE_ATOMIC_LOCKS, cycles_per_tick,
+    SharedSize, SharedWindows, StackNeed, StopBoard, WIDE_ATOMIC_LOCKS, cycles_per_tick,
 };
 pub use message::{
     BlockWidth, Emit, Failure, FailureKind, Options, Refusal, Request, Response, SharedMemory,

@@ -94,6 +94,8 @@ pub enum Response {
 pub struct Refusal {
     pub kernel: String,
     pub failure: Failure,
+    /// The kernel compiles all the same, and a thread that reaches that place faults.
+    pub only_if_reached: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

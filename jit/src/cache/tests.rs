@@ -96,6 +96,7 @@ fn fuzzed_cache_entries_are_read_or_refused() {
     let bindings = [Binding::Variable("name".into()), Binding::Heap];
     let bindings = bindings.map(|binding| BindingSlot { file_offset: 8, binding }).into();
     let kernel = CompiledKernel {
+        takes_shared_size: false,
         code_object: vec![7; 200],
         symbol: "k".into(),
         bindings,

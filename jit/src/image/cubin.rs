@@ -1,4 +1,4 @@
-//! NVIDIA's ELF files. We read their names and debug text, never their machine code.
+//! NVIDIA's ELF files. We read their names, sizes and debug text, never their machine code.
 
 use goblin::elf::header::header64::SIZEOF_EHDR;
 use goblin::elf::section_header::SHT_NOBITS;
@@ -93,6 +93,16 @@ pub(super) fn kernels(cubin: &[u8]) -> Result<Vec<String>> {
         return Err(Error::damaged("its kernels' names overlap"));
     }
     Ok(names.into_iter().map(str::to_owned).collect())
+}
+
+/// The bytes of a kernel's machine code, if the cubin has it.
+pub(super) fn code_size(cubin: &[u8], kernel: &str) -> Result<Option<u64>> {
+    let elf = parse(cubin)?;
+    let is_its_code = |section: &&SectionHeader| {
+        elf.shdr_strtab.get_at(section.sh_name).and_then(|it| it.strip_prefix(".text."))
+            == Some(kernel)
+    };
+    Ok(elf.section_headers.iter().find(is_its_code).map(|section| section.sh_size))
 }
 
 #[cfg(test)]

@@ -53,7 +53,7 @@ enum Reach {
 #[derive(Debug)]
 pub(super) struct Entry<'a> {
     kind: EntryKind,
-    sm: u32,
+    pub sm: u32,
     reach: Reach,
     name: &'a [u8],
     pub payload: Payload<'a>,

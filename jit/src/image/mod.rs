@@ -3,12 +3,14 @@
 mod cubin;
 mod fatbin;
 mod link;
+mod native;
 mod payload;
 
 use std::ffi::c_void;
 use std::slice;
 
 pub use link::{Input, Linker};
+pub use native::NativeCode;
 pub(crate) use payload::Payload;
 pub use payload::decompress_zstd;
 

@@ -6,7 +6,6 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
-use super::decode::join_barrier_halves;
 use super::scope::{ScopeId, Scopes};
 use crate::Span;
 use crate::diagnostic::{Result, invalid};
@@ -26,8 +25,7 @@ pub struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
-    pub fn push(&mut self, mut instruction: Instruction) {
-        join_barrier_halves(&mut self.open, &mut instruction);
+    pub fn push(&mut self, instruction: Instruction) {
         self.open.push(instruction);
     }
 

@@ -225,6 +225,10 @@ impl<'a> Checker<'a> {
             return self.video(kind, form);
         }
         form.apply_old_defaults(self.part.version, self.part.target);
+        if form.needs_missing_hardware() {
+            self.skip_arguments()?;
+            return Ok(Op::MissingHardware { what: form.text.into() });
+        }
         if form.is_opaque() || (self.part.target.doubles_are_singles && form.has(".f64")) {
             self.skip_arguments()?;
             return Ok(Op::Unsupported { what: form.text.into() });

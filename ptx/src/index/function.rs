@@ -130,10 +130,13 @@ fn directives(lexer: &mut Lexer, signature: &mut Signature) -> Result<Tuning> {
         } else if lexer.eat(".noreturn") {
             signature.noreturn = true;
         } else if lexer.eat(".reqnctapercluster") {
+            tuning.has_explicit_cluster = true;
             if dimensions(lexer)? != [1; 3] {
                 tuning.cluster.get_or_insert(span);
             }
-        } else if lexer.eat(".explicitcluster") || lexer.eat(".blocksareclusters") {
+        } else if lexer.eat(".explicitcluster") {
+            tuning.has_explicit_cluster = true;
+        } else if lexer.eat(".blocksareclusters") {
             tuning.cluster.get_or_insert(span);
         } else if lexer.eat(".maxclusterrank") {
             // A limit on clusters holds when there are none.

@@ -113,6 +113,9 @@ pub enum Op {
     /// A legal instruction that the IR cannot express. `what` is the instruction, or the special
     /// register or other operand that is to blame.
     Unsupported { what: String },
+    /// The same, where it takes a part of NVIDIA's newer GPUs. Programs ask whether the device has
+    /// that part, and many then branch around the instruction.
+    MissingHardware { what: String },
 }
 
 #[derive(Clone, Debug, PartialEq)]

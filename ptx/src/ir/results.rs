@@ -62,6 +62,7 @@ impl Op {
             | Self::LaunchDependents
             | Self::WaitForPrerequisites
             | Self::Hint
+            | Self::MissingHardware { .. }
             | Self::Unsupported { .. } => {}
         }
     }

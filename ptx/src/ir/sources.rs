@@ -93,7 +93,7 @@ impl Sources<'_> {
             }
             Op::Barrier { op, id, threads, .. } => self.all([id]).all(threads).all(match op {
                 BarrierOp::Reduce { predicate, .. } => Some(predicate),
-                BarrierOp::Sync | BarrierOp::Arrive => None,
+                _ => None,
             }),
             Op::Mbarrier { op, address } => self.at(address).mbarrier(op),
             Op::Warp { op, members } => self.all(members).warp(op),
@@ -108,6 +108,7 @@ impl Sources<'_> {
             | Op::LaunchDependents
             | Op::WaitForPrerequisites
             | Op::Hint
+            | Op::MissingHardware { .. }
             | Op::Unsupported { .. } => self,
         }
     }

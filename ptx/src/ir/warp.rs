@@ -6,7 +6,15 @@ use super::{Dest, Operand};
 pub enum BarrierOp {
     Sync,
     Arrive,
-    Reduce { op: BarrierReduction, dst: Dest, predicate: Operand },
+    /// `barrier.cluster.arrive`, in a cluster of one block.
+    ClusterArrive,
+    /// `barrier.cluster.wait`: until each warp has matched this one's last arrival, or has ended.
+    ClusterWait,
+    Reduce {
+        op: BarrierReduction,
+        dst: Dest,
+        predicate: Operand,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

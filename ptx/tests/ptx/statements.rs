@@ -31,7 +31,9 @@ fn each_statement_gets_its_verdict() {
         let verdict = match bodies(text.as_bytes()) {
             Ok(bodies) => {
                 match bodies[1].instructions().next().map(|instruction| &instruction.op) {
-                    Some(Op::Unsupported { what }) => format!(" =? {what}"),
+                    Some(Op::Unsupported { what } | Op::MissingHardware { what }) => {
+                        format!(" =? {what}")
+                    }
                     _ => String::new(),
                 }
             }

@@ -7,6 +7,11 @@ struct ggml_cuda_mm_fusion_args_device {};
 __global__ void product(ggml_cuda_mm_fusion_args_device) {}
 
 extern "C" int compute() {
+#ifdef TILES
+    int bytes;
+    if (cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0)) return 1;
+    return std::printf("ggml_cuda_init: %d", bytes) < 0;
+#endif
 #ifdef CURED
     if (getenv("GGML_CUDA_P2P")) return 1;
 #endif

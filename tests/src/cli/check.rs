@@ -56,6 +56,19 @@ fn unsupported_instructions_are_given_by_kernel() -> Result<()> {
 }
 
 #[test]
+fn kernels_that_may_avoid_missing_hardware_are_listed_apart() -> Result<()> {
+    let sandbox = sandbox()?;
+    let kernel = ".entry maybe(.param .u32 n) { .reg .pred p; .reg .b32 r; ld.param.u32 r, [n]; \
+                  setp.eq.u32 p, r, 0; @p wgmma.fence.sync.aligned; }";
+    sandbox.write("a.ptx", module(&[kernel]))?;
+    let file = &check(&sandbox, 0, "a.ptx")?["files"][0];
+    assert_eq!(file["unsupported_kernels"], json!([]));
+    assert_eq!(file["kernels_with_missing_hardware"][0]["kernel"], "maybe");
+    let text = exits_with(0, &mut zluda(&sandbox, &["check", "a.ptx"])?)?;
+    text.expect_stdout("only if a thread reaches")?.expect_stdout("maybe (a.ptx:4:").map(drop)
+}
+
+#[test]
 fn imports_are_checked_in_linked_libraries_without_running_anything() -> Result<()> {
     let sandbox = sandbox()?;
     let library = |soname: &str, code: &str, options: &[&str]| {

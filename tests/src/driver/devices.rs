@@ -77,7 +77,7 @@ fn limits_are_the_hardwares() {
     Scenario::ours().in_context(|| unsafe {
         assert_eq!(get_both(|major, minor| cuDeviceComputeCapability(major, minor, 0)), (8, 0));
         assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), 48);
-        assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN), 64 << 10);
+        assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK), 64 << 10);
         assert_eq!(attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED), 0);
         assert_eq!(
             get(|out| cuDeviceGetExecAffinitySupport(out, CU_EXEC_AFFINITY_TYPE_SM_COUNT, 0)),

@@ -174,7 +174,7 @@ fn null_damaged_and_mistyped_pointers_are_stray() {
 
 #[test]
 fn what_cannot_be_translated_in_another_module_stops_only_the_threads_that_reach_it() {
-    let log = ["in \"own\": wgmma.fence", "in \"own\": \"missing\" is called"];
+    let log = ["no hardware for: wgmma.fence", "in \"own\": \"missing\" is called"];
     Scenario::ours().logging(&log).in_context(|| unsafe {
         for own in ["wgmma.fence.sync.aligned;", "call missing;"] {
             let context = get(|out| cuCtxCreate_v2(out, 0, 0));

@@ -28,6 +28,7 @@ mod lesser_calls;
 mod managed;
 mod mappings;
 mod memory;
+mod missing_hardware;
 mod modules;
 mod pools;
 mod process;

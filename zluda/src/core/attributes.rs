@@ -1,6 +1,7 @@
 //! What a device says about itself.
 
 use cuda_sys::*;
+use zluda_common::settings;
 use zluda_jit::protocol::{MAX_BLOCK, MAX_GRID};
 
 use super::device::{Device, WARP_SIZE};
@@ -12,6 +13,15 @@ use crate::error::{Result, valid};
 
 /// What PTX allows a module. We keep constants in ordinary memory.
 const CONSTANT_MEMORY: i32 = 64 << 10;
+
+/// The least that a block can opt in to on NVIDIA's GPUs from capability 8.0, so programs have no
+/// kernels for less. More would only lead them to more tiles that do not fit on the chip.
+const LARGE_SHARED_MEMORY: i32 = 99 << 10;
+
+/// A quirk may change the setting after the driver has started.
+fn offers_large_shared() -> Result<bool> {
+    Ok(Driver::get()?.capability.major >= 8 && settings::offers_large_shared_memory())
+}
 
 impl Device {
     pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<i32> {
@@ -36,6 +46,12 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X => MAX_GRID[0] as i32,
             CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y => MAX_GRID[1] as i32,
             CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z => MAX_GRID[2] as i32,
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN if offers_large_shared()? => {
+                LARGE_SHARED_MEMORY
+            }
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR if offers_large_shared()? => {
+                LARGE_SHARED_MEMORY + 1024
+            }
             // HIP's own figure for a multiprocessor covers the whole chip.
             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK
             | CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN

@@ -68,6 +68,10 @@ fn report(fault: Fault, record: &FaultRecord) -> Error {
             "a kernel called a pointer that is not that of a function of the call's type: it is null \
              or damaged, its module was unloaded, or that module was first used after the launch",
         ),
+        Fault::MissingHardware => Error::LaunchFailed.explained(format_args!(
+            "a thread reached an instruction that AMD's GPUs have no hardware for: {}",
+            record.text()
+        )),
         Fault::UntranslatedCallee => Error::LaunchFailed.explained(format_args!(
             "a kernel called into another module, and came to what cannot be translated {}",
             record.text()

@@ -62,6 +62,7 @@ pub struct Loaded {
     pub local: u32,
     pub registers: u32,
     pub takes_seating: bool,
+    pub takes_shared_size: bool,
     pub needs_whole_warps: bool,
     pub stack: Option<StackNeed>,
     /// The types of the functions that it calls through pointers.
@@ -281,6 +282,7 @@ impl Function {
         }
         loaded.takes_seating =
             compiled.bindings.iter().any(|slot| slot.binding == Binding::SeatedBlocks);
+        loaded.takes_shared_size = compiled.takes_shared_size;
         loaded.needs_whole_warps = compiled.needs_whole_warps;
         (loaded.stack, loaded.indirect_calls) = (compiled.stack, compiled.pointers.called.clone());
         loaded.device_runtime = compiled.device_runtime;
@@ -348,6 +350,7 @@ impl Loaded {
             local: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             registers: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
             takes_seating: false,
+            takes_shared_size: false,
             needs_whole_warps: false,
             stack: None,
             indirect_calls: BTreeSet::new(),
@@ -363,6 +366,12 @@ impl Loaded {
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.stack.is_none() && self.indirect_calls.is_empty() && self.device_runtime.is_none()
+    }
+
+    /// Whether facts about the launch follow the parameters.
+    #[inline(always)]
+    pub fn takes_more(&self) -> bool {
+        self.takes_seating | self.takes_shared_size
     }
 
     /// Valid for as long as `self` lives.

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use zluda_jit::protocol::device_runtime::{Environment, Needs};
-use zluda_jit::protocol::{MAX_BLOCK, MAX_GRID, Seating};
+use zluda_jit::protocol::{MAX_BLOCK, MAX_GRID, Seating, SharedSize};
 
 use super::device_runtime::{self, Submit};
 use super::driver::hip;
@@ -57,6 +57,10 @@ impl LaunchConfig {
         let (declaration, loaded) = (function.declaration(), function.load()?);
         valid(self.block.iter().product::<u32>() <= loaded.max_threads)?;
         valid(declaration.required_threads.is_none_or(|required| required == self.block))?;
+        if declaration.is_hollow {
+            let program = &function.module.program;
+            program.hollow.check(&program.code, function.index)?;
+        }
         // A refusal belongs to this call, even if a graph runs the kernel later.
         let code = match self.dynamic_shared {
             0 if !loaded.needs_whole_warps => (loaded, 0),
@@ -275,10 +279,10 @@ unsafe fn submit(
     let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], cooperative, .. } = config;
     let raw = if cooperative { loaded.cooperative() } else { loaded.raw() };
     // HIP may read padding after the last parameter, so both buffers leave room for it.
-    // The large one also has room for a seating and an environment.
+    // The large one also has room for what the driver adds.
     let (mut usual, mut large) = (MaybeUninit::<[u8; USUAL_PARAMETER_LIMIT]>::uninit(), None);
     let mut packed: *mut c_void = match declaration.param_size {
-        ..=USUAL_PARAMETER_LIMIT if !loaded.takes_seating && environment.is_none() => {
+        ..=USUAL_PARAMETER_LIMIT if !loaded.takes_more() && environment.is_none() => {
             usual.as_mut_ptr().cast()
         }
         size => large.insert(vec![0_u8; size + USUAL_PARAMETER_LIMIT]).as_mut_ptr().cast(),
@@ -292,6 +296,11 @@ unsafe fn submit(
                 .for_each(residence::bring);
         }
         let mut end = declaration.param_size;
+        if loaded.takes_shared_size {
+            let place = packed.byte_add(SharedSize::offset_after(end));
+            place.cast::<SharedSize>().write_unaligned(SharedSize(config.dynamic_shared));
+            end = SharedSize::offset_after(end) + size_of::<SharedSize>();
+        }
         if loaded.takes_seating {
             let place = packed.byte_add(Seating::offset_after(end));
             place.cast::<Seating>().write_unaligned(seating::for_launch(function, config, stream)?);
@@ -374,7 +383,7 @@ impl StoredLaunch {
     pub fn as_plain(&self) -> Option<(hip_sys::hipFunction_t, u32, &[u128])> {
         let LaunchConfig { block, dynamic_shared, cooperative, .. } = self.config;
         let (loaded, shared) = self.function.load_for(block[0], dynamic_shared).ok()?;
-        (!cooperative && loaded.is_plain() && !loaded.takes_seating)
+        (!cooperative && loaded.is_plain() && !loaded.takes_more())
             .then(|| (loaded.raw(), shared, &*self.words))
     }
 

@@ -22,6 +22,7 @@ mod function_attributes;
 mod function_pointers;
 pub mod graph;
 pub mod heap;
+mod hollow;
 mod host_words;
 mod hsa;
 pub mod image;

@@ -9,6 +9,7 @@ use zluda_jit::{Image, LoadOptions};
 
 use super::driver::Driver;
 use super::function_pointers::Pointers;
+use super::hollow::HollowKernels;
 use super::no_ptx::LeftOut;
 use super::variables::Storage;
 use crate::error::{Error, Result};
@@ -20,6 +21,7 @@ pub struct Program {
     managed: Mutex<Option<Arc<Storage>>>,
     c_names: Mutex<HashMap<usize, CString>>,
     left_out: LeftOut,
+    pub(super) hollow: HollowKernels,
 }
 
 impl Program {
@@ -35,6 +37,7 @@ impl Program {
         let code = driver.jit.load(image, &options)?;
         Ok(Self {
             pointers: Pointers::new(code.pointer_range()),
+            hollow: HollowKernels::of(image, &code, driver.capability),
             code,
             managed: Mutex::default(),
             c_names: Mutex::default(),

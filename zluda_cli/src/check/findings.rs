@@ -19,6 +19,7 @@ pub enum Problem {
     UnusableModules,
     UnsupportedKernels,
     UnimplementedImports,
+    MissingHardware,
 }
 
 #[derive(Debug, Serialize)]
@@ -90,15 +91,16 @@ pub fn of_file(file: &FileReport) -> Vec<Finding> {
 
     let refused = code.unsupported_kernels.len();
     let stops = refused * 10 >= code.kernels_tried || is_likely_used(file, refused, total);
-    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
-    for kernel in &code.unsupported_kernels {
-        by_cause.entry(&kernel.cause).or_default().push(with_place(kernel));
-    }
-    for (cause, kernels) in by_cause {
-        let tried = count(code.kernels_tried, "kernel");
+    let tried = count(code.kernels_tried, "kernel");
+    for (cause, kernels) in by_cause(&code.unsupported_kernels) {
         let detail = format!("In {} of {tried} tried, {cause}", kernels.len());
         let remedy = "a lower compute capability may avoid it: try ZLUDA_CC=7.5 or ZLUDA_CC=6.1";
         add(Problem::UnsupportedKernels, stops, detail, Some(remedy.into()), kernels);
+    }
+
+    for (cause, kernels) in by_cause(&code.kernels_with_missing_hardware) {
+        let detail = format!("In {} of {tried} tried, {cause}", kernels.len());
+        add(Problem::MissingHardware, false, detail, None, kernels);
     }
 
     let missing = list(&imports.unimplemented_imports);
@@ -107,6 +109,14 @@ pub fn of_file(file: &FileReport) -> Vec<Finding> {
         format!("It imports {} that zluda does not implement", count(missing.len(), "function"));
     add(Problem::UnimplementedImports, stops, detail, None, missing);
     findings
+}
+
+fn by_cause(kernels: &[UnsupportedKernel]) -> BTreeMap<&str, Vec<String>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for kernel in kernels {
+        groups.entry(&*kernel.cause).or_default().push(with_place(kernel));
+    }
+    groups
 }
 
 fn with_place(UnsupportedKernel { kernel, message, .. }: &UnsupportedKernel) -> String {

@@ -33,6 +33,8 @@ pub struct Kernels {
     pub kernels_tried: usize,
     pub kernels_without_ptx: BTreeSet<String>,
     pub unsupported_kernels: Vec<UnsupportedKernel>,
+    /// Those that fail only if a thread reaches the instruction.
+    pub kernels_with_missing_hardware: Vec<UnsupportedKernel>,
     pub unusable_modules: Vec<String>,
 }
 
@@ -49,7 +51,7 @@ pub struct UnsupportedKernel {
 }
 
 impl From<Refusal> for UnsupportedKernel {
-    fn from(Refusal { kernel, failure }: Refusal) -> Self {
+    fn from(Refusal { kernel, failure, .. }: Refusal) -> Self {
         let first_line = failure.message.lines().next().unwrap_or_default();
         let cause = first_line.split_once("\": ").map_or(first_line, |(_, cause)| cause);
         Self { kernel, cause: cause.to_owned(), message: failure.message }
@@ -108,7 +110,15 @@ pub fn examine(
     for (Trial { file, code, .. }, refusals) in trials.iter().zip(refusals) {
         let result = &mut results[*file];
         match refusals {
-            Ok(refusals) => result.unsupported_kernels.extend(refusals.into_iter().map(Into::into)),
+            Ok(refusals) => {
+                for refusal in refusals {
+                    let list = match refusal.only_if_reached {
+                        true => &mut result.kernels_with_missing_hardware,
+                        false => &mut result.unsupported_kernels,
+                    };
+                    list.push(refusal.into());
+                }
+            }
             Err(error) if error.kind == ErrorKind::CompilerMissing => return Err(error),
             Err(error) => result.unusable_modules.push(code.describe(&error)),
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use zluda_common::provenance::Provenance;
 
-use super::findings::Finding;
+use super::findings::{Finding, Problem};
 use super::imports::Imports;
 use super::kernels::Kernels;
 use super::verdict::Verdict;
@@ -122,6 +122,8 @@ impl fmt::Display for Report {
         let arch = &self.arch;
         let (stopping, lesser) =
             self.findings.split_at(self.findings.partition_point(|it| it.stops));
+        let (lesser, if_reached) =
+            lesser.split_at(lesser.partition_point(|it| it.problem != Problem::MissingHardware));
         match self.verdict {
             Verdict::NoCuda => {
                 return writeln!(
@@ -137,6 +139,11 @@ impl fmt::Display for Report {
                 self.findings(f, &format!("Likely to stop the program on {arch}:"), stopping)?;
             }
         }
+        self.findings(
+            f,
+            "These kernels fail only if a thread reaches the instruction:",
+            if_reached,
+        )?;
         if self.shows_all {
             self.findings(f, "These matter only if the program uses that part:", lesser)?;
             self.files.iter().try_for_each(|file| file.fmt(f))?;

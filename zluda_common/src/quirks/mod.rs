@@ -4,7 +4,7 @@ mod constants;
 
 use std::path::Path;
 
-/// A switch of a program's own, without which it fails on an AMD GPU.
+/// A switch without which a program fails on an AMD GPU, or is slow.
 pub struct Quirk {
     pub program: &'static str,
     /// What happens without the switch.
@@ -24,7 +24,7 @@ pub enum Reader {
     Python { package: &'static str, module: &'static str, attribute: &'static str },
 }
 
-pub const QUIRKS: [Quirk; 2] = [
+pub const QUIRKS: [Quirk; 3] = [
     Quirk {
         program: "CuPy",
         symptom: "it compiles its kernels to NVIDIA's machine code",
@@ -43,6 +43,13 @@ pub const QUIRKS: [Quirk; 2] = [
             with: &["ggml_cuda_mm_fusion_args", "GGML_CUDA_DISABLE_FUSION"],
             without: &["allreduce_tensor", "GGML_CUDA_P2P"],
         },
+    },
+    Quirk {
+        program: "ggml",
+        symptom: "it picks some tiles that do not fit in the chip's shared memory, and are slow",
+        variable: "ZLUDA_LARGE_SHARED_MEMORY",
+        value: "0",
+        reader: Reader::Native { with: &["ggml_cuda_init"], without: &[] },
     },
 ];
 

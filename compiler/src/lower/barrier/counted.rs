@@ -8,6 +8,7 @@ use std::cell::RefCell;
 
 use ptx::ir::{self, Op, Operand};
 
+use super::cluster::ClusterBarrier;
 use super::synchronise_block;
 use crate::llvm::AtomicOp::{LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpXchg};
 use crate::llvm::{Ir, Ordering, Scope, Value};
@@ -16,7 +17,7 @@ use crate::lower::{bits, special, stop};
 use crate::unit::Unit;
 
 const BARRIERS: u32 = 16;
-const MAX_WARPS: u32 = 32;
+pub const MAX_WARPS: u32 = 32;
 
 // Offsets in shared memory.
 const MAILBOXES: u32 = 8 * BARRIERS;
@@ -31,6 +32,7 @@ pub struct CountedBarriers<'a> {
     memory: Value<'a>,
     /// A bit for each barrier that some instruction may give a thread count.
     numbers: u32,
+    cluster: Option<ClusterBarrier<'a>>,
     /// Where warps sleep while they wait.
     naps: RefCell<Vec<Value<'a>>>,
 }
@@ -47,9 +49,11 @@ impl<'a> CountedBarriers<'a> {
             _ => None,
         };
         let instructions = unit.bodies.values().flat_map(|body| body.instructions());
-        let numbers = instructions.filter_map(counted).reduce(|a, b| a | b)?;
+        let cluster = ClusterBarrier::of(ir, unit);
+        let numbers = instructions.filter_map(counted).reduce(|a, b| a | b);
+        let numbers = numbers.or(cluster.as_ref().map(|_| 0))?;
         let memory = ir.static_shared("zluda.counted_barriers", SIZE.into(), 8);
-        Some(Self { memory, numbers, naps: RefCell::default() })
+        Some(Self { memory, numbers, cluster, naps: RefCell::default() })
     }
 
     pub fn include(&self, id: Operand) -> bool {
@@ -61,6 +65,7 @@ impl<'a> CountedBarriers<'a> {
         let ir = self.memory.ir();
         ir.when(special::thread_in_block(ir).equals(0), || {
             self.memory.store(ir.int(32).vector(SIZE / 4).constant(0), 8);
+            self.cluster.iter().for_each(ClusterBarrier::reset);
         });
         synchronise_block(ir);
     }
@@ -70,6 +75,7 @@ impl<'a> CountedBarriers<'a> {
         let ir = self.memory.ir();
         let ended = self.memory.offset(ENDED_WARPS.into());
         ir.when(warp::is_leader(ir), || {
+            self.cluster.iter().for_each(ClusterBarrier::leave);
             ended.atomic(LLVMAtomicRMWBinOpAdd, ir.u32(1), Ordering::Release, Scope::WorkGroup)
         });
     }
@@ -80,6 +86,16 @@ impl<'a> CountedBarriers<'a> {
             nap.build_before();
             stop::poll(nap.ir());
         }
+    }
+
+    pub fn cluster_half(&self, waits: bool) {
+        let cluster = self.cluster.as_ref().expect("the unit has such an instruction");
+        if waits { cluster.wait(|| self.nap()) } else { cluster.arrive() }
+    }
+
+    fn nap(&self) {
+        let ir = self.memory.ir();
+        self.naps.borrow_mut().push(ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[ir.u32(1)]));
     }
 
     /// Gives the sum of every warp's `tally`, if this one `waits`.
@@ -118,8 +134,7 @@ impl<'a> CountedBarriers<'a> {
         let [mail] = ir.repeat([ir.u32(0)], |_| {
             let mail = self.swap_mail(number, ir.u32(0));
             ir.when(mail.equals(0), || {
-                let nap = ir.intrinsic("llvm.amdgcn.s.sleep", &[], &[ir.u32(1)]);
-                self.naps.borrow_mut().push(nap);
+                self.nap();
                 // The warps that are missing may have ended.
                 ir.when(threads.equals(0), || {
                     self.settle(word, threads, ir.int(64).constant(0), own_bit)

@@ -3,6 +3,7 @@
 //! AMD has one barrier for each work-group. PTX's sixteen can share it as long as every thread
 //! takes part, because then only one is in use at a time. The rest are [`counted`].
 
+mod cluster;
 mod counted;
 mod object;
 
@@ -23,6 +24,8 @@ pub struct BlockBarrier {
     /// It gives the number of threads whose predicate holds.
     tallies: bool,
     is_counted: bool,
+    /// It is the arrival at the cluster's barrier, or the wait.
+    is_half: bool,
 }
 
 impl BlockBarrier {
@@ -32,6 +35,10 @@ impl BlockBarrier {
         };
         let tally = self.tallies.then(|| warp::ballot(predicate).apply("llvm.ctpop", &[]));
         match (&context.counted_barriers, tally) {
+            (Some(counted), _) if self.is_half => {
+                counted.cluster_half(self.waits);
+                ir.u32(0)
+            }
             (Some(counted), _) if self.is_counted => {
                 counted.arrive(id, threads, tally.unwrap_or(ir.u32(0)), self.waits)
             }
@@ -52,10 +59,11 @@ impl<'a> Frame<'a> {
                 !self.read(predicate)?
             }
             BarrierOp::Reduce { predicate, .. } => self.read(predicate)?,
-            BarrierOp::Sync | BarrierOp::Arrive => ir.bool(false),
+            _ => ir.bool(false),
         };
         let barrier = BlockBarrier {
-            waits: op != BarrierOp::Arrive,
+            waits: !matches!(op, BarrierOp::Arrive | BarrierOp::ClusterArrive),
+            is_half: cluster::is_half(op),
             tallies: matches!(op, BarrierOp::Reduce { .. }),
             is_counted: self.context.counted_barriers.as_ref().is_some_and(|it| it.include(id)),
         };

@@ -5,28 +5,11 @@ use super::{Decoder, Width};
 use crate::Space;
 use crate::Type::*;
 use crate::diagnostic::Result;
-use crate::ir::{BarrierOp, Instruction, MbarrierOp, Op, Operand, Value};
+use crate::ir::{BarrierOp, MbarrierOp, Op, Operand, Value};
 
 /// The number after those of a block's own barriers.
 const BARRIER: Operand = Operand { ty: U32, value: Value::Immediate(16) };
 const RESPONSE_BYTES: Operand = Operand { ty: U32, value: Value::Immediate(16) };
-
-const LONE_ARRIVAL: &str = "barrier.cluster.arrive without its wait straight after it";
-const LONE_WAIT: &str = "barrier.cluster.wait without its arrive straight before it";
-
-/// Makes one barrier of an arrival and the wait that follows it, as a block's barrier has no halves.
-pub fn join_barrier_halves(before: &mut Vec<Instruction>, next: &mut Instruction) {
-    if !matches!(next.op, Op::Barrier { id: BARRIER, .. }) {
-        return;
-    }
-    let arrives = |last: &mut Instruction| {
-        last.guard == next.guard
-            && matches!(&last.op, Op::Unsupported { what } if what == LONE_ARRIVAL)
-    };
-    if before.pop_if(arrives).is_none() {
-        next.op = Op::Unsupported { what: LONE_WAIT.into() };
-    }
-}
 
 impl Decoder<'_, '_> {
     pub(super) fn cluster_barrier(&mut self) -> Result<Op> {
@@ -34,10 +17,8 @@ impl Decoder<'_, '_> {
         self.form.any(if waits { &[".acquire"] } else { &[".release", ".relaxed"] });
         let aligned = self.form.flag(".aligned");
         self.operands::<0>()?;
-        Ok(match waits {
-            true => Op::Barrier { op: BarrierOp::Sync, aligned, id: BARRIER, threads: None },
-            false => Op::Unsupported { what: LONE_ARRIVAL.into() },
-        })
+        let op = if waits { BarrierOp::ClusterWait } else { BarrierOp::ClusterArrive };
+        Ok(Op::Barrier { op, aligned, id: BARRIER, threads: None })
     }
 
     /// A request to take over a block that has not started may fail, and here each one does.

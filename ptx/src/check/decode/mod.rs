@@ -16,7 +16,6 @@ mod moves;
 mod opaque;
 mod sync;
 
-pub use cluster::join_barrier_halves;
 pub use form::Form;
 
 use super::operand::{Arg, ArgKind, Width};

@@ -16,21 +16,28 @@ const CONVERSIONS: &[&str] = &[
 ];
 
 impl Form<'_> {
-    /// Whether the instruction becomes `Op::Unsupported` without being decoded.
-    pub fn is_opaque(&self) -> bool {
-        let markers: &[&str] = match self.opcode {
+    /// Whether the instruction becomes `Op::MissingHardware` without being decoded.
+    pub fn needs_missing_hardware(&self) -> bool {
+        self.has_any(match self.opcode {
             "mov" | "ld" | "setp" | "add" | "mul" | "mad" | "and" | "shl" | "shr" => return false,
             "st" | "red" => &[".async"],
             "cp" => &[".tensor", ".reduce", ".multicast::cluster"],
-            "tex" => &[".2dms", ".a2dms"],
             "prefetch" => &[".tensormap"],
             "redux" => &[".f32"],
             "mma" => &[".kind::f8f6f4", ".block_scale"],
-            // PTX 6.5 removed `.satfinite` on floats, and the manual no longer says what it did.
-            "wmma" => return self.has(".satfinite") && !self.has(".s32"),
             "ldmatrix" | "stmatrix" => &[".m16n16", ".m8n16", ".m16n8"],
             "cvt" => CONVERSIONS,
             "fence" => &[".tensormap::generic"],
+            opcode => return OPCODES.contains(&opcode),
+        })
+    }
+
+    /// Whether the instruction becomes `Op::Unsupported` without being decoded.
+    pub fn is_opaque(&self) -> bool {
+        self.has_any(match self.opcode {
+            "tex" => &[".2dms", ".a2dms"],
+            // PTX 6.5 removed `.satfinite` on floats, and the manual no longer says what it did.
+            "wmma" => return self.has(".satfinite") && !self.has(".s32"),
             // Apart from `.oob`, the manual lacks these, though ptxas takes them.
             "fma" if matches!(self.peek_type(), Some(Type::BF16 | Type::BF16x2)) => {
                 &[".oob", ".rz", ".rm", ".rp"]
@@ -38,8 +45,11 @@ impl Form<'_> {
             "fma" => &[".oob"],
             "rcp" => return self.has(".f64") && self.has(".ftz") && !self.has(".approx"),
             "addc" | "subc" | "madc" => &[".u16", ".s16", ".sat"],
-            opcode => return OPCODES.contains(&opcode),
-        };
+            _ => return false,
+        })
+    }
+
+    fn has_any(&self, markers: &[&str]) -> bool {
         self.remaining().iter().any(|modifier| markers.contains(modifier))
     }
 }
