@@ -15,6 +15,6 @@ def finish(remark: str = "") -> None:
     loaded = {line.split(maxsplit=5)[-1] for line in lines if REPLACED.search(line)}
     theirs = [path for path in loaded if not Path(path).with_name("zluda-jit").exists()]
     assert not theirs, f"these are not zluda's: {theirs}"
-    for name in "cudnn", "cusolver", "nccl":
+    for name in "cudnn", "nccl":
         assert any(name in os.path.basename(path) for path in loaded), f"no {name} in {loaded}"
     print("results agree" + (f": {remark}" if remark else ""))

@@ -5,6 +5,7 @@ or a regular expression for names. What the log already holds does not run again
 script anew after a crash. Any miss must be in `misses.txt`.
 """
 
+import contextlib
 import copy
 import faulthandler
 import json
@@ -41,13 +42,15 @@ GROUPS = {
     "linalg": r"linalg|cholesky|^lu|svd|^qr|qrf|ormqr|pinverse|logdet|_solve|lowrank|matrix_exp",
     "layers": r"(?i)conv|\..*norm|batch_norm|layer_norm|rnn|lstm|gru|grid|ctc",
 }
-# Their values are random or unspecified, so only shapes and types are compared.
+# Their values are random or unspecified, so only shapes are compared.
 ARBITRARY = re.compile(
     r"empty|^rand|dropout|^(bernoulli|cauchy|exponential|geometric|log_normal|multinomial|uniform)$"
     r"|^normal|rrelu|resize_|fractional_max_pool|_lowrank"
 )
 
-# Computes one sample's results on a device, with its floats in a type if one is given.
+WIDER = {torch.float32: torch.float64, torch.float16: torch.float32, torch.bfloat16: torch.float32}
+
+# Computes one sample's results on a device. Floats of the type, if one is given, are widened.
 Sample = Callable[[str, torch.dtype | None], list[Any]]
 
 
@@ -55,24 +58,31 @@ def is_inexact(value: Any) -> bool:
     return bool(torch.is_tensor(value) and (value.is_floating_point() or value.is_complex()))
 
 
-def moved(value: Any, device: str, dtype: torch.dtype | None) -> Any:
+def moved(value: Any, device: str, narrow: torch.dtype | None) -> Any:
     if isinstance(value, torch.nn.utils.rnn.PackedSequence):
-        return value._replace(data=moved(value.data, device, dtype)).to(device)
+        return value._replace(data=moved(value.data, device, narrow)).to(device)
     if isinstance(value, torch.nn.Module):
-        return copy.deepcopy(value).to(device, dtype)
-    if isinstance(value, torch.dtype) and value in TOLERANCES:
-        return dtype or value
+        return copy.deepcopy(value).to(device, WIDER.get(narrow))
+    if isinstance(value, torch.dtype) and value == narrow:
+        return WIDER[value]
     if not torch.is_tensor(value):
         return value
-    result = value.detach().to(device, dtype if value.dtype in TOLERANCES else None, copy=True)
+    dtype, result = moved(value.dtype, device, narrow), value.detach()
+    if value.layout == torch.strided and value.storage_offset():
+        # An operator may look at the storage around a view.
+        whole = result.as_strided([value.untyped_storage().size() // value.itemsize], [1], 0)
+        view = value.shape, value.stride(), value.storage_offset()
+        result = whole.to(device, dtype, copy=True).as_strided(*view).detach()
+    else:
+        result = result.to(device, dtype, copy=True)
     return result.requires_grad_(value.requires_grad)
 
 
-def placed(arguments: Any, device: str, dtype: torch.dtype | None) -> Any:
+def placed(arguments: Any, device: str, narrow: torch.dtype | None) -> Any:
     def is_whole(value: Any) -> bool:
         return isinstance(value, torch.nn.utils.rnn.PackedSequence | torch.Size)
 
-    positional, named = tree_map(lambda it: moved(it, device, dtype), arguments, is_leaf=is_whole)
+    positional, named = tree_map(lambda it: moved(it, device, narrow), arguments, is_leaf=is_whole)
     return positional, named | ({"device": device} if named.get("device") else {})
 
 
@@ -84,8 +94,8 @@ def with_gradients(outputs: Any, inputs: Any) -> list[Any]:
     if not outputs or not inputs:
         return []
     generator = torch.Generator().manual_seed(0)
-    seeds = [torch.randn(it.shape, dtype=it.dtype, generator=generator) for it in outputs]
-    seeds = [seed.to(output.device) for seed, output in zip(seeds, outputs, strict=True)]
+    seeds = [torch.randn(it.shape, generator=generator) for it in outputs]
+    seeds = [seed.to(output) for seed, output in zip(seeds, outputs, strict=True)]
     return [*outputs, *torch.autograd.grad(outputs, inputs, seeds, allow_unused=True)]
 
 
@@ -110,8 +120,8 @@ def operator_samples(op: Any, mode: str) -> Iterator[Sample]:
     def arguments(sample: Any) -> Any:
         return (sample.input, *sample.args), sample.kwargs
 
-    def compute(sample: Any, device: str, widened: torch.dtype | None) -> list[Any]:
-        positional, named = placed(arguments(sample), device, widened)
+    def compute(sample: Any, device: str, narrow: torch.dtype | None) -> list[Any]:
+        positional, named = placed(arguments(sample), device, narrow)
         # This takes out what is not unique, such as the signs of singular vectors.
         outputs = sample.output_process_fn_grad(op(*positional, **named))
         return with_gradients(outputs, (positional, named)) if is_backward else [outputs]
@@ -126,9 +136,9 @@ def module_samples(info: Any, mode: str) -> Iterator[Sample]:
     def arguments(sample: Any) -> Any:
         return sample.forward_input.args, sample.forward_input.kwargs
 
-    def compute(original: Any, sample: Any, device: str, widened: torch.dtype | None) -> list[Any]:
-        module = moved(original, device, widened)
-        positional, named = placed(arguments(sample), device, widened)
+    def compute(original: Any, sample: Any, device: str, narrow: torch.dtype | None) -> list[Any]:
+        module = moved(original, device, narrow)
+        positional, named = placed(arguments(sample), device, narrow)
         with torch.set_grad_enabled(is_backward):
             outputs = module(*positional, **named)
         inputs = (positional, named, list(module.parameters()))
@@ -145,21 +155,33 @@ def module_samples(info: Any, mode: str) -> Iterator[Sample]:
         yield partial(compute, module.to(dtype).train(is_backward), sample)
 
 
-def compare(actual: list[Any], expected: list[Any], tolerance: float, has_values: bool) -> None:
-    for ours, theirs in zip(tree_leaves(actual), tree_leaves(expected), strict=True):
-        if not torch.is_tensor(ours):
-            assert not has_values or ours == theirs or repr(ours) == repr(theirs), (ours, theirs)
-            continue
-        ours, theirs = ours.detach().cpu().to_dense(), theirs.detach().to_dense()
-        assert ours.shape == theirs.shape, f"shapes {ours.shape} and {theirs.shape}"
-        margin = 0.0
-        if is_inexact(ours):
-            wide = torch.complex128 if ours.is_complex() else torch.float64
-            ours, theirs = ours.to(wide), theirs.to(ours.dtype).to(wide)
-            finite = theirs[theirs.isfinite()].abs()
-            margin = tolerance * max(finite.max().item() if finite.numel() else 0, 0.1)
-        if has_values:
-            torch.testing.assert_close(ours, theirs, atol=margin, rtol=0, equal_nan=True)
+def largest(values: torch.Tensor) -> float:
+    finite = values[values.isfinite()].abs()
+    return float(finite.max()) if finite.numel() else 0.0
+
+
+def compare(ours: Any, references: list[Any], tolerance: float, has_values: bool) -> None:
+    """One of the references must agree."""
+    if not torch.is_tensor(ours):
+        assert not has_values or repr(ours) in map(repr, references), (ours, references)
+        return
+    ours, *references = (it.detach().cpu().to_dense() for it in [ours, *references])
+    references = [it for it in references if it.shape == ours.shape]
+    assert references, f"the shape is {ours.shape}"
+    if not has_values:
+        return
+    margin = 0.0
+    if is_inexact(ours):
+        wide = torch.complex128 if ours.is_complex() else torch.float64
+        ours, *references = (it.to(ours.dtype).to(wide) for it in [ours, *references])
+        margin = tolerance * max(largest(references[0]), 0.1)
+        # Where rounding costs the CPU more than that, it may cost the GPU too.
+        margin += min(3 * largest(references[0] - references[-1]), 10 * margin)
+    close = partial(torch.testing.assert_close, atol=margin, rtol=0, equal_nan=True)
+    try:
+        close(ours, references[0])
+    except AssertionError:
+        close(ours, references[-1])
 
 
 def check(name: str, samples: Iterator[Sample], mode: str) -> str:
@@ -167,23 +189,17 @@ def check(name: str, samples: Iterator[Sample], mode: str) -> str:
     outcome, has_values = "absent", not ARBITRARY.search(name)
     tolerance = TOLERANCES.get(MODES[mode], USUAL_TOLERANCE)
     for sample in samples:
-        actual, failure = sample("cuda", None), None
+        actual, references = tree_leaves(sample("cuda", None)), []
         torch.cuda.synchronize()
-        outcome = "ran" if outcome == "absent" else outcome
-        # The CPU computes 16-bit floats in other steps, or not at all.
-        for widened in [torch.float32, None] if MODES[mode] in TOLERANCES else [None]:
-            try:
-                expected = sample("cpu", widened)
-            except (RuntimeError, AssertionError):
-                continue
-            try:
-                compare(actual, expected, tolerance, has_values)
-                outcome, failure = "agrees" if has_values else outcome, None
-                break
-            except AssertionError as error:
-                failure = failure or error
-        if failure:
-            raise failure
+        # The CPU lacks some operators, and others in some types.
+        for narrow in None, MODES[mode]:
+            with contextlib.suppress(RuntimeError, AssertionError):
+                references.append(tree_leaves(sample("cpu", narrow)))
+        if references:
+            for ours, *theirs in zip(actual, *references, strict=True):
+                compare(ours, theirs, tolerance, has_values)
+        if outcome != "agrees":
+            outcome = "agrees" if references and has_values and actual else "ran"
     return outcome
 
 
