@@ -7,9 +7,12 @@
 // The entry points have the parameters of their C functions.
 #![allow(clippy::too_many_arguments)]
 
+pub mod compute;
 pub mod descriptors;
 pub mod elementwise;
 pub mod handle;
+mod layers;
+mod rnn;
 mod status;
 pub mod tensor;
 

@@ -4,5 +4,6 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod descriptors;
+mod layers;
 #[allow(dead_code)]
 mod prelude;

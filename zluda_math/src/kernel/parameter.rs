@@ -38,6 +38,7 @@ impl Hasher for Packed {
 }
 
 /// Known while the kernel is written. Each value of it gets a kernel of its own.
+#[derive(Clone, Copy)]
 pub struct Fixed<T>(pub T);
 
 impl<T: Hash + Copy> Parameter for Fixed<T> {
