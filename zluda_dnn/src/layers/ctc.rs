@@ -1,5 +1,7 @@
 //! The loss of connectionist temporal classification, and its gradient. Label 0 is the blank.
 //!
+//! The gradient is that of the softmax's input, even where the program has applied the softmax.
+//!
 //! A path goes through a sequence's states: its labels, with a blank before, between and after them.
 
 use zluda_math::kernel::{Grid, View, barrier, each_in_block, each_tile, thread};
@@ -229,13 +231,13 @@ impl CtcLoss {
             logs.coordinate(2),
         ];
         let skips = self.impossible == CUDNN_CTC_SKIP_OOB_GRADIENTS;
-        let parameters = (targets.labels.start(), alphabet, Fixed((is_normalized, skips)), blend);
+        let parameters = (targets.labels.start(), alphabet, Fixed(skips), blend);
         map(
             queue,
             "ctc_gradients",
             (tensors, []),
             parameters,
-            |(cells, []), (labels, alphabet, (is_normalized, skips), blend)| {
+            |(cells, []), (labels, alphabet, skips, blend)| {
                 let ([gradient, log, loss, notes, from_start, from_end, step, symbol], ty) =
                     (cells, blend.ty);
                 let [first_label, label_count, steps] =
@@ -256,11 +258,7 @@ impl CtcLoss {
                             )
                         })
                     });
-                    result.set(if is_normalized {
-                        (!share.equals(0)).select(-share / probability, 0)
-                    } else {
-                        probability - share
-                    });
+                    result.set(probability - share);
                 });
                 if skips {
                     when(is_possible, || gradient.write(result))

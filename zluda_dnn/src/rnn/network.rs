@@ -260,5 +260,5 @@ fn clip_v9(
 /// Kernels are compiled when they are first needed.
 #[entry(hint, cudnnBuildRNNDynamic)]
 fn build(_: Handle, it: Network, batch: i32) -> Result {
-    it.check().and(valid(batch > 0))
+    valid(it.layers > 0 && batch > 0)
 }

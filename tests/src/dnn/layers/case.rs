@@ -4,7 +4,6 @@ pub use crate::dnn::prelude::*;
 
 pub const FLOAT: cudnnDataType_t = CUDNN_DATA_FLOAT;
 pub const HALF: cudnnDataType_t = CUDNN_DATA_HALF;
-pub const BFLOAT: cudnnDataType_t = CUDNN_DATA_BFLOAT16;
 pub const DOUBLE: cudnnDataType_t = CUDNN_DATA_DOUBLE;
 pub const KEEPS_NAN: cudnnNanPropagation_t = CUDNN_PROPAGATE_NAN;
 pub const DROPS_NAN: cudnnNanPropagation_t = CUDNN_NOT_PROPAGATE_NAN;

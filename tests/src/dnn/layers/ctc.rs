@@ -6,13 +6,15 @@ const LABELS: [&[usize]; 5] = [&[1, 2, 1], &[2, 2], &[], &[1], &[1, 1, 2]];
 const STEPS: [usize; 5] = [5, 4, 3, 1, 3];
 const SOFTMAX: cudnnLossNormalizationMode_t = CUDNN_LOSS_NORMALIZATION_SOFTMAX;
 
-/// From every path there is. An impossible sequence costs nothing.
-fn costs(inputs: &Values, normalization: cudnnLossNormalizationMode_t) -> Values {
+fn softmax(inputs: &Values) -> Values {
     let totals =
         reduced(&map(inputs, f64::exp), &[LENGTHS[0], LENGTHS[1], 1], |it| it.iter().sum());
-    let probability = |at: &[usize]| {
-        if normalization == SOFTMAX { inputs[at].exp() / totals[at] } else { inputs[at] }
-    };
+    Values::new(&LENGTHS, |at| inputs[at].exp() / totals[at])
+}
+
+/// From every path there is. An impossible sequence costs nothing.
+fn costs(inputs: &Values) -> Values {
+    let probabilities = softmax(inputs);
     Values::new(&[1, 1, LENGTHS[1]], |at| {
         let spells_labels = |path: &Vec<usize>| {
             path.chunk_by(|a, b| a == b).map(|run| &run[0]).filter(|it| **it != 0).eq(LABELS[at[2]])
@@ -20,7 +22,7 @@ fn costs(inputs: &Values, normalization: cudnnLossNormalizationMode_t) -> Values
         let weight = |path: Vec<usize>| {
             path.iter()
                 .enumerate()
-                .map(|(step, it)| probability(&[step, at[2], *it]))
+                .map(|(step, it)| probabilities[&[step, at[2], *it]])
                 .product::<f64>()
         };
         let total: f64 = indices(&vec![LENGTHS[2]; STEPS[at[2]]])
@@ -42,15 +44,10 @@ fn sums_all_paths_with_labels_on_the_host_or_the_gpu() {
         for (normalization, is_on_gpu) in
             [(SOFTMAX, false), (SOFTMAX, true), (CUDNN_LOSS_NORMALIZATION_NONE, false)]
         {
-            let mut values = Values::random(&LENGTHS);
-            if normalization != SOFTMAX {
-                let totals = reduced(&map(&values, f64::exp), &[LENGTHS[0], LENGTHS[1], 1], |it| {
-                    it.iter().sum()
-                });
-                values = Values::new(&LENGTHS, |at| values[at].exp() / totals[at]);
-            }
+            let values = Values::random(&LENGTHS);
+            let given = if normalization == SOFTMAX { values.clone() } else { softmax(&values) };
             let (x, dx, loss) =
-                (case.store(&values), case.result(&LENGTHS), case.result(&[1, 1, LENGTHS[1]]));
+                (case.store(&given), case.result(&LENGTHS), case.result(&[1, 1, LENGTHS[1]]));
             done(cudnnSetCTCLossDescriptor_v9(
                 it,
                 FLOAT,
@@ -116,8 +113,8 @@ fn sums_all_paths_with_labels_on_the_host_or_the_gpu() {
                     size,
                 ));
             }
-            loss.expect(&costs(&values, normalization));
-            dx.expect_gradient(&gradient(&values, |x| costs(x, normalization).values.iter().sum()));
+            loss.expect(&costs(&values));
+            dx.expect_gradient(&gradient(&values, |x| costs(x).values.iter().sum()));
         }
 
         let (mut kind, mut normalization, mut nan, mut longest) =

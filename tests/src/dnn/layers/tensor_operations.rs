@@ -64,6 +64,65 @@ unsafe fn transform(from: Case, to: Case) {
     }
 }
 
+unsafe fn pad(case: Case) {
+    let (h, padded, [alpha, beta]) = (case.h, [2, 4, 5, 7], case.scalars());
+    let ((values, x), y) =
+        (case.random(&LENGTHS), Case { order: ChannelsLast, ..case }.result(&padded));
+    let (format, direction, padding) =
+        (CUDNN_TENSOR_NHWC, CUDNN_TRANSFORM_FOLD, [[0, 0, 1, 1], [0, 1, 0, 1]]);
+    let expected = Values::new(&padded, |at| {
+        let from = [0, 1, 2, 3].map(|axis| at[axis].wrapping_sub(padding[0][axis] as usize));
+        if from.iter().zip(LENGTHS).all(|(at, length)| *at < length) { values[&from] } else { 0.0 }
+    });
+    unsafe {
+        let (it, result) = (
+            made(|out| cudnnCreateTensorTransformDescriptor(out)),
+            made(|out| cudnnCreateTensorDescriptor(out)),
+        );
+        done(cudnnSetTensorTransformDescriptor(
+            it,
+            4,
+            format,
+            padding[0].as_ptr(),
+            padding[1].as_ptr(),
+            [1; 2].as_ptr(),
+            direction,
+        ));
+        let (mut seen, mut way) = ([[9; 4]; 2], CUDNN_TRANSFORM_UNFOLD);
+        let [before, after] = seen.each_mut().map(|it| it.as_mut_ptr());
+        assert_eq!(
+            made(|out| cudnnGetTensorTransformDescriptor(
+                it,
+                4,
+                out,
+                before,
+                after,
+                [0; 2].as_mut_ptr(),
+                &mut way
+            )),
+            format
+        );
+        assert_eq!((seen, way), (padding, direction));
+        assert_eq!(
+            made(|out| cudnnInitTransformDest(it, x.descriptor, result, out)),
+            4 * expected.values.len()
+        );
+        done(cudnnTransformTensorEx(h, it, alpha, x.descriptor, x.data, beta, result, y.data));
+        y.expect(&expected);
+
+        let [from, to] =
+            [(CUDNN_TENSOR_NCHW, LENGTHS), (format, padded)].map(|(format, lengths)| {
+                let filter = made(|out| cudnnCreateFilterDescriptor(out));
+                done(cudnnSetFilterNdDescriptor(filter, FLOAT, format, 4, ints(&lengths).as_ptr()));
+                filter
+            });
+        let y = Case { order: ChannelsLast, ..case }.result(&padded);
+        done(cudnnTransformFilter(h, it, alpha, from, x.data, beta, to, y.data));
+        y.expect(&expected);
+        done(cudnnDestroyTensorTransformDescriptor(it));
+    }
+}
+
 #[test]
 fn combines_sets_and_transforms() {
     with_layers(|h| unsafe {
@@ -75,6 +134,7 @@ fn combines_sets_and_transforms() {
             );
         }
         add_scale_and_set(Case::new(h, HALF, ChannelsLast).blending());
+        pad(Case::new(h, FLOAT, ChannelsFirst));
         let case = Case::new(h, FLOAT, Padded);
         transform(case, Case::new(h, HALF, ChannelsLast).blending());
 

@@ -318,7 +318,7 @@ fn all_networks() -> impl Iterator<Item = Network> {
 }
 
 #[test]
-fn weights_lie_where_nvidia_has_them() {
+fn all_matrices_come_before_all_biases() {
     with_layers(|h| unsafe {
         let (case, start) = (Case::new(h, FLOAT, ChannelsFirst), allocate(1 << 16));
         let [matrix, bias] = [(); 2].map(|()| made(|out| cudnnCreateTensorDescriptor(out)));

@@ -27,7 +27,7 @@ impl Network {
         self.layers * self.directions
     }
 
-    /// Those of each unit, and the size of the space. This is what NVIDIA's library answers.
+    /// Those of each unit, and the size of the space.
     pub fn layout(&self) -> (Vec<Vec<Linear>>, usize) {
         let (gates, mut end) = (self.gates(), 0);
         let mut next = |size: usize| {
