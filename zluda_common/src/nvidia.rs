@@ -36,10 +36,4 @@ pub fn is_nvidia_library(name: &str) -> bool {
 }
 
 /// What a user can do about one that zluda does not replace.
-pub fn way_around(name: &str) -> &'static str {
-    if name.starts_with("libcudnn") {
-        "turn off the program's use of it (in PyTorch, torch.backends.cudnn.enabled = False)"
-    } else {
-        "turn off the program's use of it, or use a build that does without"
-    }
-}
+pub const WAY_AROUND: &str = "turn off the program's use of it, or use a build that does without";

@@ -12,11 +12,12 @@ const CUDART_VERSION: usize = 13_010;
 
 pub struct Session {
     pub products: zluda_gemm::Session,
+    pub miopen: crate::convolution::miopen::State,
 }
 
 impl zluda_math::Session for Session {
     fn new(queue: Queue) -> Result<Self> {
-        Ok(Self { products: zluda_gemm::Session::new(queue)? })
+        Ok(Self { products: zluda_gemm::Session::new(queue)?, miopen: Default::default() })
     }
 }
 

@@ -8,10 +8,12 @@
 #![allow(clippy::too_many_arguments)]
 
 pub mod compute;
+mod convolution;
 pub mod descriptors;
-pub mod elementwise;
+mod graph;
 pub mod handle;
 mod layers;
+mod product;
 mod rnn;
 mod status;
 pub mod tensor;

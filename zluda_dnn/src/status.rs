@@ -18,7 +18,13 @@ pub fn keep_causes() {
     });
 }
 
-pub fn code(error: Error) -> cudnnStatus_t {
+/// Refuses a value of a C enum by its name among `all`, unless it has none.
+pub fn refuse_value<T: PartialEq, R>(all: &[(T, &str)], value: T) -> Result<R> {
+    let declared = all.iter().find(|row| row.0 == value).ok_or(Error::InvalidValue)?;
+    refuse(declared.1.trim_end_matches('\0'))
+}
+
+fn code(error: Error) -> cudnnStatus_t {
     use Error::*;
     match error {
         Unavailable => CUDNN_STATUS_NOT_INITIALIZED,

@@ -1,6 +1,8 @@
 //! A strided tensor.
 
+use crate::compute::Strided;
 use crate::prelude::*;
+use crate::status::refuse_value;
 
 pub const MOST_AXES: usize = CUDNN_DIM_MAX as usize;
 /// Leaves room for the sums and multiples of sizes that operations take.
@@ -16,10 +18,7 @@ pub fn element(data_type: cudnnDataType_t) -> Result<Element> {
         CUDNN_DATA_INT8 => Element::I8,
         CUDNN_DATA_INT32 => Element::I32,
         CUDNN_DATA_INT64 => Element::I64,
-        _ => {
-            let declared = cudnnDataType_t::VALUES.iter().find(|row| row.0 == data_type);
-            return refuse(declared.ok_or(Error::InvalidValue)?.1.trim_end_matches('\0'));
-        }
+        _ => return refuse_value(cudnnDataType_t::VALUES, data_type),
     })
 }
 
@@ -44,7 +43,7 @@ pub fn axis_order(rank: usize, channels_last: bool) -> Vec<usize> {
 
 /// Its axes are in cuDNN's order, whatever their strides: the batch, the channels, and then space.
 /// One that comes from a descriptor has no address until it is [located](Handle::locate).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tensor {
     pub element: Element,
     pub address: Address,
@@ -116,10 +115,27 @@ impl Tensor {
         Array { element: self.element, address: self.address }
     }
 
+    /// # Safety
+    /// It must be on the GPU, for as long as work uses the result.
+    pub unsafe fn strided(&self) -> Strided {
+        // SAFETY: the caller's promise.
+        unsafe { Strided::at(self.array(), self.lengths(), self.strides()) }
+    }
+
+    /// Whether it has the other's lengths, or can be repeated to.
+    pub fn fits(&self, other: &Self) -> bool {
+        self.lengths.iter().zip(other.lengths).all(|(&own, length)| own == 1 || own == length)
+    }
+
     /// Whether the same indices lead to the same places in both.
     pub fn is_laid_out_like(&self, other: &Self) -> bool {
         let agrees = |axis| self.lengths[axis] == 1 || self.strides[axis] == other.strides[axis];
         self.lengths() == other.lengths() && (0..self.rank).all(agrees)
+    }
+
+    /// Likewise, and of the same type.
+    pub fn is_stored_like(&self, other: &Self) -> bool {
+        self.element == other.element && self.is_laid_out_like(other)
     }
 
     /// Repeats it along its axes of length 1. The others must have these lengths already.

@@ -8,7 +8,7 @@ use zluda_common::{Argument, Out};
 use crate::{Element, Error, Result, valid};
 
 /// A pointer of the program's. Once [located](crate::Context::locate), it is the GPU's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Address(pub u64);
 
 impl Address {

@@ -19,6 +19,7 @@ macro_rules! libraries {
 }
 
 pub mod hipblaslt;
+pub mod miopen;
 pub mod rocblas;
 pub mod rocfft;
 pub mod rocrand;
@@ -27,6 +28,7 @@ pub mod rocsparse;
 
 libraries! {
     hipblaslt: hipblasStatus_t, "hipBLASLt";
+    miopen: miopenStatus_t, "MIOpen";
     rocblas: rocblas_status, "rocBLAS";
     rocsparse: rocsparse_status, "rocSPARSE";
     rocfft: rocfft_status, "rocFFT";

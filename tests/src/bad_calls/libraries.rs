@@ -122,6 +122,36 @@ pub static BLASLT: Library = Library {
     ..BLAS
 };
 
+pub static DNN: Library = Library {
+    soname: c"libcudnn.so.9",
+    functions: table::dnn::FUNCTIONS,
+    not_supported: 3000,
+    internal: 4000,
+    // A bad parameter, and a stream that does not match.
+    bad_handle: &[2000, 2007],
+    bad_value: &[2000],
+    objects: "
+        cudnnHandle_t cudnnCreate cudnnDestroy
+        cudnnBackendDescriptor_t cudnnBackendCreateDescriptor cudnnBackendDestroyDescriptor
+        cudnnActivationDescriptor_t cudnnCreateActivationDescriptor \
+            cudnnDestroyActivationDescriptor
+        cudnnConvolutionDescriptor_t cudnnCreateConvolutionDescriptor \
+            cudnnDestroyConvolutionDescriptor
+        cudnnCTCLossDescriptor_t cudnnCreateCTCLossDescriptor cudnnDestroyCTCLossDescriptor
+        cudnnDropoutDescriptor_t cudnnCreateDropoutDescriptor cudnnDestroyDropoutDescriptor
+        cudnnFilterDescriptor_t cudnnCreateFilterDescriptor cudnnDestroyFilterDescriptor
+        cudnnLRNDescriptor_t cudnnCreateLRNDescriptor cudnnDestroyLRNDescriptor
+        cudnnOpTensorDescriptor_t cudnnCreateOpTensorDescriptor cudnnDestroyOpTensorDescriptor
+        cudnnPoolingDescriptor_t cudnnCreatePoolingDescriptor cudnnDestroyPoolingDescriptor
+        cudnnReduceTensorDescriptor_t cudnnCreateReduceTensorDescriptor \
+            cudnnDestroyReduceTensorDescriptor
+        cudnnRNNDescriptor_t cudnnCreateRNNDescriptor cudnnDestroyRNNDescriptor
+        cudnnRNNDataDescriptor_t cudnnCreateRNNDataDescriptor cudnnDestroyRNNDataDescriptor
+        cudnnSpatialTransformerDescriptor_t cudnnCreateSpatialTransformerDescriptor \
+            cudnnDestroySpatialTransformerDescriptor
+        cudnnTensorDescriptor_t cudnnCreateTensorDescriptor cudnnDestroyTensorDescriptor",
+};
+
 pub static FFT: Library = Library {
     soname: c"libcufft.so.11",
     functions: table::fft::FUNCTIONS,

@@ -69,6 +69,7 @@ tests! {
     nvml_refuses_each_bad_argument: NVML, 180;
     cublas_refuses_each_bad_argument: BLAS, 6600;
     cublaslt_refuses_each_bad_argument: BLASLT, 280;
+    cudnn_refuses_each_bad_argument: DNN, 2500;
     cufft_refuses_each_bad_argument: FFT, 230;
     curand_refuses_each_bad_argument: RAND, 110;
     cusparse_refuses_each_bad_argument: SPARSE, 3900;

@@ -76,6 +76,7 @@ tables! {
     nvml: nvml_sys, nvml_sys::functions;
     blas: cuda_math_sys::cublas, cuda_math_sys::cublas_functions;
     blaslt: cuda_math_sys::cublaslt, cuda_math_sys::cublaslt_functions;
+    dnn: cuda_math_sys::cudnn, cuda_math_sys::cudnn_functions;
     fft: cuda_math_sys::cufft, cuda_math_sys::cufft_functions;
     rand: cuda_math_sys::curand, cuda_math_sys::curand_functions;
     sparse: cuda_math_sys::cusparse, cuda_math_sys::cusparse_functions;

@@ -2,6 +2,8 @@ use std::ffi::*;
 use std::time::Duration;
 
 pub use cuda_math_sys::cudnn::*;
+use zluda_devkit::rocm::Rocm;
+use zluda_devkit::rocm_algebra::Algebra;
 
 use crate::algebra::{Buffer, Number};
 pub use crate::driver::prelude::*;
@@ -48,6 +50,16 @@ pub fn with_handle_in(scenario: Scenario, body: impl FnOnce(cudnnHandle_t)) {
         body(handle);
         done(cudnnDestroy(handle));
     });
+}
+
+/// For work that multiplies matrices. It runs as on a machine without MIOpen.
+pub fn with_products(scenario: Scenario, body: impl FnOnce(cudnnHandle_t)) {
+    if zluda_devkit::nvidia::is_under_test() {
+        return with_handle_in(scenario, body);
+    }
+    Algebra::Blas.require().unwrap();
+    let miopen = Algebra::Convolution.folder(Rocm::get().unwrap().release).unwrap();
+    with_handle_in(scenario.without_libraries_in(miopen), body);
 }
 
 /// An alpha or a beta for tensors of this type.

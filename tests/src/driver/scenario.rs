@@ -1,6 +1,7 @@
 //! Runs a test's body in a new process, by starting the test binary again for that test alone.
 
 use std::env;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -26,6 +27,7 @@ pub struct Scenario {
     variables: Vec<(&'static str, &'static str)>,
     log: Vec<&'static str>,
     time_limit: Option<Duration>,
+    hidden_folder: Option<PathBuf>,
 }
 
 /// The usual scenario: one device, its primary context current, and nothing in the log.
@@ -66,6 +68,11 @@ impl Scenario {
         self.with(MEMORY_VARIABLE, modes)
     }
 
+    /// As if this folder of ROCm's were not installed.
+    pub fn without_libraries_in(self, folder: PathBuf) -> Self {
+        Self { hidden_folder: Some(folder), ..self }
+    }
+
     /// For a long test.
     pub fn within(self, limit: Duration) -> Self {
         Self { time_limit: Some(limit), ..self }
@@ -99,7 +106,9 @@ impl Scenario {
         let test = thread.name().expect("a test's thread bears its name");
         let gpu = self.gpus.map_or_else(Gpu::software, |gpus| Gpu::Software(gpus.into()));
         let sandbox = Sandbox::checking(&build()?, &gpu)?;
-        let mut command = sandbox.command(env::current_exe()?);
+        let mut command = sandbox.with_libraries(env::current_exe()?, |folders| {
+            folders.retain(|folder| Some(folder) != self.hidden_folder.as_ref());
+        });
         command.args([test, "--exact", "--nocapture", "--include-ignored"]);
         for name in [SUCCESSES_VARIABLE, MEMORY_VARIABLE, nvidia::TOOLKIT_VARIABLE] {
             command.envs(env::var_os(name).map(|value| (name, value)));

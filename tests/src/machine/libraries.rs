@@ -15,12 +15,12 @@ pub fn unused_gpu(rocm: &Rocm) -> Result<PathBuf> {
 
 #[test]
 fn a_gpu_that_is_not_selected_does_not_count() -> Result<()> {
-    Algebra::Solver.require()?;
+    [Algebra::Convolution, Algebra::Solver].into_iter().try_for_each(Algebra::require)?;
     let (sandbox, program) = (sandbox()?, unused_gpu(&Rocm::get()?)?);
     let machine = [("ZLUDA_SIM", WITH_INTEGRATED), ("CUDA_VISIBLE_DEVICES", "0")];
     run(sandbox.command(program).envs(machine))?.expect_stdout(ALL_WORKS)?;
     let found = findings(sandbox.command(sandbox.build.file("zluda")?).envs(machine), "Libraries")?;
-    assert!(found.len() == 5 && found.iter().all(|line| line.starts_with("ok")), "{found:#?}");
+    assert!(found.len() == 6 && found.iter().all(|line| line.starts_with("ok")), "{found:#?}");
     Ok(())
 }
 

@@ -36,6 +36,20 @@ const LIBRARIES: &[Library] = &[
         types: "",
     },
     Library {
+        name: "miopen",
+        holder: "Miopen",
+        version: (
+            "miopen/version.h",
+            &["MIOPEN_VERSION_MAJOR", "MIOPEN_VERSION_MINOR", "MIOPEN_VERSION_PATCH"],
+        ),
+        status: "miopenStatus_t",
+        functions: "miopen(CreateWithStream|Destroy|SetStream|(Create|Set|Destroy)TensorDescriptor\
+            |(Create|Destroy)ConvolutionDescriptor|InitConvolutionNdDescriptor\
+            |SetConvolution(GroupCount|Attribute)\
+            |Convolution(Forward|BackwardData|BackwardWeights)((Get|Compile)Solution|Immediate))",
+        types: "",
+    },
+    Library {
         name: "rocrand",
         holder: "Rocrand",
         version: ("rocrand/rocrand_version.h", &["ROCRAND_VERSION"]),
@@ -110,7 +124,10 @@ const LIBRARIES: &[Library] = &[
 
 /// The options under which a header compiles.
 pub fn language(header: &str) -> &'static [&'static str] {
-    if ["hipblaslt/", "rocsparse/", "hsa/"].iter().any(|folder| header.starts_with(folder)) {
+    if ["hipblaslt/", "miopen/", "rocsparse/", "hsa/"]
+        .iter()
+        .any(|folder| header.starts_with(folder))
+    {
         return &["-xc++", "-std=c++17"];
     }
     // The others are C, but are only ever compiled as C++.

@@ -49,7 +49,7 @@ pub enum Release {
 }
 
 /// What ROCm 7's packages need, and their own suite lacks.
-const ONLY_IN_SID: [&str; 1] = ["libfmt11"];
+const ONLY_IN_SID: [&str; 3] = ["libfmt11", "libboost-atomic1.90.0", "libboost-filesystem1.90.0"];
 
 /// The major version.
 impl fmt::Display for Release {

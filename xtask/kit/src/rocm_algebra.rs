@@ -14,12 +14,14 @@ const HEADERS: &[&str] = &["./usr/include/*"];
 pub enum Algebra {
     /// rocBLAS and hipBLASLt, with only the kernels for the software GPUs.
     Blas,
+    /// MIOpen, without the databases that tune it for some GPUs.
+    Convolution,
     Sparse,
     Solver,
 }
 
 impl Algebra {
-    pub const ALL: [Self; 3] = [Self::Blas, Self::Sparse, Self::Solver];
+    pub const ALL: [Self; 4] = [Self::Blas, Self::Convolution, Self::Sparse, Self::Solver];
 
     fn parts(self, release: Release) -> Parts<'static> {
         const HIPBLASLT: &str = "*/libhipblaslt.so*";
@@ -39,6 +41,11 @@ impl Algebra {
                 ("librocblas5", &["*.so*", "*gfx1030*", "*gfx1100*", "*gfx1201*", "*fallback.dat"]),
                 ("libhipblaslt1", &[HIPBLASLT, "*gfx1100*", "*gfx1201*", HELPERS, INDEX]),
             ],
+            (Self::Convolution, _) => &[
+                ("libmiopen1", SHARED_OBJECTS),
+                ("libboost-atomic1.90.0", SHARED_OBJECTS),
+                ("libboost-filesystem1.90.0", SHARED_OBJECTS),
+            ],
             (Self::Solver, _) => &[("librocsolver0", SHARED_OBJECTS), ("libfmt11", SHARED_OBJECTS)],
             (Self::Sparse, _) => &[("librocsparse1", SHARED_OBJECTS)],
         }
@@ -50,7 +57,7 @@ impl Algebra {
     }
 
     pub fn require_for(self, rocm: &Rocm) -> Result<()> {
-        if let Self::Solver = self {
+        if let Self::Convolution | Self::Solver = self {
             Self::Blas.require_for(rocm)?;
         }
         if rocm.is_private {
@@ -70,6 +77,7 @@ impl Algebra {
             ("librocblas-dev", HEADERS),
             ("librocsparse-dev", HEADERS),
             ("librocsolver-dev", HEADERS),
+            ("libmiopen-dev", HEADERS),
             ("libhipblaslt-dev", HEADERS),
             ("libhipblas-common-dev", HEADERS),
         ];

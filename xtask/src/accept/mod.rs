@@ -8,6 +8,7 @@ mod check;
 mod cudart;
 mod cupy;
 mod differential;
+mod dnn;
 mod driver;
 mod fft;
 mod fuzz;
@@ -87,6 +88,7 @@ crate::suite::suites! {
     cudart,
     cupy,
     differential,
+    dnn,
     driver,
     fft,
     fuzz,

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result, ensure};
 use zluda_devkit::build::Gpu;
 use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::cuda_math::cudnn_headers;
 use zluda_devkit::hip;
 use zluda_devkit::process::Run;
 use zluda_devkit::rocm::Rocm;
@@ -19,9 +20,10 @@ use crate::suite::Context;
 pub const ABOUT: &str = "Calls of the math libraries against the same calls made straight to ROCm";
 
 /// A program, NVIDIA's library, ROCm's, and the download that has that unless every test needs it.
-const PROGRAMS: [(&str, &str, &str, Option<Algebra>); 5] = [
+const PROGRAMS: [(&str, &str, &str, Option<Algebra>); 6] = [
     ("blas", "cublas", "rocblas", Some(Algebra::Blas)),
     ("blaslt", "cublasLt", "hipblaslt", Some(Algebra::Blas)),
+    ("dnn", "cudnn", "MIOpen", Some(Algebra::Convolution)),
     ("fft", "cufft", "rocfft", None),
     ("rand", "curand", "rocrand", None),
     ("sparse", "cusparse", "rocsparse", Some(Algebra::Sparse)),
@@ -41,7 +43,13 @@ pub fn run(context: &mut Context) -> Result<()> {
         context.case(name, |sandbox| {
             let (source, rocm) = (source(&format!("libraries/{name}.cu")), Rocm::get()?);
             let native = native_program(&source, &rocm, amd, download)?;
-            let ours = Toolkit::Cuda13.nvcc(name).source(&source).link_math(&[nvidia])?.build()?;
+            let mut ours = Toolkit::Cuda13.nvcc(name).source(&source).link_math(&[nvidia])?;
+            if nvidia == "cudnn" {
+                // It has no link stub, so ours stands in.
+                let (include, folder) = (cudnn_headers()?, sandbox.build.folder.clone());
+                ours = ours.options(["-I".into(), include, "-L".into(), folder]);
+            }
+            let ours = ours.build()?;
             let ours = measure(sandbox, sandbox.command(ours), is_real)?;
             compare(&ours, &measure(sandbox, sandbox.hip_command(native, &rocm), is_real)?)
         });

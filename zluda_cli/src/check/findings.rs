@@ -78,7 +78,7 @@ pub fn of_file(file: &FileReport) -> Vec<Finding> {
     add(Problem::UnknownImports, true, detail, None, unknown);
 
     let libraries = imports.libraries_not_replaced.clone();
-    let remedy = libraries.first().map(|name| nvidia::way_around(name).to_owned());
+    let remedy = libraries.first().map(|_| nvidia::WAY_AROUND.to_owned());
     let detail = "It links libraries of NVIDIA's that zluda does not replace".to_owned();
     // A library with kernels of its own, such as PyTorch's, can do much without them.
     let stops = file.is_executable || code.kernels.is_empty();

@@ -117,6 +117,9 @@ impl Coverage {
             let name = file_name(&path);
             let Some((stem, _)) = name.split_once(".so") else { continue };
             if nvidia::needs_replacing(&name) && libraries.iter().all(|known| known.stem != stem) {
+                // Where releases have files of their own, this one lists what all of them lack.
+                let newest = path.with_file_name(format!("{stem}.so"));
+                let path = if newest.exists() { newest } else { path.clone() };
                 libraries.push(Library::read(&path, stem).with_context(|| cannot_read(&path))?);
             }
         }

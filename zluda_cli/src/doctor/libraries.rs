@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 use zluda_common::install::mapped_file;
-use zluda_common::rocm::{Component, HIPBLASLT, ROCBLAS, ROCFFT, ROCRAND, ROCSOLVER, ROCSPARSE};
+use zluda_common::rocm::{
+    Component, HIPBLASLT, MIOPEN, ROCBLAS, ROCFFT, ROCRAND, ROCSOLVER, ROCSPARSE,
+};
 use zluda_math::Context;
 use zluda_math::rocm::{self, Obstacle, verdict};
 
@@ -16,8 +18,9 @@ use crate::driver::Driver;
 use crate::install::Install;
 
 /// Each with the library of ours that needs it.
-const LIBRARIES: [(Component, &str); 5] = [
+const LIBRARIES: [(Component, &str); 6] = [
     (ROCBLAS, "libcublas.so"),
+    (MIOPEN, "libcudnn.so"),
     (ROCFFT, "libcufft.so"),
     (ROCSPARSE, "libcusparse.so"),
     (ROCRAND, "libcurand.so"),
@@ -97,6 +100,11 @@ pub fn examine(install: Install, report: &mut Report) {
             if is_needed && name != ROCSOLVER.name { Status::Problem } else { Status::Note };
         let Found { file, verdicts } = match found {
             Ok(found) => found,
+            Err(missing) if is_needed && name == MIOPEN.name => {
+                let detail = "MIOpen is missing, so cuDNN's convolutions run as matrix products";
+                topic.add(Status::Note, detail.into(), Some(missing));
+                continue;
+            }
             Err(missing) if is_needed => {
                 topic.add(status, format!("{serves} cannot work without {name}"), Some(missing));
                 continue;

@@ -28,7 +28,6 @@ pub enum Provenance {
     Static(StaticLibrary),
     /// One of NVIDIA's shared libraries.
     Nvidia {
-        name: String,
         is_replaced: bool,
     },
     Wheel(Wheel),
@@ -38,7 +37,7 @@ impl Provenance {
     pub fn of(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if nvidia::needs_replacing(&name) {
-            return Self::Nvidia { is_replaced: install::replacement(&name).is_some(), name };
+            return Self::Nvidia { is_replaced: install::replacement(&name).is_some() };
         }
         let machine = elf_machine(path);
         if let Some(library) = machine.and_then(|_| StaticLibrary::in_file(path)) {
@@ -79,12 +78,12 @@ impl Provenance {
                 "it has NVIDIA's {name} linked statically, where zluda cannot replace it: link the \
                  shared library instead ({option}, not {option}_static)"
             ),
-            Self::Nvidia { is_replaced: true, .. } => "it is one of NVIDIA's libraries: start the \
+            Self::Nvidia { is_replaced: true } => "it is one of NVIDIA's libraries: start the \
                 program with `zluda run`, which loads zluda's in its place"
                 .into(),
-            Self::Nvidia { name, .. } => format!(
+            Self::Nvidia { .. } => format!(
                 "it is one of NVIDIA's libraries, and zluda does not replace it: {}",
-                nvidia::way_around(name)
+                nvidia::WAY_AROUND
             ),
             Self::Wheel(wheel) => wheel.remedy(),
         }

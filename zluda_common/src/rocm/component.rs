@@ -73,6 +73,16 @@ pub const HIPBLASLT: Component = Component {
     kernel_folder: Some(KernelFolder { name: "hipblaslt", variable: "HIPBLASLT_TENSILE_LIBPATH" }),
 };
 
+/// It compiles its kernels as it runs, and keeps them in a cache of its own.
+pub const MIOPEN: Component = Component {
+    name: "MIOpen",
+    sonames: ["libMIOpen.so.1"; 2],
+    symbol: "miopenCreate",
+    packages: Packages { classic: "miopen-hip", core: "amdrocm-dnn", debian: "libmiopen-dev" },
+    has_built_in_kernels: false,
+    kernel_folder: None,
+};
+
 /// It compiles its kernels as it runs.
 pub const ROCFFT: Component = Component {
     name: "rocFFT",

@@ -13,6 +13,10 @@ pub struct Cell {
 }
 
 impl Cell {
+    pub fn new(view: View, offset: Value) -> Self {
+        Self { view, offset }
+    }
+
     /// The one that is this many elements further on, which must be in the same memory.
     pub fn after(self, distance: impl Operand) -> Self {
         Self { offset: self.offset + distance, ..self }

@@ -3,7 +3,7 @@
 #![allow(non_upper_case_globals)]
 
 use hip_sys::hipError_t;
-use rocm_math_sys::{hipblaslt::*, rocblas::*, rocfft::*, rocrand::*, rocsparse::*};
+use rocm_math_sys::{hipblaslt::*, miopen::*, rocblas::*, rocfft::*, rocrand::*, rocsparse::*};
 
 use crate::Error::{self, *};
 
@@ -32,6 +32,10 @@ meanings! {
     }
     hipblasStatus_t {
         HIPBLAS_STATUS_ALLOC_FAILED => OutOfMemory,
+        _ => Internal,
+    }
+    miopenStatus_t {
+        miopenStatusAllocFailed => OutOfMemory,
         _ => Internal,
     }
     rocblas_status {
