@@ -129,8 +129,23 @@ fn a_thread_s_destructors_can_use_the_driver() {
 
 #[test]
 fn another_threads_work_cannot_land_within_a_graph() {
+    race_with_a_graph(|| [stream(); 2]);
+}
+
+#[test]
+fn nor_can_it_between_the_legacy_stream_and_a_blocking_one() {
+    race_with_a_graph(|| [LEGACY, blocking_stream()]);
+}
+
+#[test]
+fn nor_between_a_blocking_stream_and_the_legacy_one() {
+    race_with_a_graph(|| [blocking_stream(), LEGACY]);
+}
+
+/// One thread launches graphs in the first stream, and another kernels in the second.
+fn race_with_a_graph(streams: fn() -> [CUstream; 2]) {
     in_context(|| unsafe {
-        let (stream, digits) = (stream(), Digits::new());
+        let ([for_graphs, for_kernels], stream, digits) = (streams(), stream(), Digits::new());
         let scale_add = move |stream, function, factor: u32, term: i32| {
             launch(
                 function,
@@ -147,17 +162,22 @@ fn another_threads_work_cannot_land_within_a_graph() {
         });
         let executable = super::graphs::instantiate(graph);
         let (start, shared) =
-            (Barrier::new(2), [current().addr(), stream.addr(), digits.function.addr()]);
+            (Barrier::new(2), [current().addr(), for_kernels.addr(), digits.function.addr()]);
         std::thread::scope(|scope| {
-            scope.spawn(|| {
+            let other = scope.spawn(|| {
                 cuCtxSetCurrent(shared[0] as _).ok();
                 // The stream favours the first thread to use it, and must take that back.
                 scale_add(shared[1] as _, shared[2] as _, 3, 0);
                 start.wait();
-                (0..2000).for_each(|_| scale_add(shared[1] as _, shared[2] as _, 3, 0));
+                for _ in 0..50 {
+                    // Waking up interrupts the other thread, even where they share a core.
+                    std::thread::sleep(Duration::from_micros(100));
+                    (0..5).for_each(|_| scale_add(shared[1] as _, shared[2] as _, 3, 0));
+                }
             });
             start.wait();
-            (0..400).for_each(|_| cuGraphLaunch(executable, stream).ok());
+            let rounds = (0..2000).take_while(|_| !other.is_finished());
+            rounds.for_each(|_| cuGraphLaunch(executable, for_graphs).ok());
         });
         assert_eq!(digits.take(), 0);
     });

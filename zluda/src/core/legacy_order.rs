@@ -3,8 +3,8 @@
 //!
 //! HIP's null stream does this for a whole device, and so would tie contexts together.
 //!
-//! Each flag is set after the work is queued, and cleared before that work is marked. So whichever
-//! of two racing threads comes first, no work is missed.
+//! Each flag is set after the work is queued, and cleared before that work is marked. So no work of
+//! a call that has returned is missed. [`Turns`] keeps calls that have not returned apart.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -17,6 +17,7 @@ use zluda_common::Handle;
 use super::connections::Port;
 use super::device::Device;
 use super::event::Marker;
+use super::turns::{Side, Turn, Turns};
 use crate::error::Result;
 
 /// How a stream relates to the legacy one.
@@ -45,6 +46,7 @@ pub struct LegacyOrder {
     round: AtomicU64,
     round_is_open: AtomicBool,
     has_unjoined: AtomicBool,
+    turns: Turns,
     state: Mutex<State>,
 }
 
@@ -57,9 +59,19 @@ struct State {
 
 impl LegacyOrder {
     pub fn new(device: &'static Device, context: Handle) -> Self {
-        let (round, round_is_open, has_unjoined, state) = Default::default();
+        let (round, round_is_open, has_unjoined, turns, state) = Default::default();
         let port = Port::new(device, context, 0, Standing::Legacy);
-        Self { port, round, round_is_open, has_unjoined, state }
+        Self { port, round, round_is_open, has_unjoined, turns, state }
+    }
+
+    /// To be held while work that touches memory is submitted to this port.
+    #[inline(always)]
+    pub fn turn(&self, port: &Port) -> Option<Turn<'_>> {
+        match port.standing {
+            Standing::Legacy => self.turns.take(Side::Legacy),
+            Standing::Blocking { .. } => self.turns.take(Side::Blocking),
+            Standing::NonBlocking => None,
+        }
     }
 
     /// As [`Port::submit`], for a port of this context.

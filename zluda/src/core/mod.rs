@@ -51,6 +51,7 @@ pub mod stream;
 mod stream_lock;
 pub mod stream_value;
 mod striding;
+mod turns;
 pub mod variables;
 mod visibility;
 mod worker;

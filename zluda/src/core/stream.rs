@@ -16,6 +16,7 @@ use super::driver::hip;
 use super::event::{Event, Marker, Reach};
 use super::graph::capture::{self, Capture};
 use super::legacy_order::{LegacyOrder, Standing};
+use super::turns::Turn;
 use super::{current, unique_id};
 use crate::error::{Error, Result, ensure};
 
@@ -256,9 +257,21 @@ impl Queue {
         self.stream.as_ref().map_or(&self.context.streams.legacy.port, |stream| &stream.port)
     }
 
+    #[inline(always)]
+    fn turn(&self) -> Option<Turn<'_>> {
+        self.context.streams.legacy.turn(self.port())
+    }
+
     /// Lends the HIP stream in which to queue work. It may be another one each time.
     #[inline(always)]
     pub fn submit<T>(&self, work: impl FnOnce(hipStream_t) -> Result<T>) -> Result<T> {
+        let (_turn, _shared) = (self.turn(), self.port().lock.share());
+        self.submit_marker(work)
+    }
+
+    /// As [`Self::submit`], where HIP may wait for the stream. Calls in other streams must not.
+    pub(super) fn submit_waiting(&self, work: impl FnOnce(hipStream_t) -> Result) -> Result {
+        drop(self.turn());
         let _shared = self.port().lock.share();
         self.submit_marker(work)
     }
@@ -275,6 +288,7 @@ impl Queue {
 
     /// No other thread's work comes between the things that `operation` submits.
     pub fn atomically<T>(&self, operation: impl FnOnce() -> T) -> T {
+        let _turn = self.turn();
         self.port().lock.exclusively(operation)
     }
 

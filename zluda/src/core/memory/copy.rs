@@ -221,12 +221,14 @@ impl Transfer {
             queue.synchronize()?;
         }
         // SAFETY: both ranges are checked or vouched for.
-        let submit = || queue.submit(|stream| unsafe { enqueue(stream, &to, &from, self.extent) });
+        let work = |stream| unsafe { enqueue(stream, &to, &from, self.extent) };
+        let is_pageable = to.place.is_none() || from.place.is_none();
+        let submit = || if is_pageable { queue.submit_waiting(work) } else { queue.submit(work) };
         let is_one_call =
             self.extent.depth == 1 && !to.crosses_mappings() && !from.crosses_mappings();
         if is_one_call { submit() } else { queue.atomically(submit) }?;
         // With rows, HIP may go on using pageable memory, which the program may reuse at once.
-        if !are_dense(&to, &from, self.extent) && (to.place.is_none() || from.place.is_none()) {
+        if !are_dense(&to, &from, self.extent) && is_pageable {
             queue.synchronize()?;
         }
         timing.complete(queue, &[to.place.as_ref(), from.place.as_ref()])
