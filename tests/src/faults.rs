@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use zluda_devkit::build::Gpu;
 use zluda_devkit::cuda::Toolkit;
+use zluda_devkit::nvidia;
 use zluda_devkit::process::Run;
 use zluda_devkit::sandbox::Sandbox;
 
@@ -19,6 +20,10 @@ fn runs(program: &Path) -> Result<()> {
     for gpu in ["gfx1030", "gfx1100", "gfx1201"] {
         let sandbox = Sandbox::checking(&build()?, &Gpu::Software(gpu.into()))?;
         sandbox.counted_command(program).finish_within(TIME_LIMIT)?.success()?;
+        if nvidia::is_under_test() {
+            // There is one card, and it counts nothing.
+            break;
+        }
         assert!(!sandbox.launches()?.is_empty(), "no kernel ran on {gpu}");
     }
     Ok(())
