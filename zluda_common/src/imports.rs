@@ -9,6 +9,15 @@ const PAGE_SIZE: usize = 4096;
 /// Where a library keeps the address of a function that it imports.
 pub struct Import(&'static AtomicPtr<()>);
 
+/// For each loaded library, its file's name and an address in it.
+pub fn libraries() -> Vec<(String, usize)> {
+    let describe = |module: &plt_rs::LoadedLibrary| {
+        let first = module.load_headers().next()?.virtual_addr();
+        Some((module.name().to_owned(), module.addr() + first))
+    };
+    plt_rs::collect_modules().iter().filter_map(describe).collect()
+}
+
 impl Import {
     /// Those of the library that holds `address`.
     ///

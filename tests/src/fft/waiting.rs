@@ -47,6 +47,19 @@ fn no_execution_waits_for_a_blocked_stream() {
     run_beside_a_blocked_stream(&[&complex[..], &real].concat(), &[false]);
 }
 
+#[test]
+fn nor_does_the_end_of_the_process() {
+    scenario().in_context(|| unsafe {
+        let case = small(2);
+        let trial = case.prepare(Run { in_place: false, inverse: false }, 0);
+        case.execute(case.plan(), trial.input, trial.output, false).ok();
+        cuCtxSynchronize().ok();
+        assert_eq!(trial.check(), Ok(()));
+        drop(trial);
+        std::mem::forget(Gate::close(stream()));
+    });
+}
+
 /// Among them are long ones and primes, which have further tables and work areas of rocFFT's.
 #[test]
 #[ignore = "compiles many plans"]

@@ -53,10 +53,6 @@ fn nor_do_rocrands_generators_with_states() {
     in_context(|| check(&[CURAND_RNG_PSEUDO_MRG32K3A, CURAND_RNG_PSEUDO_MTGP32]));
 }
 
-extern "C" fn exit_at_once() {
-    unsafe { libc::_exit(0) }
-}
-
 #[test]
 fn nor_does_setting_up_mt19937_or_a_generator_on_the_cpu() {
     in_context(|| unsafe {
@@ -72,7 +68,5 @@ fn nor_does_setting_up_mt19937_or_a_generator_on_the_cpu() {
         done(curandGenerate(on_cpu.raw, values.as_mut_ptr(), COUNT));
         assert!(values.windows(2).all(|pair| pair[0] != pair[1]));
         cuStreamQuery(blocked).is(CUDA_ERROR_NOT_READY);
-        // rocRAND's own handler would wait for the stream.
-        libc::atexit(exit_at_once);
     });
 }

@@ -4,6 +4,7 @@
 //! Nothing opened here is ever unloaded: ROCm's threads and exit handlers outlive its users.
 
 mod component;
+mod exit;
 mod layout;
 mod loader;
 
@@ -136,7 +137,8 @@ impl Installation {
             search.refuse(self.mismatch(file, other.as_ref()));
             return None;
         }
-        search.open(file).filter(|library| self.is_under(library, file, search))
+        let library = exit::without_waits(|| search.open(file));
+        library.filter(|library| self.is_under(library, file, search))
     }
 
     /// Whether the HIP that a loaded library calls, if it calls any, is this one.
