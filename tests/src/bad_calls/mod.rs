@@ -23,7 +23,7 @@ use table::Function;
 /// They would undo what the other calls need. The driver's and NVML's own tests cover them.
 const DISRUPTIVE: [&str; 5] =
     ["cuDevicePrimaryCtxRe", "cuCtxSetLimit", "cuCtxSetFlags", "nvmlInit", "nvmlShutdown"];
-const ALL: [&Library; 7] = [&DRIVER, &NVML, &BLAS, &BLASLT, &FFT, &RAND, &SPARSE];
+const ALL: [&Library; 8] = [&DRIVER, &NVML, &BLAS, &BLASLT, &DNN, &FFT, &RAND, &SPARSE];
 
 fn scenario() -> Scenario {
     Algebra::Blas.require().and_then(|()| Algebra::Sparse.require()).unwrap();
