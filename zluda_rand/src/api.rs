@@ -78,7 +78,9 @@ fn set_offset(Live(generator): Live, offset: u64) -> Result {
 #[entry(curandSetGeneratorOrdering)]
 fn set_ordering(Live(generator): Live, ordering: curandOrdering_t) -> Result {
     let ordering = generator.kind.ordering(ordering, generator.is_on_host())?;
-    generator.change(|settings| settings.ordering = Some(ordering));
+    if ordering != generator.settings().ordering {
+        generator.change(|settings| settings.ordering = ordering);
+    }
     Ok(())
 }
 

@@ -5,9 +5,12 @@ use zluda_math::{Queue, Result};
 
 use crate::distribution::Distribution;
 use crate::generator_type::GeneratorType;
-use crate::pseudo::Pseudo;
+use crate::sequences::lanes::Lanes;
+use crate::sequences::mrg32k3a::Mrg32k3a;
+use crate::sequences::philox::Philox;
 use crate::sequences::sobol::Sobol;
 use crate::sequences::xorwow::Xorwow;
+use crate::twister::Twister;
 
 /// All that decides a sequence.
 #[derive(Clone, Copy)]
@@ -15,8 +18,7 @@ pub struct Settings {
     pub kind: GeneratorType,
     pub seed: u64,
     pub offset: u64,
-    /// None is the default.
-    pub ordering: Option<rocrand_ordering>,
+    pub ordering: rocrand_ordering,
     pub dimensions: u32,
 }
 
@@ -30,37 +32,47 @@ pub struct Request {
 
 pub struct Engine {
     settings: Settings,
-    /// Since the offset: 32-bit words of a pseudorandom sequence, or points of a quasirandom one.
+    /// Since the offset: the items of lanes, Philox's values, or Sobol's points.
     drawn: u64,
     source: Source,
 }
 
 enum Source {
-    Pseudo(Pseudo),
+    Xorwow(Lanes<Xorwow>),
+    Mrg32k3a(Lanes<Mrg32k3a>),
+    Philox(Philox),
+    Twister(Twister),
     Sobol(Sobol),
-    Xorwow(Xorwow),
 }
 
 impl Engine {
     pub fn new(settings: Settings) -> Self {
         let source = match settings.kind {
-            GeneratorType::Xorwow => Source::Xorwow(Xorwow::default()),
-            GeneratorType::Pseudo(algorithm) => Source::Pseudo(Pseudo::new(algorithm)),
+            GeneratorType::Xorwow => Source::Xorwow(Lanes::default()),
+            GeneratorType::Mrg32k3a => Source::Mrg32k3a(Lanes::default()),
+            GeneratorType::Philox => Source::Philox(Philox::default()),
+            GeneratorType::Twister(algorithm) => Source::Twister(Twister::new(algorithm)),
             GeneratorType::Sobol(variant) => Source::Sobol(Sobol::new(variant)),
         };
         Self { settings, drawn: 0, source }
     }
 
-    /// The settings that would go on from here.
+    /// The settings that cuRAND would start again with.
     pub fn current(&self) -> Settings {
-        Settings { offset: self.settings.offset.wrapping_add(self.drawn), ..self.settings }
+        let offset = match self.source {
+            Source::Philox(_) => Philox::resumed(self.settings.offset, self.drawn),
+            _ => self.settings.offset.wrapping_add(self.drawn),
+        };
+        Settings { offset, ..self.settings }
     }
 
     pub fn restart(&mut self, settings: Settings) {
         (self.settings, self.drawn) = (settings, 0);
         match &mut self.source {
-            Source::Pseudo(pseudo) => pseudo.restart(),
-            Source::Xorwow(xorwow) => xorwow.restart(),
+            Source::Xorwow(lanes) => lanes.restart(),
+            Source::Mrg32k3a(lanes) => lanes.restart(),
+            Source::Philox(philox) => philox.restart(),
+            Source::Twister(twister) => twister.restart(),
             Source::Sobol(_) => {}
         }
     }
@@ -71,25 +83,24 @@ impl Engine {
     /// # Safety
     /// The request's memory must be writable.
     pub unsafe fn run(&mut self, queue: Option<&Queue>, request: Option<Request>) -> Result {
-        let current = self.current();
-        let drawn = match &mut self.source {
-            Source::Pseudo(pseudo) => {
-                // SAFETY: the caller's promise.
-                unsafe { pseudo.run(&self.settings, queue, request) }?;
-                request.map_or(0, |request| request.bytes() / 4)
+        let (settings, current) = (&self.settings, self.current());
+        // SAFETY: the caller's promise.
+        let drawn = unsafe {
+            match (&mut self.source, request) {
+                (Source::Xorwow(lanes), _) => lanes.run(settings, queue, request),
+                (Source::Mrg32k3a(lanes), _) => lanes.run(settings, queue, request),
+                (Source::Twister(twister), _) => twister.run(settings, queue, request).map(|()| 0),
+                (Source::Philox(philox), Some(request)) => {
+                    let place = settings.offset.wrapping_add(self.drawn);
+                    philox.run(settings.seed, place, queue, request).map(|()| request.count)
+                }
+                (Source::Sobol(sobol), Some(request)) => {
+                    let points = request.count / settings.dimensions as usize;
+                    sobol.run(&current, queue, request).map(|()| points)
+                }
+                (Source::Philox(_) | Source::Sobol(_), None) => Ok(0),
             }
-            Source::Xorwow(xorwow) => {
-                // SAFETY: the caller's promise.
-                unsafe { xorwow.run(&self.settings, queue, request) }?;
-                request.map_or(0, |request| request.bytes() / 4)
-            }
-            Source::Sobol(sobol) => {
-                let Some(request) = request else { return Ok(()) };
-                // SAFETY: the caller's promise.
-                unsafe { sobol.run(&current, queue, request) }?;
-                request.count / current.dimensions as usize
-            }
-        };
+        }?;
         self.drawn = self.drawn.wrapping_add(drawn as u64);
         Ok(())
     }

@@ -28,10 +28,11 @@ struct State {
 
 impl Generator {
     pub fn new(kind: GeneratorType, context: Option<Context>) -> Result<Self> {
-        if kind != GeneratorType::Xorwow {
+        if kind.needs_rocrand() {
             ROCRAND.get()?;
         }
-        let settings = Settings { kind, seed: 0, offset: 0, ordering: None, dimensions: 1 };
+        let settings =
+            Settings { kind, seed: 0, offset: 0, ordering: kind.default_ordering(), dimensions: 1 };
         let engine = Arc::new(Mutex::new(Engine::new(settings)));
         let state = Mutex::new(State { stream: Stream::default(), engine });
         Ok(Self { kind, context, state })
@@ -45,7 +46,7 @@ impl Generator {
         self.state.lock().stream = stream;
     }
 
-    /// As in cuRAND, a generator with an offset keeps its place unless `edit` moves it.
+    /// As in cuRAND, a generator with an offset does not go back to the start unless `edit` says so.
     pub fn change(&self, edit: impl FnOnce(&mut Settings)) {
         let engine = &mut self.state.lock().engine;
         let mut settings = engine.lock().current();
@@ -62,9 +63,7 @@ impl Generator {
     }
 
     pub fn prepare(&self) -> Result {
-        if !self.kind.has_offset() {
-            self.change(|_| ());
-        }
+        self.change(|_| ());
         // SAFETY: nothing is written.
         unsafe { self.submit(None) }
     }
@@ -101,7 +100,7 @@ impl Generator {
         let work = move |queue: Option<&Queue>| unsafe { engine.lock().run(queue, request) };
         match self.context {
             Some(context) => context.submit(stream, move |queue| work(Some(queue))),
-            None if self.kind == GeneratorType::Xorwow => work(None),
+            None if !self.kind.needs_rocrand() => work(None),
             // rocRAND's host generators call HIP too.
             None => Context::current().and_then(|_| work(None)),
         }

@@ -8,17 +8,16 @@ use zluda_math::{Error, Result};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum GeneratorType {
     Xorwow,
-    /// One of the other pseudorandom generators.
-    Pseudo(Algorithm),
+    Mrg32k3a,
+    Philox,
+    Twister(Algorithm),
     Sobol(Variant),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Algorithm {
-    Mrg32k3a,
     Mtgp32,
     Mt19937,
-    Philox,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,10 +32,8 @@ use Algorithm::*;
 impl Algorithm {
     pub fn rocrand(self) -> rocrand_rng_type {
         match self {
-            Mrg32k3a => ROCRAND_RNG_PSEUDO_MRG32K3A,
             Mtgp32 => ROCRAND_RNG_PSEUDO_MTGP32,
             Mt19937 => ROCRAND_RNG_PSEUDO_MT19937,
-            Philox => ROCRAND_RNG_PSEUDO_PHILOX4_32_10,
         }
     }
 }
@@ -46,10 +43,10 @@ impl GeneratorType {
         let sobol = |wide, scrambled| Self::Sobol(Variant { wide, scrambled });
         Ok(match kind {
             CURAND_RNG_PSEUDO_DEFAULT | CURAND_RNG_PSEUDO_XORWOW => Self::Xorwow,
-            CURAND_RNG_PSEUDO_MRG32K3A => Self::Pseudo(Mrg32k3a),
-            CURAND_RNG_PSEUDO_MTGP32 => Self::Pseudo(Mtgp32),
-            CURAND_RNG_PSEUDO_MT19937 => Self::Pseudo(Mt19937),
-            CURAND_RNG_PSEUDO_PHILOX4_32_10 => Self::Pseudo(Philox),
+            CURAND_RNG_PSEUDO_MRG32K3A => Self::Mrg32k3a,
+            CURAND_RNG_PSEUDO_MTGP32 => Self::Twister(Mtgp32),
+            CURAND_RNG_PSEUDO_MT19937 => Self::Twister(Mt19937),
+            CURAND_RNG_PSEUDO_PHILOX4_32_10 => Self::Philox,
             CURAND_RNG_QUASI_DEFAULT | CURAND_RNG_QUASI_SOBOL32 => sobol(false, false),
             CURAND_RNG_QUASI_SCRAMBLED_SOBOL32 => sobol(false, true),
             CURAND_RNG_QUASI_SOBOL64 => sobol(true, false),
@@ -66,17 +63,30 @@ impl GeneratorType {
         matches!(self, Self::Sobol(Variant { wide: true, .. }))
     }
 
+    /// Sobol's generators take their tables from it.
+    pub fn needs_rocrand(self) -> bool {
+        matches!(self, Self::Twister(_) | Self::Sobol(_))
+    }
+
     pub fn has_offset(self) -> bool {
-        !matches!(self, Self::Pseudo(Mtgp32 | Mt19937))
+        !matches!(self, Self::Twister(_))
     }
 
     /// The manual demands an even count of all pseudorandom generators, but cuRAND only of these.
     pub fn makes_normals_in_pairs(self) -> bool {
-        matches!(self, Self::Xorwow | Self::Pseudo(Mrg32k3a))
+        matches!(self, Self::Xorwow | Self::Mrg32k3a)
+    }
+
+    pub fn default_ordering(self) -> rocrand_ordering {
+        if self.is_quasi() {
+            ROCRAND_ORDERING_QUASI_DEFAULT
+        } else {
+            ROCRAND_ORDERING_PSEUDO_DEFAULT
+        }
     }
 
     pub fn ordering(self, ordering: curandOrdering_t, on_host: bool) -> Result<rocrand_ordering> {
-        let is_mt19937 = self == Self::Pseudo(Mt19937);
+        let is_mt19937 = self == Self::Twister(Mt19937);
         Ok(match ordering {
             CURAND_ORDERING_QUASI_DEFAULT if self.is_quasi() => ROCRAND_ORDERING_QUASI_DEFAULT,
             _ if self.is_quasi() => return Err(Error::InvalidValue),

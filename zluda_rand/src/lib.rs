@@ -1,8 +1,8 @@
 //! libcurand: cuRAND's host API over rocRAND.
 //!
 //! `api` holds the C entry points. A `generator` enforces cuRAND's rules; an `engine` is its place in
-//! a sequence, which graphs may share with it. XORWOW and Sobol `sequences` are our own, and the
-//! other `pseudo`random ones are rocRAND's.
+//! a sequence, which graphs may share with it. Most `sequences` are our own, and those of the two
+//! Mersenne Twisters, in `twister`, are rocRAND's.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
@@ -13,10 +13,10 @@ mod engine;
 mod generator;
 mod generator_type;
 mod poisson;
-mod pseudo;
 mod rocrand;
 mod sequences;
 mod tables;
+mod twister;
 
 mod exports {
     pub(crate) use zluda_math::Error;

@@ -4,7 +4,7 @@ use super::prelude::*;
 
 #[test]
 fn a_destroyed_generator_is_not_initialised() {
-    in_context(|| unsafe {
+    Scenario::ours().in_context(|| unsafe {
         let (destroyed, to) = (Generator::new(PHILOX, Side::Device).raw, allocate(64));
         done(curandDestroyGenerator(destroyed));
         for bad in [destroyed, null_mut(), stream().cast()] {
@@ -55,7 +55,26 @@ fn bad_arguments_are_refused_and_cost_no_numbers() {
             curandGetDirectionVectors32(ignored(), CURAND_DIRECTION_VECTORS_64_JOEKUO6),
             curandGetDirectionVectors64(ignored(), CURAND_DIRECTION_VECTORS_32_JOEKUO6),
             curandGetProperty(libraryPropertyType(9), ignored()),
-            // The manual has no status for the rest.
+        ];
+        assert_eq!(out_of_range, [CURAND_STATUS_OUT_OF_RANGE; 11]);
+        done(curandSetQuasiRandomGeneratorDimensions(sobol, 3));
+        let lengths = [
+            curandGenerateUniform(sobol, to as _, 4),
+            curandGenerateNormal(xorwow, to as _, 3, 0.0, 1.0),
+            curandGenerateLogNormalDouble(xorwow, to as _, 3, 0.0, 1.0),
+        ];
+        assert_eq!(lengths, [CURAND_STATUS_LENGTH_NOT_MULTIPLE; 3]);
+        assert_eq!(curandCreatePoissonDistribution(1.0, null_mut()), CURAND_STATUS_NOT_INITIALIZED);
+        assert_eq!(it.words(4), Generator::new(PHILOX, Side::Host).words(4));
+    });
+}
+
+/// The manual has no status for these.
+#[test]
+fn so_are_bad_pointers_and_streams() {
+    Scenario::ours().in_context(|| unsafe {
+        let (it, to) = (Generator::new(PHILOX, Side::Device), allocate(64));
+        let out_of_range = [
             curandGetVersion(null_mut()),
             curandGetScrambleConstants32(null_mut()),
             curandCreateGenerator(null_mut(), PHILOX),
@@ -66,15 +85,7 @@ fn bad_arguments_are_refused_and_cost_no_numbers() {
             curandGenerate(it.raw, to as _, 1 << 30),
             curandGenerate(it.raw, to as _, usize::MAX),
         ];
-        assert_eq!(out_of_range, [CURAND_STATUS_OUT_OF_RANGE; 20]);
-        done(curandSetQuasiRandomGeneratorDimensions(sobol, 3));
-        let lengths = [
-            curandGenerateUniform(sobol, to as _, 4),
-            curandGenerateNormal(xorwow, to as _, 3, 0.0, 1.0),
-            curandGenerateLogNormalDouble(xorwow, to as _, 3, 0.0, 1.0),
-        ];
-        assert_eq!(lengths, [CURAND_STATUS_LENGTH_NOT_MULTIPLE; 3]);
-        assert_eq!(curandCreatePoissonDistribution(1.0, null_mut()), CURAND_STATUS_NOT_INITIALIZED);
+        assert_eq!(out_of_range, [CURAND_STATUS_OUT_OF_RANGE; 9]);
 
         let destroyed = stream();
         done(curandSetStream(it.raw, destroyed));

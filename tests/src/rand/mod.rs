@@ -6,6 +6,7 @@
 mod discrete;
 mod errors;
 mod nvidia;
+mod recorded;
 mod sequences;
 mod sobol;
 mod statistics;
@@ -26,6 +27,9 @@ mod prelude {
     cuda_math_sys::curand_functions!(declare);
 
     pub const PHILOX: curandRngType_t = CURAND_RNG_PSEUDO_PHILOX4_32_10;
+    pub const XORWOW: curandRngType_t = CURAND_RNG_PSEUDO_XORWOW;
+    pub const MRG32K3A: curandRngType_t = CURAND_RNG_PSEUDO_MRG32K3A;
+    pub const MTGP32: curandRngType_t = CURAND_RNG_PSEUDO_MTGP32;
     pub const SOBOL: [curandRngType_t; 4] = [
         CURAND_RNG_QUASI_SOBOL32,
         CURAND_RNG_QUASI_SCRAMBLED_SOBOL32,

@@ -50,8 +50,8 @@ fn statuses_are_the_same() {
             let to = room.as_mut_ptr();
             let (our, their) = with_both!(library => {
                 let mut seen = vec![library::curandCreateGeneratorHost(&mut it, kind)];
-                // The others take seconds to start.
-                if kind.0 >= PHILOX.0 || kind == CURAND_RNG_PSEUDO_MTGP32 || kind == CURAND_RNG_PSEUDO_XORWOW {
+                // It takes minutes to start.
+                if kind != CURAND_RNG_PSEUDO_MT19937 {
                     seen.push(library::curandGenerate(it, to.cast(), 3));
                     seen.push(library::curandGenerateLongLong(it, to, 3));
                     seen.push(library::curandGenerateNormal(it, to.cast(), 3, 0.0, 1.0));
@@ -115,22 +115,40 @@ fn plain_sobol_sequences_are_the_same() {
 #[test]
 #[ignore = "downloads NVIDIA's library"]
 fn xorwow_sequences_are_the_same() {
-    const COUNT: usize = 10_002;
+    compare_sequences(XORWOW);
+}
+
+#[test]
+#[ignore = "downloads NVIDIA's library"]
+fn mrg32k3a_sequences_are_the_same() {
+    compare_sequences(MRG32K3A);
+}
+
+#[test]
+#[ignore = "downloads NVIDIA's library"]
+fn philox_sequences_are_the_same() {
+    compare_sequences(PHILOX);
+}
+
+fn compare_sequences(kind: curandRngType_t) {
     compare(|| unsafe {
-        for (side, seed, offset) in
-            [(Side::Host, 1, 0), (Side::Device, 0, 0), (Side::Device, u64::MAX - 5, 1 << 50 | 4001)]
-        {
-            let (our, mut their) = (Generator::new(CURAND_RNG_PSEUDO_DEFAULT, side), null_mut());
-            done(theirs::curandCreateGeneratorHost(&mut their, CURAND_RNG_PSEUDO_DEFAULT));
+        for (side, seed, offset, count) in [
+            (Side::Host, 1, 3, 300_002),
+            (Side::Device, 0, 0, 300_002),
+            (Side::Device, u64::MAX - 5, 1 << 50 | 4001, 10_002),
+            (Side::Device, 7, 262_133, 2),
+        ] {
+            let (our, mut their) = (Generator::new(kind, side), null_mut());
+            done(theirs::curandCreateGeneratorHost(&mut their, kind));
             macro_rules! agree {
                 ($function:ident($($argument:expr),*)) => {
                     done(ours::$function(our.raw, $($argument),*));
                     done(theirs::$function(their, $($argument),*));
                 };
                 ($function:ident($($argument:expr),*) within $tolerance:expr) => {
-                    let values = our.draw(COUNT, |g, to, n| ours::$function(g, to, n, $($argument),*));
+                    let values = our.draw(count, |g, to, n| ours::$function(g, to, n, $($argument),*));
                     let mut expected = values.clone();
-                    done(theirs::$function(their, expected.as_mut_ptr(), COUNT, $($argument),*));
+                    done(theirs::$function(their, expected.as_mut_ptr(), count, $($argument),*));
                     for (i, (a, b)) in values.into_iter().zip(expected).enumerate() {
                         let (a, b, name) = (f64::from(a), f64::from(b), stringify!($function));
                         let close = (a - b).abs() <= $tolerance * b.abs().max(1.0);
@@ -147,6 +165,15 @@ fn xorwow_sequences_are_the_same() {
             agree!(curandGenerateNormalDouble(1.0, 2.0) within 1e-14);
             agree!(curandGenerateLogNormal(1.0, 0.5) within 1e-5);
             agree!(curandGenerateLogNormalDouble(1.0, 0.5) within 1e-14);
+            agree!(curandGenerate() within 0.0);
+            // What starts the sequence again, and where.
+            for ordering in [101, 100, 100, 103].map(curandOrdering) {
+                agree!(curandSetGeneratorOrdering(ordering));
+                agree!(curandGenerateUniformDouble() within 0.0);
+            }
+            agree!(curandGenerateSeeds());
+            agree!(curandGenerateNormal(1.0, 2.0) within 1e-5);
+            agree!(curandSetPseudoRandomGeneratorSeed(seed ^ 1 << 40));
             agree!(curandGenerate() within 0.0);
         }
     });

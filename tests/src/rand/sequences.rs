@@ -32,8 +32,10 @@ unsafe fn check_settings(kind: curandRngType_t) {
         done(curandSetPseudoRandomGeneratorSeed(host.raw, 1 << 40));
         let expected = host.words(500);
         assert_ne!(device.words(100), expected[..100]);
-        // A new seed keeps the place, and the same seed changes nothing.
-        for start in [100, 200] {
+        // A new seed does not go back to the start, and the same seed changes nothing.
+        // Philox's place is then the number of groups of four.
+        let place = if kind == PHILOX { 25 } else { 100 };
+        for start in [place, place + 100] {
             done(curandSetPseudoRandomGeneratorSeed(device.raw, 1 << 40));
             assert_eq!(device.words(100), expected[start..][..100]);
         }
@@ -47,22 +49,14 @@ unsafe fn check_settings(kind: curandRngType_t) {
 #[test]
 fn the_device_follows_the_hosts_sequence() {
     in_context(|| {
-        [PHILOX, CURAND_RNG_PSEUDO_XORWOW]
-            .into_iter()
-            .for_each(|kind| unsafe { check_settings(kind) })
+        [PHILOX, XORWOW, MRG32K3A].into_iter().for_each(|kind| unsafe { check_settings(kind) })
     });
-}
-
-#[test]
-#[ignore = "each setting computes 131,072 states"]
-fn so_does_mrg32k3a() {
-    in_context(|| unsafe { check_settings(CURAND_RNG_PSEUDO_MRG32K3A) });
 }
 
 #[test]
 fn a_mersenne_twister_starts_again_with_each_new_seed_or_ordering() {
     in_context(|| unsafe {
-        let it = Generator::new(CURAND_RNG_PSEUDO_MTGP32, Side::Device);
+        let it = Generator::new(MTGP32, Side::Device);
         let first = it.words(8);
         done(curandSetPseudoRandomGeneratorSeed(it.raw, 5));
         assert_ne!(it.words(8), first);
@@ -112,7 +106,7 @@ fn queued_poisson_calls_each_use_their_own_lambda() {
 #[test]
 fn each_launch_of_a_graph_draws_new_numbers() {
     Scenario::ours().in_context(|| unsafe {
-        for kind in [PHILOX, CURAND_RNG_PSEUDO_XORWOW, CURAND_RNG_QUASI_SCRAMBLED_SOBOL32] {
+        for kind in [PHILOX, XORWOW, CURAND_RNG_QUASI_SCRAMBLED_SOBOL32] {
             let (it, stream) = (Generator::new(kind, Side::Device), stream());
             let (expected, to) = (Generator::new(kind, Side::Host).words(8), upload(&[0_u32; 4]));
             done(curandSetStream(it.raw, stream));
@@ -158,7 +152,7 @@ fn on_two_gpus(scenario: Scenario) {
         let first = current();
         for ordinal in [0, 1] {
             cuCtxSetCurrent(get(|out| cuDevicePrimaryCtxRetain(out, ordinal))).ok();
-            for kind in [PHILOX, CURAND_RNG_QUASI_SOBOL32] {
+            for kind in [MTGP32, PHILOX, CURAND_RNG_QUASI_SOBOL32] {
                 let (it, to, own) =
                     (Generator::new(kind, Side::Device), allocate(4 * 300), current());
                 // The generator stays with its own context.

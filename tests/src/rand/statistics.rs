@@ -87,7 +87,7 @@ const BOTH: &[Side] = &[Side::Device, Side::Host];
 
 #[test]
 fn philox_and_mtgp32() {
-    on(&[PHILOX, CURAND_RNG_PSEUDO_MTGP32], BOTH);
+    on(&[PHILOX, MTGP32], BOTH);
 }
 
 #[test]
@@ -101,9 +101,8 @@ fn xorwow() {
 }
 
 #[test]
-#[ignore = "each distribution sweeps 131,072 states"]
 fn mrg32k3a() {
-    on(&[CURAND_RNG_PSEUDO_MRG32K3A], BOTH);
+    on(&[MRG32K3A], BOTH);
 }
 
 #[test]

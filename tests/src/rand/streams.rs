@@ -44,13 +44,12 @@ fn check(kinds: &[curandRngType_t]) {
 
 #[test]
 fn no_call_waits_for_a_blocked_stream() {
-    in_context(|| check(&[CURAND_RNG_PSEUDO_XORWOW, SOBOL[1], PHILOX]));
+    in_context(|| check(&[XORWOW, MRG32K3A, SOBOL[1], PHILOX]));
 }
 
 #[test]
-#[ignore = "their states take a minute to set up on the software GPU"]
-fn nor_do_rocrands_generators_with_states() {
-    in_context(|| check(&[CURAND_RNG_PSEUDO_MRG32K3A, CURAND_RNG_PSEUDO_MTGP32]));
+fn nor_does_mtgp32() {
+    in_context(|| check(&[MTGP32]));
 }
 
 #[test]
@@ -63,8 +62,7 @@ fn nor_does_setting_up_mt19937_or_a_generator_on_the_cpu() {
         done(curandSetStream(twister, blocked));
         done(curandGenerate(twister, place as _, COUNT));
 
-        let (on_cpu, mut values) =
-            (Generator::new(CURAND_RNG_PSEUDO_MTGP32, Side::Host), [0; COUNT]);
+        let (on_cpu, mut values) = (Generator::new(MTGP32, Side::Host), [0; COUNT]);
         done(curandGenerate(on_cpu.raw, values.as_mut_ptr(), COUNT));
         assert!(values.windows(2).all(|pair| pair[0] != pair[1]));
         cuStreamQuery(blocked).is(CUDA_ERROR_NOT_READY);

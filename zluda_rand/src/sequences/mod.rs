@@ -1,5 +1,8 @@
 //! The generators that are not rocRAND's. Each runs on the host, and as a kernel on the GPU.
 
+pub mod lanes;
+pub mod mrg32k3a;
+pub mod philox;
 mod sampler;
 mod sampler_on_gpu;
 pub mod sobol;

@@ -1,6 +1,7 @@
 //! From a point's bits to a value of a distribution.
 
 use std::f64::consts::TAU;
+use std::ops::{BitXor, Shl};
 
 use crate::distribution::Distribution::{self, *};
 use crate::poisson;
@@ -56,6 +57,14 @@ pub fn poisson_table(lambda: f64) -> Vec<f64> {
     [first.into()].into_iter().chain(cumulative).collect()
 }
 
+/// 32 random bits for a value of 4 bytes, and 53 for one of 8, at the top of 64.
+pub fn point<W>(width: usize, mut word: impl FnMut() -> W) -> W
+where
+    W: BitXor<Output = W> + Shl<i64, Output = W>,
+{
+    if width == 8 { (word() << 11) ^ (word() << 32) } else { word() << 32 }
+}
+
 impl<Real> Sampler<Real> {
     pub fn is_normal(&self) -> bool {
         matches!(self.rule, Rule::Normal | Rule::LogNormal)
@@ -88,13 +97,14 @@ impl Sampler {
         Self { rule, width, dropped_bits, scale, shift }
     }
 
-    /// The bits of two normal values, by Box and Muller's transform.
-    pub fn pair(&self, first: u64, second: u64) -> [u64; 2] {
-        let uniform = |point| Self { shift: 0.5, ..*self }.uniform(point);
-        let (first, second) = match self.width {
-            4 => (f64::from(uniform(first) as f32), uniform(second)),
-            _ => (uniform(first), uniform(second)),
-        };
+    /// A uniform value in the middle of the point's step, whatever the distribution.
+    pub fn centred(&self, point: u64) -> f64 {
+        Self { shift: 0.5, ..*self }.uniform(point)
+    }
+
+    /// The bits of two normal values from two uniform ones, by Box and Muller's transform.
+    pub fn pair(&self, [first, second]: [f64; 2]) -> [u64; 2] {
+        let first = if self.width == 4 { f64::from(first as f32) } else { first };
         let (radius, (sine, cosine)) = ((-2.0 * first.ln()).sqrt(), (TAU * second).sin_cos());
         [sine, cosine].map(|side| self.bits(self.normal(radius * side)))
     }
@@ -110,7 +120,7 @@ impl Sampler {
         if self.rule == Rule::LogNormal { normal.exp() } else { normal }
     }
 
-    fn bits(&self, value: f64) -> u64 {
+    pub fn bits(&self, value: f64) -> u64 {
         if self.width == 4 { (value as f32).to_bits().into() } else { value.to_bits() }
     }
 

@@ -37,8 +37,13 @@ impl Sampler<Value> {
         })
     }
 
+    /// The type that it computes in.
+    pub fn real(&self) -> Type {
+        if self.width == 4 && self.rule != Rule::Poisson { Type::F32 } else { Type::F64 }
+    }
+
     fn uniform(&self, point: Value, shift: Value) -> Value {
-        let ty = if self.width == 4 && self.rule != Rule::Poisson { Type::F32 } else { Type::F64 };
+        let ty = self.real();
         self.steps(point).to(ty).mul_add(self.step(), (shift * self.step()).to(ty))
     }
 
@@ -47,8 +52,11 @@ impl Sampler<Value> {
         if self.rule == Rule::LogNormal { normal.exp() } else { normal }
     }
 
-    pub fn pair(&self, points: [Value; 2]) -> [Value; 2] {
-        let [first, second] = points.map(|point| self.uniform(point, Value::new(0.5, Type::F64)));
+    pub fn centred(&self, point: Value) -> Value {
+        self.uniform(point, Value::new(0.5, Type::F64))
+    }
+
+    pub fn pair(&self, [first, second]: [Value; 2]) -> [Value; 2] {
         let radius = (first.ln() * -2).max(0).sqrt();
         second.sin_cos_of_turns().map(|side| self.normal(radius * side))
     }

@@ -34,6 +34,10 @@ int main() {
   measure_call("xorwow_normal_double", doubles, [&] {
     OK(EITHER(curandGenerateNormalDouble, rocrand_generate_normal_double)(xorwow, doubles.data, doubles.count, 0, 1));
   }, tolerance);
+  measure_call("philox_uniform", floats, uniform(philox), tolerance);
   measure_call("philox_normal", floats, normal(philox), tolerance);
+  auto mrg32k3a = GENERATOR(PSEUDO_MRG32K3A);
+  measure_call("mrg32k3a_uniform", floats, uniform(mrg32k3a), tolerance);
+  measure_call("mrg32k3a_normal", floats, normal(mrg32k3a), tolerance);
   measure_call("sobol_uniform", floats, uniform(sobol), tolerance);
 }

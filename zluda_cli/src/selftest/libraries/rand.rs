@@ -17,7 +17,8 @@ pub const LIBRARY: Library = Library {
     file: "libcurand.so",
     counterpart: ROCRAND,
     checks: &[
-        Check { name: "curandGenerate with Philox", runs_on: RunsOn::Rocm, run: philox },
+        Check { name: "curandGenerate with MTGP32", runs_on: RunsOn::Rocm, run: mtgp32 },
+        Check { name: "curandGenerate with Philox", runs_on: RunsOn::AnyKernels, run: philox },
         Check { name: "curandGenerate with XORWOW", runs_on: RunsOn::AnyKernels, run: xorwow },
         Check { name: "curandGenerateNormal", runs_on: RunsOn::AnyKernels, run: normal },
     ],
@@ -25,14 +26,18 @@ pub const LIBRARY: Library = Library {
 
 const COUNT: usize = 10_000;
 
+fn mtgp32(opened: &Opened) -> Result<()> {
+    words(opened, CURAND_RNG_PSEUDO_MTGP32, &[])
+}
+
 fn philox(opened: &Opened) -> Result<()> {
     const PUBLISHED_START: [u32; 4] = [0x6627_e8d5, 0xe169_c58d, 0xbc57_ac4c, 0x9b00_dbd8];
-    words(opened, CURAND_RNG_PSEUDO_PHILOX4_32_10, PUBLISHED_START)
+    words(opened, CURAND_RNG_PSEUDO_PHILOX4_32_10, &PUBLISHED_START)
 }
 
 fn xorwow(opened: &Opened) -> Result<()> {
     const NVIDIAS_START: [u32; 4] = [0xbd7f_03b6, 0xebc6_3fb7, 0x09fd_3f29, 0xf80d_f3fd];
-    words(opened, CURAND_RNG_PSEUDO_XORWOW, NVIDIAS_START)
+    words(opened, CURAND_RNG_PSEUDO_XORWOW, &NVIDIAS_START)
 }
 
 /// A generator on the device and one on the host.
@@ -46,8 +51,8 @@ fn generators(opened: &Opened, kind: curandRngType_t) -> Result<[curandGenerator
     Ok([device, host])
 }
 
-/// The sequence has its known start, and goes on as the host's does.
-fn words(opened: &Opened, kind: curandRngType_t, start: [u32; 4]) -> Result<()> {
+/// The sequence has this start, and goes on as the host's does.
+fn words(opened: &Opened, kind: curandRngType_t, start: &[u32]) -> Result<()> {
     let ([device, host], mut words) = (generators(opened, kind)?, vec![0_u32; COUNT]);
     let array = opened.driver.upload(&words)?;
     // SAFETY: both arrays have the size given.
@@ -55,7 +60,7 @@ fn words(opened: &Opened, kind: curandRngType_t, start: [u32; 4]) -> Result<()> 
         call!(opened, curandGenerate(device, array as _, COUNT));
         call!(opened, curandGenerate(host, words.as_mut_ptr(), COUNT));
     }
-    words[..start.len()].copy_from_slice(&start);
+    words[..start.len()].copy_from_slice(start);
     let expected = Matrix::new(COUNT, 1, |at, _| words[at].into());
     expected.expect_at::<u32>(opened.driver, array as _, 0.0, "the default seed")
 }

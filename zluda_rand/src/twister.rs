@@ -1,4 +1,4 @@
-//! Pseudorandom sequences, from rocRAND's generators.
+//! The two Mersenne Twisters, from rocRAND.
 
 use std::ptr::null_mut;
 
@@ -12,24 +12,21 @@ use crate::generator_type::Algorithm;
 use crate::rocrand::{NoWaiting, ROCRAND};
 use crate::sequences::Table;
 
-pub struct Pseudo {
+pub struct Twister {
     algorithm: Algorithm,
-    /// Made at the first use.
+    /// Made at the first use after each change of the settings.
     raw: Option<Raw>,
-    /// Whether `raw` has the settings.
-    started: bool,
     table: Table,
 }
 
-impl Pseudo {
+impl Twister {
     pub fn new(algorithm: Algorithm) -> Self {
-        Self { algorithm, raw: None, started: false, table: Table::default() }
+        Self { algorithm, raw: None, table: Table::default() }
     }
 
     pub fn restart(&mut self) {
-        self.started = false;
-        // rocRAND would replace the states of the others at once, under work that is still queued.
-        self.raw.take_if(|_| !matches!(self.algorithm, Algorithm::Philox));
+        // rocRAND would replace its states at once, under work that is still queued.
+        self.raw = None;
     }
 
     /// # Safety
@@ -43,7 +40,7 @@ impl Pseudo {
         let (rocrand, hip) = (ROCRAND.get()?, hip()?);
         let raw = match &mut self.raw {
             Some(raw) => raw,
-            none => none.insert(Raw::new(self.algorithm, queue.map(|it| it.context))?),
+            none => none.insert(Raw::new(self.algorithm, settings, queue.map(|it| it.context))?),
         };
         let _no_waiting = NoWaiting::begin(raw.context, raw.is_on_gpu);
         // SAFETY: the generator is alive, and the caller vouches for the memory.
@@ -52,10 +49,6 @@ impl Pseudo {
             let _ = hip.hipGetLastError();
             if let Some(queue) = queue.filter(|_| raw.is_on_gpu) {
                 rocrand.rocrand_set_stream(raw.generator.raw, queue.stream())?;
-            }
-            if !self.started {
-                raw.configure(settings)?;
-                self.started = true;
             }
             let Some(request) = request else {
                 return Ok(rocrand.rocrand_initialize_generator(raw.generator.raw)?);
@@ -85,7 +78,7 @@ struct Raw {
 }
 
 impl Raw {
-    fn new(algorithm: Algorithm, wanted: Option<Context>) -> Result<Self> {
+    fn new(algorithm: Algorithm, settings: &Settings, wanted: Option<Context>) -> Result<Self> {
         let is_on_gpu = wanted.map_or(Ok(false), |context| rocrand_can_launch(&context))?;
         let (rocrand, kind, mut raw) = (ROCRAND.get()?, algorithm.rocrand(), null_mut());
         // Even a host generator calls HIP.
@@ -99,7 +92,17 @@ impl Raw {
             }?;
             Owned::new(raw, |raw| _ = ROCRAND.get().map(|it| it.rocrand_destroy_generator(raw)))
         };
-        Ok(Self { generator: generator.reaped(&context), context, is_on_gpu })
+        let generator = generator.reaped(&context);
+        let ordering = match settings.ordering {
+            ROCRAND_ORDERING_PSEUDO_DYNAMIC if !is_on_gpu => ROCRAND_ORDERING_PSEUDO_DEFAULT,
+            ordering => ordering,
+        };
+        // SAFETY: the generator is alive.
+        unsafe {
+            rocrand.rocrand_set_seed(raw, settings.seed)?;
+            rocrand.rocrand_set_ordering(raw, ordering)?;
+        }
+        Ok(Self { generator, context, is_on_gpu })
     }
 
     /// # Safety
@@ -124,25 +127,5 @@ impl Raw {
                 [copy.address(), address].map(|at| Matrix::dense(Element::I32, at, shape));
             queue.copy(from, to, shape, 1)
         }
-    }
-
-    /// Goes to the start of the sequence.
-    fn configure(&mut self, settings: &Settings) -> Result {
-        let (rocrand, generator) = (ROCRAND.get()?, self.generator.raw);
-        let ordering = settings.ordering.map(|ordering| match ordering {
-            ROCRAND_ORDERING_PSEUDO_DYNAMIC if !self.is_on_gpu => ROCRAND_ORDERING_PSEUDO_DEFAULT,
-            ordering => ordering,
-        });
-        // SAFETY: the generator is alive.
-        unsafe {
-            rocrand.rocrand_set_seed(generator, settings.seed)?;
-            if settings.kind.has_offset() {
-                rocrand.rocrand_set_offset(generator, settings.offset)?;
-            }
-            if let Some(ordering) = ordering {
-                rocrand.rocrand_set_ordering(generator, ordering)?;
-            }
-        }
-        Ok(())
     }
 }
