@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 seeded! {
-    Scenario::ours;
+    Scenario::default;
     banded_systems: 5, 140;
 }
 

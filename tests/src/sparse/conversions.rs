@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 seeded! {
-    Scenario::ours;
+    Scenario::default;
     to_dense: 4, 108;
     to_sparse: 3, 81;
     to_blocked_ell: 1, 18;

@@ -94,7 +94,7 @@ pub unsafe fn check_round_trips() {
 
 #[test]
 fn descriptors_keep_what_they_are_given_and_need_no_gpu() {
-    Scenario::ours().with("CUDA_VISIBLE_DEVICES", "").run(|| unsafe {
+    Scenario::default().with("CUDA_VISIBLE_DEVICES", "").run(|| unsafe {
         check_round_trips();
         assert_eq!(made(|out| cusparseGetProperty(MAJOR_VERSION, out)), 12);
         assert_eq!(cusparseCreate(ignored()), CUSPARSE_STATUS_NOT_INITIALIZED);

@@ -195,13 +195,17 @@ fn bad_arguments_get_their_status() {
         "differ in width",
         "F32 times F64 to F32, in F32, is not supported",
         "SpGEMM of anything but",
-        "Cholesky",
-        "complex pentadiagonal",
     ];
-    with_handle(Scenario::ours().logging(&log), |h| unsafe {
+    with_handle(Scenario::default().logging(&log), |h| unsafe {
         check_statuses(h);
-        assert_eq!(made(|out| cusparseGetVersion(h, out)), CUSPARSE_VERSION as i32);
         assert_eq!(made(|out| cusparseGetPointerMode(h, out)), CUSPARSE_POINTER_MODE_HOST);
+    });
+}
+
+#[test]
+fn what_would_go_wrong_is_refused() {
+    with_handle(Scenario::ours().logging(&["Cholesky", "complex pentadiagonal"]), |h| unsafe {
+        assert_eq!(made(|out| cusparseGetVersion(h, out)), CUSPARSE_VERSION as i32);
 
         // What rocSPARSE gets wrong.
         let (d, info) =

@@ -2,7 +2,7 @@ use super::prelude::*;
 
 #[test]
 fn a_graph_outlives_its_handle_and_descriptors() {
-    with_handle(with_spin_waits(), |_| unsafe {
+    with_handle(Scenario::ours().with("ZLUDA_SIM_CHECK", "0"), |_| unsafe {
         let (h, stream, kind) = (made(|out| cusparseCreate(out)), stream(), CUDA_R_32F);
         let case = Case { handle: h, seed: 0, on_device: false, base: 0, held: None };
         let a = Matrix::new([5; 2], |[row, column]| if column <= row { ONE * 2.0 } else { ZERO });
@@ -74,7 +74,7 @@ fn a_graph_outlives_its_handle_and_descriptors() {
 
 #[test]
 fn one_handle_serves_many_streams_and_a_count_cannot_be_captured() {
-    with_handle(Scenario::ours(), |h| unsafe {
+    with_handle(Scenario::default(), |h| unsafe {
         let streams = [(); 10].map(|()| stream());
         for (length, stream) in streams.into_iter().enumerate() {
             let order = Buffer::new(CUDA_R_32I, &vec![ONE * 99.0; length]);

@@ -3,6 +3,8 @@
 //! A check draws its operands, layouts and pointer mode from a seed. The quick tests run each check
 //! for a few seeds, and the ignored ones for many. The quick ones also hold a stream blocked
 //! throughout, and so hang if any call waits for the device, or an asynchronous one for its stream.
+//!
+//! On NVIDIA's library, a case ends where that returns `CUSPARSE_STATUS_NOT_SUPPORTED`.
 
 // Each test is one long exercise of a C interface.
 #![allow(clippy::undocumented_unsafe_blocks)]

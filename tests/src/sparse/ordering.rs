@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 seeded! {
-    Scenario::ours;
+    Scenario::default;
     sorts: 4, 48;
     offsets: 1, 16;
 }

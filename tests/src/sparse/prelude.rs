@@ -1,8 +1,10 @@
 use std::ffi::*;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 pub use cuda_math_sys::cusparse::*;
+pub use zluda_devkit::nvidia;
 use zluda_devkit::rocm_algebra::Algebra;
 
 pub use super::ell::ELL;
@@ -35,8 +37,14 @@ pub const STORED: [cudaDataType; 9] = [
     CUDA_C_16BF,
 ];
 
+/// Ends a case whose combination of formats, types and operations NVIDIA's library does not have.
+struct Unsupported;
+
 #[track_caller]
 pub fn done(status: cusparseStatus_t) {
+    if status == CUSPARSE_STATUS_NOT_SUPPORTED && nvidia::is_under_test() {
+        resume_unwind(Box::new(Unsupported));
+    }
     assert_eq!(status, CUSPARSE_STATUS_SUCCESS);
 }
 
@@ -58,8 +66,18 @@ pub fn workspace(query: impl FnOnce(*mut usize) -> cusparseStatus_t) -> *mut c_v
     }
 }
 
+/// For a function that is called twice: for the size of its buffer, and then with that buffer.
+#[track_caller]
+pub fn with_buffer(call: impl Fn(*mut usize, *mut c_void) -> cusparseStatus_t) {
+    let mut size = made(|out| call(out, null_mut()));
+    let buffer = allocate(size.max(1));
+    done(call(&mut size, buffer as _));
+}
+
 pub fn with_handle(scenario: Scenario, body: impl FnOnce(cusparseHandle_t)) {
-    Algebra::Sparse.require().unwrap();
+    if !nvidia::is_under_test() {
+        Algebra::Sparse.require().unwrap();
+    }
     scenario.run(|| unsafe {
         // As in a program that is linked with it, the library is loaded before the driver starts.
         let handle = made(|out| cusparseCreate(out));
@@ -70,38 +88,59 @@ pub fn with_handle(scenario: Scenario, body: impl FnOnce(cusparseHandle_t)) {
 
 /// In rocSPARSE's solvers, waves wait for each other by polling LDS, which checking takes for a race.
 pub fn with_spin_waits() -> Scenario {
-    Scenario::ours().with("ZLUDA_SIM_CHECK", "0")
+    Scenario::default().with("ZLUDA_SIM_CHECK", "0")
 }
 
 pub type Check = unsafe fn(&Case);
 
-pub fn with_seeds(scenario: Scenario, checks: &[(&str, Check, Range<usize>)]) {
-    with_handle(scenario.within(Duration::from_secs(3600)), |handle| unsafe {
-        for (name, check, seeds) in checks {
-            for seed in seeds.clone() {
-                println!("{name}, seed {seed}");
-                check(&Case::new(handle, seed));
-            }
+/// Says whether the library supports the case. Ours supports all.
+unsafe fn run(name: &str, check: Check, case: &Case) -> bool {
+    println!("{name}, seed {}, held stream {:?}", case.seed, case.held);
+    match catch_unwind(AssertUnwindSafe(|| unsafe { check(case) })) {
+        Ok(()) => true,
+        Err(cause) if cause.is::<Unsupported>() => {
+            println!("not supported");
+            false
         }
-    });
+        Err(cause) => resume_unwind(cause),
+    }
+}
+
+unsafe fn run_all(handle: cusparseHandle_t, checks: &[(&str, Check, Range<usize>)]) {
+    let mut supported = 0;
+    for (name, check, seeds) in checks {
+        let is_supported = |seed: &usize| unsafe { run(name, *check, &Case::new(handle, *seed)) };
+        supported += seeds.clone().filter(is_supported).count();
+    }
+    assert!(supported > 0);
+}
+
+pub fn with_seeds(scenario: Scenario, checks: &[(&str, Check, Range<usize>)]) {
+    with_handle(scenario.within(Duration::from_secs(3600)), |it| unsafe { run_all(it, checks) });
 }
 
 /// Runs each seed twice, while one stream is held. The first time its asynchronous calls go to that
 /// stream. The second time all go to one of several others, where they must complete.
 pub fn beside_a_held_stream(scenario: Scenario, checks: &[(&str, Check, Range<usize>)]) {
-    with_handle(scenario.within(Duration::from_secs(900)), |_| unsafe {
+    with_handle(scenario.within(Duration::from_secs(900)), |first| unsafe {
+        // NVIDIA's library waits for the device when it loads a kernel, at its first use.
+        if nvidia::is_under_test() {
+            run_all(first, checks);
+        }
         let (held, others) = (stream(), [(); 5].map(|()| blocking_stream()));
         let (gate, handle) = (Gate::close(held), made(|out| cusparseCreate(out)));
         let mut others = others.into_iter().cycle();
         for (name, check, seeds) in checks {
             for (seed, held) in seeds.clone().flat_map(|seed| [(seed, Some(held)), (seed, None)]) {
-                println!("{name}, seed {seed}, held stream {held:?}");
                 done(cusparseSetStream(handle, others.next().unwrap()));
                 HELD_STREAM.set(None);
-                check(&Case { held, ..Case::new(handle, seed) });
+                run(name, *check, &Case { held, ..Case::new(handle, seed) });
             }
         }
-        done(cusparseDestroy(handle));
+        // NVIDIA's waits for the device to destroy a handle.
+        if !nvidia::is_under_test() {
+            done(cusparseDestroy(handle));
+        }
         assert_eq!(cuStreamQuery(held), CUDA_ERROR_NOT_READY);
         drop(gate);
         cuStreamSynchronize(held).ok();

@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 seeded! {
-    Scenario::ours;
+    Scenario::default;
     spmv: 6, 156;
     spmm: 6, 156;
     uneven_lines: 2, 24;
@@ -286,8 +286,10 @@ unsafe fn spgemm(case: &Case) {
                 h, NONE, NONE, alpha, left, right, beta, to, kind, algorithm, it, size, buffer,
             )
         };
-        done(estimate(ignored(), workspace(|size| estimate(size, null_mut()))));
-        let size = made(|out| {
+        with_buffer(estimate);
+        let mut size = 0;
+        let compute_size = &raw mut size;
+        with_buffer(|size, buffer| {
             cusparseSpGEMM_estimateMemory(
                 h,
                 NONE,
@@ -301,9 +303,9 @@ unsafe fn spgemm(case: &Case) {
                 algorithm,
                 it,
                 0.5,
-                ignored(),
-                null_mut(),
-                out,
+                size,
+                buffer,
+                compute_size,
             )
         });
         let compute = |size, buffer| {
@@ -311,8 +313,7 @@ unsafe fn spgemm(case: &Case) {
                 h, NONE, NONE, alpha, left, right, beta, to, kind, algorithm, it, size, buffer,
             )
         };
-        assert_eq!(made(|out| compute(out, null_mut())), size);
-        done(compute(ignored(), allocate(size) as _));
+        done(compute(compute_size, allocate(size.max(1)) as _));
         assert_eq!(
             made(|out| cusparseSpMatGetSize(to, ignored(), ignored(), out)),
             pattern.blocks.len() as i64

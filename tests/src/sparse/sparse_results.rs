@@ -3,9 +3,18 @@
 use super::prelude::*;
 
 seeded! {
-    Scenario::ours;
-    spgeam: 3, 48;
+    Scenario::default;
     spgemm_reuse: 2, 30;
+}
+
+/// The cuSPARSE of CUDA 13.0, which has judged the other tests, lacks SpGEAM.
+mod sums {
+    use super::*;
+
+    seeded! {
+        Scenario::ours;
+        spgeam: 3, 48;
+    }
 }
 
 fn describe(layout: Layout, kind: cudaDataType, matrix: &Matrix) -> cusparseSpMatDescr_t {
@@ -74,13 +83,12 @@ unsafe fn spgemm_reuse(case: &Case) {
     unsafe {
         let (it, to) =
             (made(|out| cusparseSpGEMM_createDescr(out)), unfilled(&pattern, result[0], kind));
-        let with_buffer = |name: &str| {
-            let call = |size: *mut usize, buffer: *mut c_void| {
+        let stage = |name: &str| {
+            with_buffer(|size, buffer| {
                 by_name!(name, h, NONE, NONE, left, right, to, algorithm, it, size, buffer)
-            };
-            done(call(ignored(), workspace(|size| call(size, null_mut()))));
+            });
         };
-        with_buffer("SpGEMMreuse_workEstimation");
+        stage("SpGEMMreuse_workEstimation");
         let mut sizes = [0_usize; 3];
         let count = |[x, y, z]: [*mut usize; 3], [p, q, r]: [*mut c_void; 3]| {
             done(cusparseSpGEMMreuse_nnz(
@@ -88,10 +96,11 @@ unsafe fn spgemm_reuse(case: &Case) {
             ));
         };
         count(sizes.each_mut().map(std::ptr::from_mut), [null_mut(); 3]);
-        count([ignored(); 3], sizes.map(|size| allocate(size) as _));
+        let buffers = sizes.map(|size| allocate(size.max(1)) as _);
+        count(sizes.each_mut().map(std::ptr::from_mut), buffers);
         fill(to, &pattern, result);
         case.no_more_waits();
-        with_buffer("SpGEMMreuse_copy");
+        stage("SpGEMMreuse_copy");
 
         for _ in 0..2 {
             for ((factor, pattern), matrix) in factors.iter_mut().zip(&patterns).zip([left, right])
