@@ -295,7 +295,7 @@ fn without_rocsparses_code_other_functions_refuse_by_name() {
         "Gather cannot run",
         "gtsv or gpsv cannot run",
     ];
-    with_handle(Scenario::on("gfx1150").logging(&log), |h| unsafe {
+    with_handle(Scenario::ours_on("gfx1150").logging(&log), |h| unsafe {
         let p = allocate(256) as *mut c_void;
         let x = made(|out| cusparseCreateSpVec(out, 4, 1, p, p, I32, BASE, F32));
         all_give(

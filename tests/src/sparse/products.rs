@@ -38,7 +38,7 @@ fn on_gfx1150(seeds: std::ops::Range<usize>) {
         ("spmv", |case| unsafe { times_vector(case, with_format(case)) }, seeds.clone()),
         ("spmm", |case| unsafe { times_matrix(case, with_format(case)) }, seeds),
     ];
-    with_seeds(Scenario::on("gfx1150"), &checks);
+    with_seeds(Scenario::ours_on("gfx1150"), &checks);
 }
 
 #[test]

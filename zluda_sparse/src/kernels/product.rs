@@ -368,9 +368,11 @@ impl Kernel {
         self.finish(&sums, team, (number.is_below(self.lines), columns), store);
     }
 
-    /// The line with this position. Each lane tries one of the candidates at a time.
+    /// The line with the whole chunk at this position, or else any. Each lane tries one of the
+    /// candidates at a time.
     fn find_line(&self, position: Value) -> Value {
         let ty = position.ty;
+        let unsigned = if ty == Type::U32 { ty } else { Type::U64 };
         let (low, count) = (Value::new(0, ty), Value::new(self.lines.to(ty), ty));
         repeat_while(
             || count.is_above(1),
@@ -381,7 +383,10 @@ impl Kernel {
                 let passed = (reach.is_below(count) & !start.is_above(position)).ballot();
                 let skipped = (passed | 1).ilog2().to(ty) * step;
                 low.set(low + skipped);
-                count.set(step.min(count - skipped));
+                // Most chunks soon show that a line starts within them.
+                let is_whole =
+                    (start - position - 1).bits_as(unsigned).is_below(CHUNK - 1).ballot().equals(0);
+                count.set(is_whole.select(step.min(count - skipped), 0));
             },
         );
         low.to(Type::I64)
