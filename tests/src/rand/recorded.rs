@@ -1,4 +1,4 @@
-//! Sequences as an NVIDIA GPU gives them.
+//! Sequences as NVIDIA's library gives them.
 
 use super::prelude::*;
 

@@ -137,8 +137,10 @@ fn pairwise<T, U>([a, b, c, d]: [T; 4], pair: impl Fn([T; 2]) -> [U; 2]) -> [U; 
     [a, b, c, d]
 }
 
+type Parameters = (View, Option<View>, [Value; 5], Sampler<Value>, (View, Value));
+
 /// `out` starts with the first group, and only its values from `skipped` to `end` are written.
-fn kernel(parameters: (View, Option<View>, [Value; 5], Sampler<Value>, (View, Value))) {
+fn kernel(parameters: Parameters) {
     let (out, extra_blocks, [seed, first_group, skipped, end, threads], sampler, table) =
         parameters;
     let (lanes, size, blocks) = (LANES as i64, GROUP as i64, sampler.width as i64 / 4);
