@@ -11,7 +11,7 @@ use crate::session::Session;
 use zluda_math::Members::{Listed, Strided};
 
 /// What has to go through temporaries is taken in parts of this size, where it can be divided.
-const STAGING_BYTES: i64 = 128 << 20;
+pub(crate) const STAGING_BYTES: i64 = 128 << 20;
 
 /// Unless [`Session::multiply`] can be called, logs why.
 #[inline(always)]
@@ -188,32 +188,6 @@ impl Session {
         );
         // SAFETY: the caller vouches for the memory.
         unsafe { self.multiply_slowly(gemm) }
-    }
-
-    /// ROCm would wait for the stream to read a scalar on the device. So it only makes the sums, a
-    /// slab at a time, and a kernel of ours applies the scalars.
-    unsafe fn multiply_then_scale(&self, gemm: &Gemm) -> Result {
-        let Gemm { operations: [_, right], m, n, c, count, .. } = *gemm;
-        let element = c.element.accumulator();
-        let columns = (STAGING_BYTES / element.bytes() as i64 / m).max(1);
-        let width = if c.members == Listed { n } else { n.min(columns) };
-        let members = (columns / width).clamp(1, count);
-        let sums = self.temporary_matrix(element, [m, width], members)?;
-        let [alpha, beta] = [1.0, 0.0].map(|value| Scalar::new(value, element));
-        for first in (0..count).step_by(members as usize) {
-            let [a, b, c] = [gemm.a, gemm.b, c].map(|matrix| matrix.skip(first));
-            for column in (0..n).step_by(width as usize) {
-                let [i, j] = right.stored([0, column]);
-                let (n, count) = (width.min(n - column), members.min(count - first));
-                let slab = Gemm { n, alpha, beta, a, b: b.at(i, j), c: sums, count, ..*gemm };
-                // SAFETY: the caller vouches for the matrices, and the sums have room for a slab.
-                unsafe {
-                    self.multiply(&slab)?;
-                    self.combine([sums, c.at(0, column)], [gemm.alpha, gemm.beta], [m, n], count)?;
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Goes through dense copies of the matrices that are not of the type or layout that ROCm takes.

@@ -6,6 +6,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
 pub mod cublas;
+mod device_scalars;
 mod gemm;
 mod hipblaslt;
 mod kernels;

@@ -179,7 +179,7 @@ impl Trial {
         height: usize,
         row: impl Fn(usize, usize) -> Option<usize>,
     ) -> Operand {
-        let leading = height + self.pick(&[0, 1, 5]);
+        let leading = height + self.pick(self.gaps);
         let step = Some((leading as i64, Some(height as i64 - 1)));
         let length = leading * (shape[1] - 1) + height;
         self.array(element, shape, length, step, |i, j| Some(row(i, j)? + j * leading))

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod dense;
+mod device_scalars;
 mod edges;
 mod handles;
 mod legacy;

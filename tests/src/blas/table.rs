@@ -8,7 +8,7 @@ use super::{level1, level2, level3, solvers};
 /// Names in which braces expand as in a shell, the reference, and the types of the input, the output
 /// and the scalars. With no types, a name's first letters give them.
 pub type Row = (&'static str, Reference, &'static [[Type; 3]]);
-type Reference = fn(&mut Trial);
+pub type Reference = fn(&mut Trial);
 
 const REAL: &[[Type; 3]] = &[[S; 3], [D; 3]];
 const PLAIN: &[[Type; 3]] = &[[S; 3], [D; 3], [C; 3], [Z; 3]];
@@ -122,7 +122,10 @@ fn types_in(name: &str) -> [Type; 3] {
 }
 
 /// Each routine that `wanted` picks, in each of its types, with its reference.
-fn routines(rows: &[Row], wanted: impl Fn(&str, Types) -> bool) -> Vec<(String, Types, Reference)> {
+pub fn routines(
+    rows: &[Row],
+    wanted: impl Fn(&str, Types) -> bool,
+) -> Vec<(String, Types, Reference)> {
     let mut found = Vec::new();
     for &(pattern, reference, listed) in rows {
         for name in expand(pattern) {
@@ -164,15 +167,12 @@ pub fn trials(
 pub const LARGE_ROUNDS: u64 = 4;
 
 pub fn all_pass(outcomes: impl Iterator<Item = Result<(), String>>) {
-    let outcomes: Vec<_> = outcomes.collect();
-    let (calls, failures) =
-        (outcomes.len(), Vec::from_iter(outcomes.into_iter().filter_map(Result::err)));
-    assert!(
-        calls > 0 && failures.is_empty(),
-        "{} of {calls}:\n{}",
-        failures.len(),
-        failures.join("\n")
-    );
+    let (mut calls, mut failures) = (0, 0);
+    for outcome in outcomes {
+        calls += 1;
+        failures += usize::from(outcome.inspect_err(|problem| println!("{problem}")).is_err());
+    }
+    assert!(calls > 0 && failures == 0, "{failures} of {calls} calls went wrong");
 }
 
 /// Tries each routine that `wanted` picks this many times. In every four rounds, each pointer mode

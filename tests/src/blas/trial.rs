@@ -5,6 +5,8 @@
 
 use std::ops::Deref;
 
+use zluda_devkit::nvidia;
+
 use super::dense::{Dense, Number, Type, real};
 use super::prelude::*;
 
@@ -89,6 +91,8 @@ pub struct Trial {
     pub interface: Interface,
     /// The sizes to choose from.
     pub sizes: &'static [usize],
+    /// Likewise, the elements between two columns, and between two members.
+    pub gaps: &'static [usize],
     pub scalars_on_device: bool,
     /// Whether the call waits for a result, which a graph cannot.
     pub waits: bool,
@@ -108,6 +112,7 @@ impl Trial {
             count: if name.contains("Batched") { MEMBERS } else { 1 },
             interface,
             sizes: &[1, 3, 7, 17, 33, 37, 67],
+            gaps: &[0, 1, 5],
             scalars_on_device: round % 2 == 1 && interface == Interface::Handles,
             waits: false,
             arguments: Vec::new(),
@@ -121,6 +126,11 @@ impl Trial {
 
     pub fn push(&mut self, value: impl TryInto<i64>, forbidden: Option<i64>) {
         self.arguments.push((value.try_into().ok().unwrap(), forbidden));
+    }
+
+    /// NVIDIA's library follows a null one.
+    fn push_pointer(&mut self, address: u64) {
+        self.push(address, (!nvidia::is_under_test()).then_some(0));
     }
 
     /// Passes the last matrix and its leading dimension again.
@@ -157,7 +167,7 @@ impl Trial {
     pub fn values(&mut self, element: Type, on_device: bool, values: &[Number]) -> Operand {
         let (buffer, address) =
             (self.buffers.len(), self.buffer(element, on_device, values.into()));
-        self.push(address, Some(0));
+        self.push_pointer(address);
         let value = Dense::new(1, [values.len(), 1], |_, i, _| values[i]);
         Operand { value, buffer, places: (0..values.len()).map(Some).collect() }
     }
@@ -177,7 +187,7 @@ impl Trial {
         step: Option<(i64, Option<i64>)>,
         place: impl Fn(usize, usize) -> Option<usize>,
     ) -> Operand {
-        let (stride, is_strided) = (length + self.random.usize(..3), self.is("Strided"));
+        let (stride, is_strided) = (length + self.pick(self.gaps), self.is("Strided"));
         let is_listed = self.count > 1 && !is_strided;
         let last = self.count - 1;
         let start = |member| stride * if is_listed { last - member } else { member };
@@ -193,7 +203,7 @@ impl Trial {
             let member = |member| real((address as usize + start(member) * element.bytes()) as f64);
             address = self.buffer(Type::I64, true, (0..self.count).map(member).collect());
         }
-        self.push(address, Some(0));
+        self.push_pointer(address);
         self.name_type(element);
         self.arguments.extend(step);
         if is_strided {
@@ -285,17 +295,16 @@ impl Trial {
         Ok(())
     }
 
-    unsafe fn try_forbidden_values(&self, handle: cublasHandle_t) -> Result<(), String> {
-        unsafe {
+    unsafe fn try_forbidden_values(&self, handle: cublasHandle_t) -> Vec<String> {
+        let attempt = |(index, &(_, value)): (usize, &(i64, Option<i64>))| {
+            let (mut words, what) = (self.words(), format!("{} at {index}", value?));
+            words[index] = value?;
+            unsafe { self.attempt(handle, &words, CUBLAS_STATUS_INVALID_VALUE, &what) }.err()
+        };
+        let without_handle = unsafe {
             self.attempt(null_mut(), &self.words(), CUBLAS_STATUS_NOT_INITIALIZED, "a null handle")
-        }?;
-        for (index, &(_, value)) in self.arguments.iter().enumerate() {
-            let Some(value) = value else { continue };
-            let (mut words, what) = (self.words(), format!("{value} at {index}"));
-            words[index] = value;
-            unsafe { self.attempt(handle, &words, CUBLAS_STATUS_INVALID_VALUE, &what) }?;
-        }
-        Ok(())
+        };
+        self.arguments.iter().enumerate().filter_map(attempt).chain(without_handle.err()).collect()
     }
 
     /// Makes the call, in a graph if asked to and possible, and says what went wrong.
@@ -306,9 +315,20 @@ impl Trial {
         captures: bool,
     ) -> Result<(), String> {
         self.buffers.iter_mut().filter(|buffer| buffer.device.is_none()).for_each(Buffer::fill);
-        if self.interface != Interface::Legacy {
-            unsafe { self.try_forbidden_values(handle) }?;
-        }
+        let mut problems = match self.interface {
+            Interface::Legacy => Vec::new(),
+            _ => unsafe { self.try_forbidden_values(handle) },
+        };
+        problems.extend(unsafe { self.run_once(handle, stream, captures) }.err());
+        if problems.is_empty() { Ok(()) } else { Err(problems.join("\n")) }
+    }
+
+    unsafe fn run_once(
+        mut self,
+        handle: cublasHandle_t,
+        stream: CUstream,
+        captures: bool,
+    ) -> Result<(), String> {
         if captures && !self.waits {
             // The GPU's memory is filled only after the capture, and the host's is spoilt.
             unsafe { cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL) }.ok();
