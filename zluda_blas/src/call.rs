@@ -21,6 +21,8 @@ pub enum Role {
     Size,
     /// Not zero.
     Step,
+    /// A value that the other arguments rule out.
+    Forbidden,
     /// The members of a batch.
     Count,
     /// From one member to the next, of the last array before it.
@@ -177,6 +179,7 @@ fn translate(role: Role, value: i64, is_complex: bool) -> Result<i64> {
     let raw = value as u32;
     let translated = match role {
         Role::Size | Role::Count => return valid(value >= 0).map(|()| value),
+        Role::Forbidden => None,
         Role::Step => return valid(value != 0).map(|()| value),
         Role::General([rows, _], leading) | Role::Half(rows, leading) => {
             return valid(leading >= rows.max(1)).map(|()| value);

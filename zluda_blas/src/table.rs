@@ -65,6 +65,12 @@ fn factor(scalar: i64, array: i64) -> Role {
     if scalar == 0 && array == 0 { Zero } else { Scalar }
 }
 
+/// The leading dimension of an input, which may be the output only if each element keeps its place.
+fn beside(op: i64, [input, leading]: [i64; 2], [output, wanted]: [i64; 2]) -> Role {
+    let keeps_places = op == CUBLAS_OP_N.0.into() && leading == wanted;
+    if input != output || output == 0 || keeps_places { Free } else { Forbidden }
+}
+
 type Combinations = &'static [&'static [Element]];
 
 const AXPY_TYPES: Combinations = &[
@@ -407,7 +413,8 @@ routines! {
         cublasStrsmBatched_64 cublasDtrsmBatched_64 cublasCtrsmBatched_64 cublasZtrsmBatched_64
     }
     geam(op_a: Op, op_b: Op, m: Size, n: Size, alpha: Scalar, a: General(stored(op_a, m, n), lda),
-         lda, beta: factor(beta, b), b: General(stored(op_b, m, n), ldb), ldb,
+         lda: beside(op_a, [a, lda], [c, ldc]), beta: factor(beta, b),
+         b: General(stored(op_b, m, n), ldb), ldb: beside(op_b, [b, ldb], [c, ldc]),
          c: General([m, n], ldc), ldc)
     => Fallback(level2::geam, Plain) {
         cublasSgeam cublasDgeam cublasCgeam cublasZgeam cublasSgeam_64 cublasDgeam_64 cublasCgeam_64

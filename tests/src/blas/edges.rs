@@ -78,6 +78,18 @@ fn memory_and_types_are_checked() {
 }
 
 #[test]
+fn a_sum_in_place_must_leave_each_element_in_its_place() {
+    in_scenario(Scenario::default(), || unsafe {
+        let (handle, a, c) = (handle(), on_gpu(&[1.0_f32; 4]), on_gpu(&[2.0; 4]));
+        cublasSgeam(handle, CUBLAS_OP_T, N, 2, 2, &1.0, c, 2, &1.0, a, 2, c, 2).invalid();
+        cublasSgeam(handle, N, CUBLAS_OP_T, 2, 2, &1.0, a, 2, &1.0, c, 2, c, 2).invalid();
+        cublasSgeam(handle, N, N, 1, 2, &1.0, c, 2, &1.0, a, 2, c, 1).invalid();
+        cublasSgeam(handle, CUBLAS_OP_T, N, 2, 2, &1.0, a, 2, &1.0, c, 2, c, 2).ok();
+        assert_eq!(from_gpu(c, 4), [3.0; 4]);
+    });
+}
+
+#[test]
 fn a_norm_neither_overflows_nor_underflows() {
     in_scenario(Scenario::default(), || unsafe {
         let (handle, mut double, mut single) = (handle(), 0.0, 0.0);
