@@ -7,10 +7,10 @@ const TWO_GPUS: &str = "gfx1100,gfx1100";
 
 /// Its tiles are smaller than most of the table's matrices.
 unsafe fn tiled_handle() -> cublasXtHandle_t {
-    let mut handle = null_mut();
+    let (mut handle, gpus) = (null_mut(), get(|out| unsafe { cuDeviceGetCount(out) }));
     unsafe {
         cublasXtCreate(&mut handle).ok();
-        cublasXtDeviceSelect(handle, 2, [1, 0].as_mut_ptr()).ok();
+        cublasXtDeviceSelect(handle, gpus, Vec::from_iter((0..gpus).rev()).as_mut_ptr()).ok();
         cublasXtSetBlockDim(handle, 24).ok();
     }
     handle
@@ -38,8 +38,14 @@ fn all_routines() {
 }
 
 #[test]
+#[ignore = "part of `cargo xtask accept blas`"]
+fn all_routines_on_one_gpu() {
+    in_scenario(long(Scenario::default()), || check_tiled(2, |_| true));
+}
+
+#[test]
 fn settings_are_checked_and_kept() {
-    Scenario::on(TWO_GPUS).run(|| unsafe {
+    Scenario::on(TWO_GPUS).in_context(|| unsafe {
         let (handle, mut number, mut mode) = (tiled_handle(), 0, CUBLASXT_PINNING_ENABLED);
         cublasXtSetBlockDim(handle, 0).invalid();
         cublasXtGetBlockDim(handle, &mut number).ok();

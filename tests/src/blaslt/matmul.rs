@@ -50,13 +50,21 @@ pub fn start(
     epilogue: cublasLtEpilogue_t,
     style: Style,
     stream: CUstream,
-) -> Box<dyn FnOnce()> {
+) -> Option<Check> {
     let has = |bits: u32| epilogue.0 & bits != 0;
     let [relu, adds, relu_gradient, sums, is_gelu, gelu_gradient, keeps, sums_a, sums_b] =
         [2, 4, 8, 16, 32, 64, 128, 256, 512].map(has);
-    let ([m, n], k, count) = (any_shape(), pick(&[0, 1, 5, 13, 13, 13, 37]), pick(&[1, 1, 3]));
-    let (factors, operations) =
-        (Factors::new(scale, m, style), [(); 2].map(|()| fastrand::u32(0..3)));
+    let ([m, n], k) = (style.shape(), style.size(&[0, 1, 5, 13, 13, 13, 37]));
+    let (count, factors) = (pick(&[1, 1, 3]), Factors::new(scale, m, style));
+    let is_aligned = style == Style::Aligned;
+    let operations = if is_aligned { [1, 0] } else { [(); 2].map(|()| fastrand::u32(0..3)) };
+    println!(
+        "{count} of {:?} by {}: epilogue {}, operations {operations:?}, pointer mode {}",
+        [input, output, scale].map(|it| it.0),
+        compute.0,
+        epilogue.0,
+        factors.mode.0
+    );
     // GELU bends only near zero.
     let unit = if is_gelu { 0.0625 } else { 1.0 };
     let many = |make: &dyn Fn() -> Matrix| Vec::from_iter((0..count).map(|_| make()));
@@ -66,7 +74,7 @@ pub fn start(
         many(&|| earlier(output, [m, n], factors.beta())),
     );
     let bias_kind = if output == CUDA_R_8I { CUDA_R_32F } else { output };
-    let bias_kind = if adds && input != CUDA_R_8I {
+    let bias_kind = if adds && input != CUDA_R_8I && !is_aligned {
         pick(&[bias_kind, bias_kind, CUDA_R_32F])
     } else {
         bias_kind
@@ -82,14 +90,15 @@ pub fn start(
     let (has_mask, is_gradient) = (relu || relu_gradient, relu_gradient || gelu_gradient);
     let auxiliary_form = |it: &Matrix| if has_mask { mask(it) } else { it.clone() };
     let (auxiliary_kind, leading, padding) =
-        if has_mask { (CUDA_R_8I, 128, 0) } else { (output, 40, 40 - m) };
+        if has_mask { (CUDA_R_8I, 128, 0) } else { (output, AUXILIARY_ROWS, AUXILIARY_ROWS - m) };
     let start = Vec::from_iter(
         inputs
             .iter()
             .map(|it| auxiliary_form(&if is_gradient { it.clone() } else { it.map(|_, _| ZERO) })),
     );
     let auxiliary = Buffer::new(auxiliary_kind, &Matrix::batch(&start, false, padding));
-    let vector = Buffer::new(bias_kind, &Matrix::batch(&bias, false, 1));
+    let gap = if is_aligned { 16 } else { 1 };
+    let vector = Buffer::new(bias_kind, &Matrix::batch(&bias, false, gap));
     let stored = |matrices: &[Matrix], operation| {
         Batch::new(input, &Vec::from_iter(matrices.iter().map(|it| it.operated(operation))), style)
     };
@@ -105,7 +114,7 @@ pub fn start(
     call.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, vector.address);
     call.set(
         CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE,
-        if shares_bias { 0 } else { bias[0].rows + 1 },
+        if shares_bias { 0 } else { bias[0].rows + gap },
     );
     if bias_kind != output && input != CUDA_R_8I {
         call.set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, bias_kind);
@@ -113,7 +122,7 @@ pub fn start(
     call.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, auxiliary.address);
     call.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, leading);
     call.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, leading * n);
-    call.run_somehow(stream);
+    call.run_somehow(stream)?;
     done(unsafe { cublasLtMatmulDescDestroy(call.matmul) });
 
     let each = |make: &dyn Fn(usize) -> Matrix| Vec::from_iter((0..count).map(make));
@@ -150,57 +159,53 @@ pub fn start(
         () if sums_b => row_sums(&b[at].operated(1)),
         () => bias[at].clone(),
     });
-    Box::new(move || {
+    Some(Box::new(move || {
         apart.unwrap_or(from).expect(&after, tolerance);
         auxiliary.expect(&Matrix::batch(&kept, false, padding), 0.0);
-        vector.expect(&Matrix::batch(&summed, false, 1), tolerance);
-    })
+        vector.expect(&Matrix::batch(&summed, false, gap), tolerance);
+    }))
 }
 
 /// Each seed picks an epilogue, and types that take it.
 fn with_seeds(scenario: Scenario, types: &[Types], style: Style, seeds: Range<usize>) {
     let epilogues = cublasLtEpilogue_t::VALUES;
     with_handle(scenario, |handle| {
-        for seed in seeds {
-            println!("matmul, seed {seed}");
-            fastrand::seed(seed as u64);
+        check_seeds(seeds, |seed| {
             let types = types[seed % types.len()];
             let epilogue = match types.0[0] {
                 CUDA_C_32F | CUDA_C_64F => CUBLASLT_EPILOGUE_DEFAULT,
                 CUDA_R_8I => cublasLtEpilogue_t(pick(&[1, 1, 2, 4, 6])),
                 _ => epilogues[seed % epilogues.len()].0,
             };
-            start(handle, types, epilogue, style, LEGACY)();
-        }
+            start(handle, types, epilogue, style, LEGACY)
+        });
     });
 }
 
 #[test]
 fn each_epilogue_agrees_with_the_cpu() {
-    with_seeds(Scenario::ours(), &TYPES[3..4], Style::Any, 0..16);
+    with_seeds(Scenario::default(), &TYPES[3..4], Style::Any, 0..16);
 }
 
 /// Most of these are fused.
 fn with_usual_arguments(scenario: Scenario, types: &[Types], seeds: Range<usize>) {
     with_handle(scenario, |handle| {
-        for seed in seeds {
-            println!("usual matmul, seed {seed}");
-            fastrand::seed(seed as u64);
+        check_seeds(seeds, |seed| {
             let epilogue = cublasLtEpilogue_t([1, 2, 4, 6, 32, 36, 160, 164][seed % 8]);
-            start(handle, types[seed / 8 % types.len()], epilogue, Style::Usual, LEGACY)();
-        }
+            start(handle, types[seed / 8 % types.len()], epilogue, Style::Usual, LEGACY)
+        });
     });
 }
 
 #[test]
 fn each_fused_epilogue_agrees_with_the_cpu() {
-    with_usual_arguments(Scenario::ours(), &TYPES[1..2], 0..8);
+    with_usual_arguments(Scenario::default(), &TYPES[1..2], 0..8);
 }
 
 #[test]
 #[ignore = "takes long"]
 fn fused_epilogues_agree_with_the_cpu_on_rdna_3() {
-    with_usual_arguments(Scenario::ours(), &TYPES[..6], 0..144);
+    with_usual_arguments(Scenario::default(), &TYPES[..6], 0..144);
 }
 
 #[test]
@@ -212,7 +217,13 @@ fn fused_epilogues_agree_with_the_cpu_on_rdna_4() {
 #[test]
 #[ignore = "takes long"]
 fn every_type_agrees_with_the_cpu() {
-    with_seeds(Scenario::ours(), &TYPES, Style::Any, 0..416);
+    with_seeds(Scenario::default(), &TYPES, Style::Any, 0..416);
+}
+
+#[test]
+#[ignore = "takes long"]
+fn every_type_and_epilogue_agrees_with_the_cpu_on_aligned_matrices() {
+    with_seeds(Scenario::default(), &TYPES, Style::Aligned, 0..208);
 }
 
 #[test]

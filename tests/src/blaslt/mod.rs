@@ -13,9 +13,11 @@ mod transform;
 
 mod prelude {
     use std::ffi::*;
+    use std::ops::Range;
     use std::time::Duration;
 
     pub use cuda_math_sys::cublaslt::*;
+    use zluda_devkit::nvidia;
     use zluda_devkit::rocm_algebra::Algebra;
 
     pub use crate::algebra::*;
@@ -58,14 +60,59 @@ mod prelude {
         });
     }
 
+    /// What compares the results of a queued call with the CPU's.
+    pub type Check = Box<dyn FnOnce()>;
+
+    /// `start` queues a random call, unless the library [lacks](is_lacking) it.
+    pub fn check_seeds(seeds: Range<usize>, start: impl Fn(usize) -> Option<Check>) {
+        let checks = seeds.clone().filter_map(|seed| {
+            println!("seed {seed}");
+            fastrand::seed(seed as u64);
+            start(seed)
+        });
+        let checked = checks.map(|check| check()).count();
+        println!("{checked} of {} calls were checked", seeds.len());
+        assert!(checked > 0);
+    }
+
+    /// NVIDIA's library has kernels for only some of the combinations of types, layouts, epilogues
+    /// and pointer modes. Ours must take them all.
+    #[track_caller]
+    pub fn is_lacking(status: cublasStatus_t) -> bool {
+        let is_lacking = status == CUBLAS_STATUS_NOT_SUPPORTED && nvidia::is_under_test();
+        if is_lacking {
+            println!("not supported");
+        } else {
+            done(status);
+        }
+        is_lacking
+    }
+
+    /// The leading dimension of an auxiliary matrix, which is more than any shape's rows.
+    pub const AUXILIARY_ROWS: usize = 48;
+
     /// How the arguments of a call are given.
-    #[derive(Clone, Copy, PartialEq)]
+    #[derive(Clone, Copy, Debug, PartialEq)]
     pub enum Style {
         Any,
         /// As most programs do: by columns, without gaps, and with factors on the host.
         Usual,
         /// Likewise, but with the factors in this pointer mode.
         Mode(cublasLtPointerMode_t),
+        /// Usual, with sizes that are multiples of 16 and only A transposed. NVIDIA's library has the
+        /// most kernels for this.
+        Aligned,
+    }
+
+    impl Style {
+        /// Some are multiples of 8, which allow wide accesses.
+        pub fn shape(self) -> [usize; 2] {
+            [(); 2].map(|()| self.size(&[any_size(), any_size(), 8, 40]))
+        }
+
+        pub fn size(self, choices: &[usize]) -> usize {
+            pick(if self == Self::Aligned { &[16, 32] } else { choices })
+        }
     }
 
     /// The objects and the pointers of one matmul.
@@ -109,20 +156,11 @@ mod prelude {
             unsafe {
                 let limits = made(|out| cublasLtMatmulPreferenceCreate(out));
                 set(setter, limits, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace);
-                results.truncate(made(|out| {
-                    cublasLtMatmulAlgoGetHeuristic(
-                        handle,
-                        matmul,
-                        a,
-                        b,
-                        c,
-                        d,
-                        limits,
-                        wanted as i32,
-                        first,
-                        out,
-                    )
-                }) as usize);
+                let (wanted, mut found) = (wanted as i32, 0);
+                is_lacking(cublasLtMatmulAlgoGetHeuristic(
+                    handle, matmul, a, b, c, d, limits, wanted, first, &mut found,
+                ));
+                results.truncate(found as usize);
                 done(cublasLtMatmulPreferenceDestroy(limits));
             }
             assert!(
@@ -153,9 +191,10 @@ mod prelude {
 
         /// With no algorithm, the best, or any other.
         #[track_caller]
-        pub fn run_somehow(&self, stream: CUstream) {
+        pub fn run_somehow(&self, stream: CUstream) -> Option<()> {
             let offered = self.algorithms(pick(&[1, 1, 20]), pick(&[0, 1 << 25]));
-            done(self.run(fastrand::choice(&offered).filter(|_| fastrand::u8(0..3) > 0), stream));
+            let chosen = fastrand::choice(&offered).filter(|_| fastrand::u8(0..3) > 0);
+            (!is_lacking(self.run(chosen, stream))).then_some(())
         }
     }
 
@@ -195,6 +234,8 @@ mod prelude {
                     CUBLASLT_BATCH_MODE_POINTER_ARRAY,
                 );
             }
+            let is_listed = pointer != buffer.pointer();
+            println!("  {rows}x{columns}, ld {leading}, by rows: {by_rows}, listed: {is_listed}");
             Self { layout, pointer, buffer, by_rows, padding }
         }
 
@@ -202,11 +243,6 @@ mod prelude {
         pub fn expect(&self, matrices: &[Matrix], tolerance: f64) {
             self.buffer.expect(&Matrix::batch(matrices, self.by_rows, self.padding), tolerance);
         }
-    }
-
-    /// Some are multiples of 8, which allow wide accesses.
-    pub fn any_shape() -> [usize; 2] {
-        [(); 2].map(|()| pick(&[any_size(), any_size(), 8, 40]))
     }
 
     pub fn gelu(x: f64) -> f64 {
@@ -224,7 +260,7 @@ mod prelude {
         pub fn new(kind: cudaDataType, rows: usize, style: Style) -> Self {
             let mode = match style {
                 Style::Any => cublasLtPointerMode_t(pick(&[0, 0, 0, 0, 1, 1, 2, 3, 4])),
-                Style::Usual => CUBLASLT_POINTER_MODE_HOST,
+                Style::Usual | Style::Aligned => CUBLASLT_POINTER_MODE_HOST,
                 Style::Mode(mode) => mode,
             };
             let [alpha, beta] = any_factors(kind);

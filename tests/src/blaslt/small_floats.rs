@@ -48,11 +48,15 @@ pub fn start(
     types: [cudaDataType; 4],
     style: Style,
     stream: CUstream,
-) -> Box<dyn FnOnce()> {
+) -> Option<Check> {
     let (is_any, is_narrow) = (style == Style::Any, [E4M3, E5M2].contains(&types[3]));
-    let ([m, n], k, count) = (any_shape(), pick(&[5, 16, 32]), pick(&[1, 1, 1, 2]));
+    let ([m, n], k, count) = (style.shape(), style.size(&[5, 16, 32]), pick(&[1, 1, 1, 2]));
     let (factors, epilogue) = (Factors::new(F32, m, style), pick(&[1, 1, 4, 4, 6, 36, 164]));
     let operations = if is_any { [(); 2].map(|()| fastrand::u32(0..2)) } else { [1, 0] };
+    let (codes, mode) = (types.map(|it| it.0), factors.mode.0);
+    println!(
+        "{count} of {codes:?}: epilogue {epilogue}, operations {operations:?}, pointer mode {mode}"
+    );
     let many = |make: &dyn Fn(usize) -> Matrix| Vec::from_iter((0..count).map(make));
     let [a, b] = [[m, k], [k, n]].map(|shape| many(&|_| Matrix::random(F32, shape)));
     let [c, old] = [factors.beta(), ZERO].map(|beta| many(&|_| earlier(F32, [m, n], beta)));
@@ -73,7 +77,7 @@ pub fn start(
     let bias_kind = if types[2] == F32 { BF16 } else { types[2] };
     call.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, Buffer::new(bias_kind, &bias).address);
 
-    let usually = || !is_any || fastrand::u8(0..4) > 0;
+    let usually = || style == Style::Usual || fastrand::u8(0..4) > 0;
     let are_vectors = count == 1 && fastrand::bool();
     if are_vectors {
         call.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
@@ -82,14 +86,21 @@ pub fn start(
     let [rows, columns] = if are_vectors { [m, n] } else { [1, 1] };
     let of_a = scales(&call, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, rows, usually());
     let of_b = scales(&call, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, columns, usually());
-    let of_c = scales(&call, CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, 1, is_any && usually())[0];
+    let of_c =
+        scales(&call, CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, 1, style != Style::Usual && usually())
+            [0];
     let of_d = scales(&call, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, 1, usually())[0];
     let (keeps, has_maxima) = (epilogue == 164, is_narrow || is_any && fastrand::bool());
-    let of_auxiliary = scales(&call, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER, 1, keeps)[0];
-    let auxiliary = Buffer::new(types[3], &Matrix::batch(&old, false, 40 - m));
+    let of_auxiliary = scales(
+        &call,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER,
+        1,
+        keeps && (is_narrow || style != Style::Aligned),
+    )[0];
+    let auxiliary = Buffer::new(types[3], &Matrix::batch(&old, false, AUXILIARY_ROWS - m));
     call.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, auxiliary.address);
-    call.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, 40_i64);
-    call.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, 40 * n);
+    call.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, AUXILIARY_ROWS);
+    call.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, AUXILIARY_ROWS * n);
     let maxima = [(); 2].map(|()| Buffer::new(F32, &[ONE * 1e9]));
     if has_maxima {
         call.set(CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, maxima[0].address);
@@ -98,7 +109,8 @@ pub fn start(
             if keeps { maxima[1].address } else { 0 },
         );
     }
-    call.run_somehow(stream);
+    println!("  vectors {are_vectors} c {of_c} d {of_d} aux {of_auxiliary} maxima {has_maxima}");
+    call.run_somehow(stream)?;
 
     let before = many(&|at| {
         let product = a[at].times(&b[at]).map(|[i, j], it| it * of_a[i % rows] * of_b[j % columns]);
@@ -123,21 +135,22 @@ pub fn start(
         F16 | BF16 => 1.0 / 128.0,
         _ => 0.25,
     };
-    Box::new(move || {
+    Some(Box::new(move || {
         batches[3].expect(&result, tolerance);
-        auxiliary.expect(&Matrix::batch(if keeps { &kept } else { &old }, false, 40 - m), 0.0);
+        auxiliary.expect(
+            &Matrix::batch(if keeps { &kept } else { &old }, false, AUXILIARY_ROWS - m),
+            0.0,
+        );
         maxima[0].expect(&[if has_maxima { largest(&after) } else { ONE * 1e9 }], 2e-6);
         maxima[1].expect(&[if has_maxima && keeps { largest(&before) } else { ONE * 1e9 }], 0.0);
-    })
+    }))
 }
 
 /// The first of each two is given as PyTorch gives it.
 fn with_seeds(handle: cublasLtHandle_t, seeds: Range<usize>) {
-    for seed in seeds {
-        println!("8-bit floats, seed {seed}");
-        fastrand::seed(seed as u64);
-        start(handle, TYPES[seed % TYPES.len()], [Style::Usual, Style::Any][seed % 2], LEGACY)();
-    }
+    check_seeds(seeds, |seed| {
+        start(handle, TYPES[seed % TYPES.len()], [Style::Usual, Style::Any][seed % 2], LEGACY)
+    });
 }
 
 /// Multiplies each of a type's values by one, and scales the result.
@@ -146,12 +159,18 @@ fn check_each_value(handle: cublasLtHandle_t, kind: cudaDataType) {
     let finite = values.map(|_, it| if it.is_finite() { it } else { NAN });
     let batch =
         |kind, matrix: &Matrix| Batch::new(kind, std::slice::from_ref(matrix), Style::Usual);
-    let (a, b) = (batch(kind, &finite), batch(E4M3, &Matrix::new([1, 1], |_| ONE)));
+    // Each is the first term of a sum of 16.
+    let a = batch(
+        kind,
+        &Matrix::new([16, 256], |[term, row]| if term == 0 { finite[[row, 0]] } else { ZERO }),
+    );
+    let b = batch(E4M3, &Matrix::new([16, 1], |_| ONE));
     for ([addend, result], scale) in [([F32, F32], 1.0), ([F16, kind], 1.125), ([F16, kind], 0.375)]
     {
         let [c, d] = [addend, result].map(|kind| batch(kind, &earlier(F32, [256, 1], ONE)));
         let call = Call::new(handle, ARITHMETIC, &Factors::plain(F32, 256), [&a, &b, &c, &d]);
         call.set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, Buffer::new(F32, &[ONE * scale]).address);
+        call.set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
         done(call.run(None, LEGACY));
         d.expect(&[finite.map(|_, it| it * scale)], 0.0);
     }
@@ -180,13 +199,23 @@ fn agree_with_the_cpu_on_rdna_2() {
 #[test]
 #[ignore = "takes long"]
 fn agree_with_the_cpu_on_rdna_3() {
-    on(Scenario::ours(), 2..40);
+    on(Scenario::default(), 2..40);
 }
 
 #[test]
 #[ignore = "takes long"]
 fn agree_with_the_cpu_on_rdna_4() {
     on(Scenario::on("gfx1201"), 0..54);
+}
+
+#[test]
+#[ignore = "takes long"]
+fn agree_with_the_cpu_on_aligned_matrices() {
+    with_handle(Scenario::default(), |handle| {
+        check_seeds(0..108, |seed| {
+            start(handle, TYPES[seed % TYPES.len()], Style::Aligned, LEGACY)
+        });
+    });
 }
 
 #[test]
@@ -202,6 +231,7 @@ fn bad_arguments_get_their_status() {
             let batches =
                 types.map(|kind| Batch::new(kind, &[Matrix::random(kind, [16, 16])], Style::Usual));
             let call = Call::new(handle, ARITHMETIC, &Factors::plain(F32, 16), batches.each_ref());
+            call.set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
             change(&call);
             call.run(None, LEGACY)
         };

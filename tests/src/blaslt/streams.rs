@@ -8,7 +8,7 @@ use super::{small_floats, transform};
 const FREE_STREAMS: usize = 4;
 
 /// Queues a call of one kind, and gives the check of its results.
-fn start(handle: cublasLtHandle_t, kind: usize, stream: CUstream) -> Box<dyn FnOnce()> {
+fn start(handle: cublasLtHandle_t, kind: usize, stream: CUstream) -> Option<Check> {
     let (single, half) = (TYPES[0], TYPES[1]);
     let [device, rows] =
         [CUBLASLT_POINTER_MODE_DEVICE, CUBLASLT_POINTER_MODE_DEVICE_VECTOR].map(Style::Mode);
@@ -32,9 +32,9 @@ fn with_a_blocked_stream(scenario: Scenario) {
     with_handle(scenario, |handle| unsafe {
         let (blocked, free) = (stream(), [(); FREE_STREAMS].map(|()| stream()));
         let gate = Gate::close(blocked);
-        let waiting = Vec::from_iter((0..KINDS).map(|kind| start(handle, kind, blocked)));
+        let waiting = Vec::from_iter((0..KINDS).filter_map(|kind| start(handle, kind, blocked)));
         for stream in free {
-            let checks = Vec::from_iter((0..KINDS).map(|kind| start(handle, kind, stream)));
+            let checks = Vec::from_iter((0..KINDS).filter_map(|kind| start(handle, kind, stream)));
             cuStreamSynchronize(stream).ok();
             checks.into_iter().for_each(|check| check());
         }

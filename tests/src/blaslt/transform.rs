@@ -18,9 +18,9 @@ pub fn start(
     types: [cudaDataType; 4],
     style: Style,
     stream: CUstream,
-) -> Box<dyn FnOnce()> {
+) -> Option<Check> {
     unsafe {
-        let (shape, count) = (any_shape(), pick(&[1, 2]));
+        let (shape, count) = (style.shape(), pick(&[1, 2]));
         let (factors, operations) = (
             Factors::new(types[3], shape[0], style),
             [fastrand::u32(0..3), fastrand::u32(0..3), 0],
@@ -44,24 +44,25 @@ pub fn start(
         let [alpha, beta] = factors.pointers;
         let (second, layout) =
             if factors.beta() == ZERO { (null_mut(), null_mut()) } else { (b.pointer, b.layout) };
-        done(cublasLtMatrixTransform(
+        println!(
+            "{count} of {:?}: operations {operations:?}, pointer mode {}",
+            types.map(|it| it.0),
+            factors.mode.0
+        );
+        let is_lacking = is_lacking(cublasLtMatrixTransform(
             handle, it, alpha, a.pointer, a.layout, beta, second, layout, c.pointer, c.layout,
             stream,
         ));
         done(cublasLtMatrixTransformDescDestroy(it));
         let sums = matrices[0].iter().zip(&matrices[1]).map(|(a, b)| factors.apply(a, b));
         let sums = Vec::from_iter(sums);
-        Box::new(move || c.expect(&sums, 0.0))
+        (!is_lacking).then(|| Box::new(move || c.expect(&sums, 0.0)) as Check)
     }
 }
 
 fn with_seeds(seeds: Range<usize>) {
-    with_handle(Scenario::ours(), |handle| {
-        for seed in seeds {
-            println!("transform, seed {seed}");
-            fastrand::seed(seed as u64);
-            start(handle, TYPES[seed % TYPES.len()], Style::Any, LEGACY)();
-        }
+    with_handle(Scenario::default(), |handle| {
+        check_seeds(seeds, |seed| start(handle, TYPES[seed % TYPES.len()], Style::Any, LEGACY));
     });
 }
 

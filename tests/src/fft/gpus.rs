@@ -345,6 +345,32 @@ fn refuses_what_does_not_fit_a_plan() {
     });
 }
 
+/// With sizes that NVIDIA's library takes too.
+#[test]
+#[ignore = "compiles many plans"]
+fn one_gpu_may_stand_for_several() {
+    scenario().within(Duration::from_secs(1200)).in_context(|| {
+        let spread = |domain, sizes: &[usize], batch, gpus| {
+            println!("{domain:?} of {batch} times {sizes:?} on {gpus} GPUs");
+            Spread::new(Case::basic(domain, Single, sizes, batch), &vec![0; gpus])
+        };
+        for domain in [C2c, R2c, C2r] {
+            spread(domain, &[64], 5, 2).passes([INPLACE; 2], false);
+            spread(domain, &[64], 5, 3).passes_out_of_place();
+        }
+        spread(C2c, &[35, 32], 1, 3).passes_from_both_orders();
+        spread(C2c, &[32, 35, 4], 1, 2).passes_from_both_orders();
+        spread(R2c, &[35, 64], 1, 2).passes([INPLACE, SHUFFLED], false);
+        spread(C2r, &[35, 64], 1, 2).passes([SHUFFLED, INPLACE], false);
+        spread(R2c, &[32, 35, 64], 1, 2).passes_from_both_orders();
+        spread(C2r, &[32, 35, 64], 1, 2).passes_from_both_orders();
+        for gpus in [2, 4] {
+            spread(C2c, &[1024], 1, gpus).passes([INPLACE, SHUFFLED], true);
+            spread(C2c, &[1024], 1, gpus).passes([SHUFFLED_INPUT, SHUFFLED], false);
+        }
+    });
+}
+
 #[test]
 #[ignore = "compiles many plans"]
 fn batches_of_each_type() {

@@ -33,8 +33,8 @@ fn embedding(random: &mut Rng, case: &Case, side: usize, run: Run) -> Embedding 
     }
 }
 
-/// Returns the failures. The first two trials have the basic layout, one in each placement.
-fn try_layouts(random: &mut Rng, shape: &Case, trials: usize) -> Vec<String> {
+/// Counts the failures. The first two trials have the basic layout, one in each placement.
+fn try_layouts(random: &mut Rng, shape: &Case, trials: usize) -> usize {
     let trial = |number| unsafe {
         let in_place = if number < 2 { number == 1 } else { random.bool() };
         let run = Run { in_place, inverse: random.bool() };
@@ -57,9 +57,9 @@ fn try_layouts(random: &mut Rng, shape: &Case, trials: usize) -> Vec<String> {
         let outcome = case.verify(plan, run);
         cufftDestroy(plan).ok();
         cuMemFree_v2(area).ok();
-        outcome.err().map(|failure| format!("{case:?} {run:?}: {failure}"))
+        outcome.inspect_err(|failure| println!("{case:?} {run:?}: {failure}")).err()
     };
-    (0..trials).filter_map(trial).collect()
+    (0..trials).filter_map(trial).count()
 }
 
 fn try_shapes(seed: u64, shapes: &[(Domain, Precision, &[usize])], trials: usize) {
@@ -68,9 +68,7 @@ fn try_shapes(seed: u64, shapes: &[(Domain, Precision, &[usize])], trials: usize
         let shapes = shapes
             .iter()
             .map(|&(domain, precision, sizes)| Case::basic(domain, precision, sizes, 1));
-        let failures: Vec<_> =
-            shapes.flat_map(|shape| try_layouts(&mut random, &shape, trials)).collect();
-        assert!(failures.is_empty(), "{}", failures.join("\n"));
+        assert_eq!(shapes.map(|shape| try_layouts(&mut random, &shape, trials)).sum::<usize>(), 0);
     });
 }
 
