@@ -27,10 +27,10 @@ int main() {
   OK(EITHER(cublasCreate, rocblas_create_handle)(&handle));
   // This is cuBLAS's default, under which results repeat.
   OK(EITHER(cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_NOT_ALLOWED), rocblas_set_atomics_mode(handle, rocblas_atomics_not_allowed)));
-  auto sgemm = [&](const float *alpha, const float *beta, int terms) {
-    OK(EITHER(cublasSgemm, rocblas_sgemm)(handle, N, N, m, n, terms, alpha, a.data, m, b.data, k, beta, c.data, m));
+  auto sgemm = [&](const float *alpha, const float *beta) {
+    OK(EITHER(cublasSgemm, rocblas_sgemm)(handle, N, N, m, n, k, alpha, a.data, m, b.data, k, beta, c.data, m));
   };
-  measure_call("gemm_f32", c, [&] { sgemm(&one, &zero, k); });
+  measure_call("gemm_f32", c, [&] { sgemm(&one, &zero); });
   measure_call("gemm_f16", half_c, [&] {
     const auto f16 = EITHER(CUDA_R_16F, rocblas_datatype_f16_r);
 #ifdef __CUDACC__
@@ -56,7 +56,6 @@ int main() {
   measure_call("axpy", b, [&] { OK(EITHER(cublasSaxpy, rocblas_saxpy)(handle, length, &one, a.data, 1, b.data, 1)); });
 
   OK(EITHER(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE), rocblas_set_pointer_mode(handle, rocblas_pointer_mode_device)));
-  measure_call("gemm_device_scalars", c, [&] { sgemm(scalars.data, scalars.data + 1, k); });
-  measure_call("gemm_device_scalars_k128", c, [&] { sgemm(scalars.data, scalars.data + 1, 128); });
+  measure_call("gemm_device_scalars", c, [&] { sgemm(scalars.data, scalars.data + 1); });
   measure_call("nrm2", norm, [&] { OK(EITHER(cublasSnrm2, rocblas_snrm2)(handle, length, a.data, 1, norm.data)); });
 }
