@@ -33,8 +33,15 @@ impl HostValue {
 
     /// As a factor for this tensor: a double for doubles, and otherwise a float.
     pub fn factor(self, tensor: Strided) -> Result<f64> {
+        ordinary(tensor)?;
         self.read(tensor.compute()).ok_or(Error::InvalidValue)
     }
+}
+
+/// Layers compute in floats, which would not hold the results.
+pub fn ordinary(result: Strided) -> Result {
+    let is_wide = [Element::I32, Element::I64].contains(&result.element());
+    supported(!is_wide, "this operation on integers of 32 or 64 bits")
 }
 
 pub fn blend([alpha, beta]: [HostValue; 2], result: Strided) -> Result<Blend> {

@@ -160,6 +160,7 @@ fn checked(
     size: usize,
 ) -> Result<[Strided; 3]> {
     let [from, to] = handle.alike(tensors)?;
+    ordinary(to)?;
     valid(size >= WORD_BYTES)?;
     Ok([from, to, handle.packed(Element::I64, reserve, &[])?])
 }

@@ -27,17 +27,14 @@ impl Transform {
     }
 }
 
-/// A float would not hold a double or an integer of 32 bits.
+/// A float would not hold an integer of 32 bits.
 fn converting(factors: [HostValue; 2], x: Strided, y: Strided) -> Result<Blend> {
     let elements = [x.element(), y.element()];
     supported(!elements.contains(&Element::I64), "transforming integers of 64 bits")?;
     supported(x.compute() == y.compute(), "transforming between doubles and another type")?;
-    let blend = blend(factors, y)?;
-    Ok(if elements.contains(&Element::I32) {
-        Blend { compute: Element::F64, ..blend }
-    } else {
-        blend
-    })
+    let [alpha, beta] = factors.map(|it| it.read(y.compute()).ok_or(Error::InvalidValue));
+    let compute = if elements.contains(&Element::I32) { Element::F64 } else { y.compute() };
+    Ok(Blend { alpha: alpha?, beta: beta?, compute })
 }
 
 #[entry(cudnnTransformTensor)]

@@ -8,7 +8,6 @@ pub const DOUBLE: cudnnDataType_t = CUDNN_DATA_DOUBLE;
 pub const KEEPS_NAN: cudnnNanPropagation_t = CUDNN_PROPAGATE_NAN;
 pub const DROPS_NAN: cudnnNanPropagation_t = CUDNN_NOT_PROPAGATE_NAN;
 pub const BAD: cudnnStatus_t = CUDNN_STATUS_BAD_PARAM;
-pub const UNSUPPORTED: cudnnStatus_t = CUDNN_STATUS_NOT_SUPPORTED;
 pub use Order::{ChannelsFirst, ChannelsLast, Padded};
 
 /// How far a gradient from differences may be from the true one.
@@ -121,8 +120,8 @@ pub fn with_layers(body: impl FnOnce(cudnnHandle_t)) {
 /// Whether the call ran. NVIDIA's library refuses some types and layouts that ours takes.
 #[track_caller]
 pub fn ran(status: cudnnStatus_t) -> bool {
-    let is_refused =
-        zluda_devkit::nvidia::is_under_test() && status.0 / 1000 * 1000 == UNSUPPORTED.0;
+    let is_refused = zluda_devkit::nvidia::is_under_test()
+        && status.0 / 1000 * 1000 == CUDNN_STATUS_NOT_SUPPORTED.0;
     if !is_refused {
         done(status);
     }

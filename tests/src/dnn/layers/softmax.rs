@@ -3,7 +3,11 @@ use super::case::*;
 const INSTANCE: cudnnSoftmaxMode_t = CUDNN_SOFTMAX_MODE_INSTANCE;
 const CHANNEL: cudnnSoftmaxMode_t = CUDNN_SOFTMAX_MODE_CHANNEL;
 
-fn reference(x: &Values, algorithm: cudnnSoftmaxAlgorithm_t, mode: cudnnSoftmaxMode_t) -> Values {
+pub fn reference(
+    x: &Values,
+    algorithm: cudnnSoftmaxAlgorithm_t,
+    mode: cudnnSoftmaxMode_t,
+) -> Values {
     let mut lengths = x.lengths.clone();
     lengths[1..if mode == CHANNEL { 2 } else { x.lengths.len() }].fill(1);
     let totals = reduced(&map(x, f64::exp), &lengths, |it| it.iter().sum());

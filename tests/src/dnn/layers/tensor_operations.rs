@@ -139,6 +139,19 @@ fn combines_sets_and_transforms() {
         transform(case, Case::new(h, HALF, ChannelsLast).blending());
 
         let (x, y, [one, zero]) = (case.row(&[0.0; 2]), case.row(&[0.0; 4]), case.scalars());
+        let [from, to] =
+            [16_777_217.0, 0.0].map(|it| Case { kind: CUDNN_DATA_INT32, ..case }.row(&[it]));
+        if ran(cudnnTransformTensor(
+            h,
+            one,
+            from.descriptor,
+            from.data,
+            zero,
+            to.descriptor,
+            to.data,
+        )) {
+            assert_eq!(to.read().values, [16_777_217.0]);
+        }
         fails(cudnnAddTensor(h, one, x.descriptor, x.data, zero, y.descriptor, y.data), BAD);
         fails(cudnnTransformTensor(h, one, x.descriptor, x.data, zero, y.descriptor, y.data), BAD);
     });
@@ -153,5 +166,25 @@ fn in_every_type_and_layout() {
             add_scale_and_set(case);
             transform(Case { order: ChannelsLast, ..case }, case);
         }
+    });
+}
+
+#[test]
+#[ignore = "run by `cargo xtask accept dnn`"]
+fn reaches_beyond_offsets_of_31_bits() {
+    // NVIDIA's library refuses such a tensor.
+    with_handle_in(Scenario::ours(), |h| unsafe {
+        let (case, lengths) = (Case::new(h, HALF, ChannelsFirst), [2, 3, 2, 2]);
+        let ((values, x), y, [one, zero]) =
+            (case.random(&lengths), case.result(&lengths), case.scalars());
+        let (wide, data) =
+            (made(|out| cudnnCreateTensorDescriptor(out)), allocate((1 << 32) + 64) as *mut c_void);
+        done(cudnnSetTensor4dDescriptorEx(wide, HALF, 2, 3, 2, 2, i32::MAX, 7, 3, 1));
+        done(cudnnTransformTensor(h, one, x.descriptor, x.data, zero, wide, data));
+        let (algorithm, mode) = (CUDNN_SOFTMAX_ACCURATE, CUDNN_SOFTMAX_MODE_CHANNEL);
+        done(cudnnSoftmaxForward(h, algorithm, mode, one, wide, data, zero, y.descriptor, y.data));
+        y.expect(&super::softmax::reference(&values, algorithm, mode));
+        let last = 2 * (i32::MAX as u64 + 18);
+        assert_eq!(read::<u16>(data as u64 + last, 1), read::<u16>(x.data as u64 + 46, 1));
     });
 }

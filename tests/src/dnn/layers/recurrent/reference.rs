@@ -113,7 +113,8 @@ impl Network {
                 Vec::from_iter((0..length).map(|step| x.values[range(x, step, sequence)].to_vec()));
             for layer in 0..self.layers {
                 let mut outputs = vec![Vec::new(); length];
-                for unit in layer * self.directions..(layer + 1) * self.directions {
+                let units = layout.iter().enumerate().skip(layer * self.directions);
+                for (unit, linears) in units.take(self.directions) {
                     let (mut h, c) = (
                         hx.values[range(hx, unit, sequence)].to_vec(),
                         &mut cy.values[range(cx, unit, sequence)],
@@ -121,7 +122,7 @@ impl Network {
                     for turn in 0..length {
                         let step =
                             if unit % self.directions == 1 { length - 1 - turn } else { turn };
-                        self.step(&layout[unit], &weights.values, &rows[step], &mut h, c);
+                        self.step(linears, &weights.values, &rows[step], &mut h, c);
                         outputs[step].extend(&h);
                     }
                     hy.values[range(hx, unit, sequence)].copy_from_slice(&h);
