@@ -42,6 +42,9 @@ GROUPS = {
     "linalg": r"linalg|cholesky|^lu|svd|^qr|qrf|ormqr|pinverse|logdet|_solve|lowrank|matrix_exp",
     "layers": r"(?i)conv|\..*norm|batch_norm|layer_norm|rnn|lstm|gru|grid|ctc",
 }
+NOT_IN_PYTORCH = r"NotImplementedError: (\S+ not implemented for '|Could not run 'aten::)"
+# Of equal elements, these may give the index of any.
+WITH_TIES = {"kthvalue", "median", "mode", "nanmedian", "sort", "topk"}
 # Their values are random or unspecified, so only shapes are compared.
 ARBITRARY = re.compile(
     r"empty|^rand|dropout|^(bernoulli|cauchy|exponential|geometric|log_normal|multinomial|uniform)$"
@@ -99,6 +102,17 @@ def with_gradients(outputs: Any, inputs: Any) -> list[Any]:
     return [*outputs, *torch.autograd.grad(outputs, inputs, seeds, allow_unused=True)]
 
 
+def indices_hold(source: torch.Tensor, values: torch.Tensor, indices: torch.Tensor) -> bool:
+    """Whether they lead to those values, along some dimension."""
+    source, values, indices = source.cpu(), values.cpu(), indices.cpu()
+    for dim in range(source.dim()):
+        along = indices if indices.dim() == source.dim() else indices.unsqueeze(dim)
+        with contextlib.suppress(RuntimeError):
+            if torch.equal(source.gather(dim, along).flatten(), values.flatten()):
+                return True
+    return False
+
+
 def chosen(samples: list[Any], arguments: Callable[[Any], Any]) -> list[Any]:
     def size(sample: Any) -> int:
         return sum(it.numel() for it in tree_leaves(arguments(sample)) if torch.is_tensor(it))
@@ -118,13 +132,25 @@ def operator_samples(op: Any, mode: str) -> Iterator[Sample]:
         return
 
     def arguments(sample: Any) -> Any:
-        return (sample.input, *sample.args), sample.kwargs
+        positional, named = (sample.input, *sample.args), sample.kwargs
+        if "attention" in op.name:
+            # The one float among these is the rate of dropout, whose draws differ between devices.
+            positional = tuple(0.0 if isinstance(it, float) else it for it in positional)
+            named = named | ({"dropout_p": 0.0} if "dropout_p" in named else {})
+        return positional, named
 
     def compute(sample: Any, device: str, narrow: torch.dtype | None) -> list[Any]:
         positional, named = placed(arguments(sample), device, narrow)
+        if op.name == "tensor_split":
+            # Its indices must stay on the CPU.
+            positional = positional[0], *sample.args
         # This takes out what is not unique, such as the signs of singular vectors.
         outputs = sample.output_process_fn_grad(op(*positional, **named))
-        return with_gradients(outputs, (positional, named)) if is_backward else [outputs]
+        if is_backward:
+            return with_gradients(outputs, (positional, named))
+        if op.name in WITH_TIES and isinstance(outputs, tuple):
+            return [outputs[0], indices_hold(positional[0], *outputs)]
+        return [outputs]
 
     samples = list(op.sample_inputs("cpu", dtype, requires_grad=is_backward, set_seed=False))
     yield from (partial(compute, sample) for sample in chosen(samples, arguments))
@@ -152,7 +178,11 @@ def module_samples(info: Any, mode: str) -> Iterator[Sample]:
             for name in {"p"} if isinstance(part, torch.nn.Dropout) else {"dropout"}:
                 if isinstance(getattr(part, name, None), float):
                     setattr(part, name, 0.0)
-        yield partial(compute, module.to(dtype).train(is_backward), sample)
+        module.to(dtype).train(is_backward)
+        if isinstance(module, torch.nn.modules.lazy.LazyModuleMixin):
+            # The first call draws its weights.
+            module(*sample.forward_input.args)
+        yield partial(compute, module, sample)
 
 
 def largest(values: torch.Tensor) -> float:
@@ -239,7 +269,8 @@ def run(log: Path, group: str) -> None:
             try:
                 outcome = check(name, samples(mode), mode)
             except Exception as error:
-                outcome, detail = "miss", " ".join(f"{type(error).__name__}: {error}".split())
+                detail = " ".join(f"{type(error).__name__}: {error}".split())
+                outcome = "absent" if re.match(NOT_IN_PYTORCH, detail) else "miss"
             seconds = round(time.monotonic() - start, 1)
             note(name=f"{name}/{mode}", outcome=outcome, detail=detail[:400], seconds=seconds)
             # After a sticky error this raises, and the next start has a new context.

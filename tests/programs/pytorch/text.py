@@ -12,11 +12,13 @@ import transformers
 
 RATE = 16_000
 SECONDS = 2
+# Otherwise `transformers` fetches kernels of its own, in place of PyTorch's.
+LOCAL = {"use_kernels": False}
 
 
 def continuation(folder: str, device: str) -> str:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder).to(device)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, **LOCAL).to(device)
     prompt = tokenizer("The capital of France is", return_tensors="pt").to(device)
     return str(tokenizer.decode(model.generate(**prompt, max_new_tokens=4, do_sample=False)[0]))
 
@@ -27,7 +29,7 @@ def transcript(folder: str, device: str) -> str:
         sound = torch.nn.functional.avg_pool1d(samples[None], file.getframerate() // RATE)[0]
     processor = transformers.WhisperProcessor.from_pretrained(folder)
     features = processor(sound.numpy(), sampling_rate=RATE, return_tensors="pt").input_features
-    model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(folder, **LOCAL)
 
     # The encoder would spend nearly all its time on the silence that pads the sound to 30 seconds.
     positions, encoder = 50 * SECONDS, model.model.encoder

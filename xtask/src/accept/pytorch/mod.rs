@@ -29,7 +29,7 @@ const FEATURES: [&str; 7] = [
     "compile",
 ];
 /// How many parts the operators outside linear algebra and the layers come in.
-const SHARDS: u32 = 32;
+const SHARDS: u32 = 8;
 /// Only there to end a hang.
 const TIME_LIMIT: Duration = Duration::from_secs(2 * 3600);
 
