@@ -47,8 +47,8 @@ NOT_IN_PYTORCH = r"NotImplementedError: (\S+ not implemented for '|Could not run
 WITH_TIES = {"kthvalue", "median", "mode", "nanmedian", "sort", "topk"}
 # Their values are random or unspecified, so only shapes are compared.
 ARBITRARY = re.compile(
-    r"empty|^rand|dropout|^(bernoulli|cauchy|exponential|geometric|log_normal|multinomial|uniform)$"
-    r"|^normal|rrelu|resize_|fractional_max_pool|_lowrank"
+    r"empty|^rand|dropout(?!_backward|.without)|^(bernoulli|cauchy|exponential|geometric)$"
+    r"|^(log_)?normal|^multinomial|^uniform|rrelu|resize_|fractional_max_pool|_lowrank"
 )
 
 WIDER = {torch.float32: torch.float64, torch.float16: torch.float32, torch.bfloat16: torch.float32}
@@ -126,7 +126,7 @@ def chosen(samples: list[Any], arguments: Callable[[Any], Any]) -> list[Any]:
 def operator_samples(op: Any, mode: str) -> Iterator[Sample]:
     is_backward = mode == "backward"
     offered = op.supported_backward_dtypes("cuda") if is_backward else op.supported_dtypes("cuda")
-    wanted = [MODES[mode], *([torch.complex64, torch.int32] if mode == "f32" else [])]
+    wanted = [MODES[mode], *([torch.complex64, torch.int32, torch.int64] if mode == "f32" else [])]
     dtype = next((it for it in wanted if it in offered), None)
     if dtype is None or (is_backward and not op.supports_autograd):
         return
