@@ -73,7 +73,10 @@ pub enum HandleKind {
     Cusolver,
     Communicator,
     Registration,
+    CusolverSparse,
     SolverOptions,
+    RefinementSettings,
+    RefinementReport,
     JacobiSettings,
 }
 

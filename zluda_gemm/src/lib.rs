@@ -12,6 +12,8 @@ mod hipblaslt;
 mod kernels;
 pub mod rocblas;
 mod rocblas_gemm;
+pub mod rocsolver;
+mod rocsolver_name;
 mod session;
 pub mod structured;
 

@@ -26,6 +26,8 @@ pub enum Error {
     OutOfMemory,
     NoWorkspace,
     ZeroPivot,
+    /// A status that only the library at hand has, by its number.
+    Own(u8),
     CopyFailed,
     /// An earlier kernel has faulted, or the work does not fit a capture.
     Faulted,

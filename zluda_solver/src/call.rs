@@ -1,10 +1,36 @@
 //! Checking a routine's arguments, and reporting through its `info`.
 
+use zluda_common::Argument;
 use zluda_gemm::rocblas::ROCBLAS;
+use zluda_gemm::rocsolver::ROCSOLVER;
 use zluda_math::{Context, refuse};
 
 use crate::prelude::*;
-use crate::rocsolver::ROCSOLVER;
+
+/// For a status that the other libraries have no counterpart of.
+pub fn status(status: cusolverStatus_t) -> Error {
+    Error::Own(status.0 as u8)
+}
+
+/// The real and the imaginary part of an argument of any of the four types.
+pub struct Number(pub [f64; 2]);
+
+macro_rules! numbers {
+    ($($type:ty: $parts:expr;)*) => {$(
+        impl Argument<$type, Error> for Number {
+            unsafe fn from_c(raw: $type) -> Result<Self> {
+                Ok(Self($parts(raw).map(f64::from)))
+            }
+        }
+    )*};
+}
+
+numbers! {
+    f32: |it| [it, 0.0];
+    f64: |it| [it, 0.0];
+    cuComplex: |it: cuComplex| [it.x, it.y];
+    cuDoubleComplex: |it: cuDoubleComplex| [it.x, it.y];
+}
 
 /// The arrays of a 64-bit function, which must have the types that their `roles` give for the first.
 pub fn typed<const N: usize>(
@@ -37,6 +63,10 @@ impl Handle {
         self.call_on_batch(names, info, 1)
     }
 
+    pub fn call_without_info(self) -> Result<Call> {
+        self.call("", Array { element: Element::I32, address: Address(0) })
+    }
+
     pub fn call_on_batch(
         self,
         names: &'static str,
@@ -45,7 +75,7 @@ impl Handle {
     ) -> Result<Call> {
         let mut call = Call { handle: self, names, info: None, count: 1 };
         let count = call.size("batchSize", count)?;
-        call.info = (!info.address.is_null()).then(|| call.vector(info, count)).transpose()?;
+        call.info = call.optional_vector(info, count)?;
         Ok(Call { count, ..call })
     }
 }
@@ -65,7 +95,7 @@ impl Call {
             let report = move |session: &Session| {
                 Dense { rows: 1, ..info }.count_from(session, -1 - position as i64, 0)
             };
-            self.handle.sessions.submit(self.handle.stream, report)?;
+            self.submit_first(report)?;
         }
         Err(Error::InvalidValue)
     }
@@ -185,6 +215,10 @@ impl Call {
         self.strided("", values, [length.max(0), 1], length.max(1).into(), length.max(0).into())
     }
 
+    pub fn optional_vector(&self, values: Array, length: i32) -> Result<Option<Dense>> {
+        (!values.address.is_null()).then(|| self.vector(values, length)).transpose()
+    }
+
     /// Queues work, or adds it to the graph that is being captured. It gets `info`, cleared.
     pub fn submit(
         self,
@@ -194,6 +228,14 @@ impl Call {
         self.handle
             .sessions
             .submit(self.handle.stream, move |session| work(session, start(session)?))
+    }
+
+    /// Queues work that comes before the routine's own.
+    pub fn submit_first(
+        &self,
+        work: impl Fn(&Session) -> Result + Send + Sync + 'static,
+    ) -> Result {
+        self.handle.sessions.submit(self.handle.stream, work)
     }
 
     /// As [`Self::submit`], for work that gives the host a result. A graph cannot hold that.

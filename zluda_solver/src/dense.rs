@@ -1,9 +1,11 @@
 //! Matrices and vectors that have been found on the GPU, or are temporaries.
 
 use zluda_gemm::Gemm;
-use zluda_math::kernel::{Grid, each_row};
+use zluda_gemm::structured::{Structured, is_within};
+use zluda_math::kernel::{Grid, Value, each_element, each_row, when};
 use zluda_math::{Matrix, Members, Operation, Scalar, ensure};
 
+use crate::host::{Field, norm};
 use crate::prelude::*;
 
 /// A batch of matrices on the GPU, stored by columns. A vector is one with a single column.
@@ -77,6 +79,36 @@ impl Dense {
         copy.fill_from(session, self).map(|()| copy)
     }
 
+    /// Copies the elements that `to` stores. Both are views of single matrices of this one's shape.
+    ///
+    /// # Safety
+    /// Both must be on the GPU.
+    pub unsafe fn copy_part(&self, session: &Session, from: Structured, to: Structured) -> Result {
+        let (grid, parameters) = (Grid::covering(self.shape(), 1), ([from, to], self.shape()));
+        // SAFETY: the caller's promise.
+        unsafe {
+            session.launch("copy_part", grid, parameters, |([from, to], [m, n])| {
+                each_element((0, m), (0, n), |i, j| {
+                    when(is_within(to.band, i, j), || to.set(i, j, from.get(i, j)));
+                });
+            })
+        }
+    }
+
+    pub fn identity(session: &Session, element: Element, order: i32) -> Result<Self> {
+        let it = Self::temporary(session, element, [order; 2], 1)?;
+        let (grid, parameters) = (Grid::covering(it.shape(), 1), (it.matrix(), i64::from(order)));
+        // SAFETY: the kernel stays within the matrix.
+        unsafe {
+            session.launch("identity", grid, parameters, |(it, n)| {
+                each_element((0, n), (0, n), |i, j| {
+                    it.set(i, j, i.equals(j).select(Value::index(1), 0))
+                });
+            })
+        }
+        .map(|()| it)
+    }
+
     /// Fills a vector of integers with `first`, `first + step` and so on.
     pub fn count_from(&self, session: &Session, first: i64, step: i64) -> Result {
         let (grid, numbers) = (Grid::covering(self.shape(), 1), [self.rows.into(), first, step]);
@@ -111,6 +143,30 @@ impl Dense {
             }?;
         }
         Ok(product)
+    }
+
+    /// For each member, Frobenius's norm of `Uᴴ A V - diag(values)`, where this is A.
+    pub fn residuals(self, session: &Session, [u, v]: [Self; 2], values: Self) -> Result<Vec<f64>> {
+        let rank = values.rows as usize;
+        if rank == 0 {
+            return Ok(vec![0.0; self.count as usize]);
+        }
+        let image = self.times(session, Operation::None, v)?;
+        let mut rest = u.times(session, Operation::ConjugateTranspose, image)?.download(session)?;
+        for (at, value) in values.download(session)?.iter().enumerate() {
+            rest[at * rank + at % rank][0] -= value[0];
+        }
+        Ok(rest.chunks(rank * rank).map(|it| norm(it.as_flattened().iter().copied())).collect())
+    }
+
+    /// Takes all its values from the host, by columns, once the stream has got here.
+    pub fn upload(self, session: &Session, values: impl IntoIterator<Item: Field>) -> Result {
+        let values = Vec::from_iter(values.into_iter().map(Field::parts));
+        let packed = Self::temporary(session, Element::ComplexF64, [self.rows, self.columns], 1)?;
+        ensure(values.len() as i64 == packed.stride, Error::Internal)?;
+        // SAFETY: both have this many values.
+        unsafe { session.transfer(packed.pointer(), values.as_ptr(), values.len()) }?;
+        self.fill_from(session, packed)
     }
 
     /// The real and imaginary parts of its values, once the stream has got here.

@@ -2,6 +2,10 @@
 
 use std::convert::identity as same;
 
+use zluda_gemm::structured::{Form, Structured};
+use zluda_math::Operation;
+
+use crate::call::Number;
 use crate::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -81,6 +85,33 @@ impl Problem {
                 )),
             }
         }
+    }
+
+    /// Solves it again on copies, with vectors, and measures how far they are from making it diagonal.
+    pub fn residual(&self, session: &Session) -> Result<f64> {
+        let Self { a, fill, .. } = *self;
+        let whole = |half: Dense| {
+            let whole = Dense::temporary(session, a.element(), [a.rows; 2], 1)?;
+            let from =
+                Structured::triangle(half.matrix(), fill == rocblas_fill_lower, Form::Hermitian);
+            // SAFETY: both are on the GPU.
+            unsafe { whole.copy_part(session, from, whole.matrix().into()) }.map(|()| whole)
+        };
+        let again = Self {
+            vectors: rocblas_evect_original,
+            fill,
+            a: whole(a)?,
+            values: Dense::temporary(session, a.element().real(), [a.rows, 1], 1)?,
+            pencil: self.pencil.map(|(form, b)| whole(b).map(|b| (form, b))).transpose()?,
+        };
+        again.solve(session, Dense::temporary(session, Element::I32, [1, 1], 1)?)?;
+        let basis = match self.pencil {
+            Some((form, b)) if form == rocblas_eform_abx => {
+                whole(b)?.times(session, Operation::None, again.a)?
+            }
+            _ => again.a,
+        };
+        Ok(whole(a)?.residuals(session, [basis; 2], again.values)?[0])
     }
 
     fn submit(self, call: Call) -> Result {
@@ -203,25 +234,16 @@ fn sygvd_64(
     Problem::new(&call, jobz, uplo, [n, lda], [a, w])?.against(&call, itype, b, ldb)?.submit(call)
 }
 
-/// A real number of either precision.
-struct Real(f64);
-
-impl<T: Into<f64>> zluda_common::Argument<T, Error, Real> for Real {
-    unsafe fn from_c(raw: T) -> Result<Self> {
-        Ok(Self(raw.into()))
-    }
-}
-
 #[rustfmt::skip]
 #[entry(cusolverDnSsyevdx, cusolverDnDsyevdx, cusolverDnCheevdx, cusolverDnZheevdx)]
 fn syevdx(
     handle: Handle, jobz: cusolverEigMode_t, range: cusolverEigRange_t, uplo: cublasFillMode_t,
-    n: i32, a: Array, lda: i32, vl: Real, vu: Real, il: i32, iu: i32, found: Out<i32>, w: Array,
+    n: i32, a: Array, lda: i32, vl: Number, vu: Number, il: i32, iu: i32, found: Out<i32>, w: Array,
     _work: Address, _: i32, info: Array,
 ) -> Result {
     let call = handle.call("jobz range uplo n A lda vl vu il iu", info)?;
     let problem = Problem::new(&call, jobz, uplo, [n.into(), lda.into()], [a, w])?;
-    found.write(problem.select(call, range, [vl.0, vu.0], [il.into(), iu.into()])?)
+    found.write(problem.select(call, range, [vl.0[0], vu.0[0]], [il.into(), iu.into()])?)
 }
 
 #[rustfmt::skip]
@@ -245,11 +267,30 @@ unsafe fn syevdx_64(
 #[entry(cusolverDnSsygvdx, cusolverDnDsygvdx, cusolverDnChegvdx, cusolverDnZhegvdx)]
 fn sygvdx(
     handle: Handle, itype: cusolverEigType_t, jobz: cusolverEigMode_t, range: cusolverEigRange_t,
-    uplo: cublasFillMode_t, n: i32, a: Array, lda: i32, b: Array, ldb: i32, vl: Real, vu: Real,
+    uplo: cublasFillMode_t, n: i32, a: Array, lda: i32, b: Array, ldb: i32, vl: Number, vu: Number,
     il: i32, iu: i32, found: Out<i32>, w: Array, _work: Address, _: i32, info: Array,
 ) -> Result {
     let call = handle.call("itype jobz range uplo n A lda B ldb vl vu il iu", info)?;
     let problem = Problem::new(&call, jobz, uplo, [n.into(), lda.into()], [a, w])?;
     let problem = problem.against(&call, itype, b, ldb.into())?;
-    found.write(problem.select(call, range, [vl.0, vu.0], [il.into(), iu.into()])?)
+    found.write(problem.select(call, range, [vl.0[0], vu.0[0]], [il.into(), iu.into()])?)
+}
+
+#[rustfmt::skip]
+#[entry(cusolverDnXsygvdx)]
+unsafe fn sygvdx_64(
+    handle: Handle, _: Address, itype: cusolverEigType_t, jobz: cusolverEigMode_t,
+    range: cusolverEigRange_t, uplo: cublasFillMode_t, n: i64, of_a: Element, a: Address, lda: i64,
+    of_b: Element, b: Address, ldb: i64, vl: Address, vu: Address, il: i64, iu: i64,
+    found: Out<i64>, of_w: Element, w: Address, compute: Element, _work: Address, _: usize,
+    _host_work: Address, _: usize, info: Array,
+) -> Result {
+    let names = "params itype jobz range uplo n dataTypeA A lda dataTypeB B ldb vl vu il iu";
+    let call = handle.call(names, info)?;
+    call.require("computeType", compute == of_a)?;
+    let [a, b, w] = typed([(of_a, a), (of_b, b), (of_w, w)], [same, same, Element::real])?;
+    // SAFETY: the program vouches for the bounds.
+    let bounds = unsafe { bounds(range, w.element, [vl, vu]) }?;
+    let problem = Problem::new(&call, jobz, uplo, [n, lda], [a, w])?.against(&call, itype, b, ldb)?;
+    found.write(problem.select(call, range, bounds, [il, iu])?.into())
 }

@@ -2,18 +2,88 @@
 
 use std::convert::identity as same;
 
+use zluda_gemm::structured::{Form, Structured};
+use zluda_math::Matrix;
 use zluda_math::kernel::{
-    Fixed, Grid, Number, Type, Value, View, each, each_row, repeat_while, when,
+    Fixed, Grid, Number, Type, Value, View, each, each_row, repeat_while, thread, when,
 };
-use zluda_math::refuse;
 
 use crate::prelude::*;
 
-fn given_pivots(call: &Call, pivots: Array, length: i32) -> Result<Dense> {
-    if pivots.address.is_null() && length > 0 {
-        return refuse("cuSOLVER: sytrf or sytrs without pivots");
+/// `L D Lᵀ` or `U D Uᵀ`, which has no exchanges and a diagonal D if it has no pivots.
+#[derive(Clone, Copy)]
+struct Factors {
+    a: Dense,
+    is_upper: bool,
+    pivots: Option<Dense>,
+}
+
+impl Factors {
+    fn new(
+        call: &Call,
+        uplo: cublasFillMode_t,
+        n: i64,
+        a: Array,
+        lda: i64,
+        pivots: Array,
+    ) -> Result<Self> {
+        let (is_upper, a) = (call.fill(uplo)? == rocblas_fill_upper, call.square(n, a, lda)?);
+        Ok(Self { a, is_upper, pivots: call.optional_vector(pivots, a.rows)? })
     }
-    call.vector(pivots, length)
+
+    fn pivots(&self, session: &Session) -> Result<Dense> {
+        self.pivots.map(Ok).unwrap_or_else(|| {
+            let own = Dense::temporary(session, Element::I32, [self.a.rows, 1], 1)?;
+            own.count_from(session, 1, 1).map(|()| own)
+        })
+    }
+
+    /// LU has the same L and D. The upper form is the lower one with the indices reversed.
+    #[rustfmt::skip]
+    fn compute_without_pivots(&self, session: &Session, info: Dense) -> Result {
+        let (a, last) = (self.a, i64::from(self.a.rows - 1));
+        let reversed = Matrix { steps: [-1, -i64::from(a.leading)], ..a.matrix().at(last, last) };
+        let matrix = if self.is_upper { reversed } else { a.matrix() };
+        let half = Structured::triangle(matrix, true, Form::Symmetric);
+        let lu = Dense::temporary(session, a.element(), [a.rows; 2], 1)?;
+        // SAFETY: the matrix has been located, and the temporary has its shape.
+        unsafe {
+            a.copy_part(session, half, lu.matrix().into())?;
+            rocsolver!(session[a.element()].rocsolver_zgetrf_npvt(
+                a.rows, a.rows, lu.pointer(), lu.leading, info.pointer()
+            ))?;
+            a.copy_part(session, lu.matrix().into(), half)?;
+        }
+        self.find_zero(session, info)
+    }
+
+    /// Reports the first block of D, in the order of elimination, that is a single zero.
+    fn find_zero(&self, session: &Session, info: Dense) -> Result {
+        let matrices = [self.a, self.pivots(session)?, info].map(|it| it.matrix());
+        let parameters = (matrices, i64::from(self.a.rows), Fixed(self.is_upper));
+        let body = |([a, pivots, info], n, is_upper): ([View; 3], Value, bool)| {
+            let found = Value::index(0);
+            each(0, n, 1, |step| {
+                let k = if is_upper { step } else { n - 1 - step };
+                when(a.get(k, k).is_zero() & pivots.get(k, 0).real.is_above(0), || {
+                    found.set(k + 1)
+                });
+            });
+            when(thread().equals(0), || info.set(0, 0, found));
+        };
+        // SAFETY: the arrays have been located.
+        unsafe { session.launch("sytrf_zero", Grid::covering([1, 1], 1), parameters, body) }
+    }
+
+    /// rocSOLVER has no such routine.
+    fn solve(&self, session: &Session, b: Dense) -> Result {
+        let matrices = [self.a, b, self.pivots(session)?].map(|it| it.matrix());
+        let grid = Grid::covering([b.columns.into(), 1], 1);
+        // SAFETY: the arrays have been located, and the kernel keeps the pivots within them.
+        unsafe {
+            session.launch("sytrs", grid, (matrices, b.shape(), Fixed(self.is_upper)), substitute)
+        }
+    }
 }
 
 #[rustfmt::skip]
@@ -23,15 +93,19 @@ fn sytrf(
     _work: Address, _: i32, info: Array,
 ) -> Result {
     let call = handle.call("uplo n A lda", info)?;
-    let (fill, a) = (call.fill(uplo)?, call.square(n, a, lda)?);
-    let pivots = given_pivots(&call, pivots, n)?;
-    // SAFETY: the arrays have been located.
-    call.submit(move |session, info| unsafe {
-        rocsolver!(session[a.element()].rocsolver_zsytrf(fill, n, a.pointer(), lda, pivots.pointer(), info.pointer()))
+    let factors = Factors::new(&call, uplo, n.into(), a, lda.into(), pivots)?;
+    let (fill, a) = (call.fill(uplo)?, factors.a);
+    call.submit(move |session, info| match factors.pivots {
+        None => factors.compute_without_pivots(session, info),
+        // SAFETY: the arrays have been located.
+        Some(pivots) => unsafe {
+            rocsolver!(session[a.element()].rocsolver_zsytrf(
+                fill, n, a.pointer(), lda, pivots.pointer(), info.pointer()
+            ))
+        },
     })
 }
 
-/// rocSOLVER has no such routine.
 #[rustfmt::skip]
 #[entry(cusolverDnXsytrs)]
 fn sytrs_64(
@@ -41,12 +115,26 @@ fn sytrs_64(
 ) -> Result {
     let call = handle.call("uplo n nrhs dataTypeA A lda ipiv dataTypeB B ldb", info)?;
     let [a, b] = typed([(of_a, a), (of_b, b)], [same; 2])?;
-    let (is_upper, a) = (call.fill(uplo)? == rocblas_fill_upper, call.square(n, a, lda)?);
-    let (b, pivots) = (call.right_sides(&a, nrhs, b, ldb)?, given_pivots(&call, pivots, a.rows)?);
-    call.submit(move |session, _| {
-        let parameters = ([a, b, pivots].map(|it| it.matrix()), [n, nrhs], Fixed(is_upper));
-        // SAFETY: the arrays have been located, and the kernel keeps the pivots within them.
-        unsafe { session.launch("sytrs", Grid::covering([nrhs, 1], 1), parameters, substitute) }
+    let factors = Factors::new(&call, uplo, n, a, lda, pivots)?;
+    let b = call.right_sides(&factors.a, nrhs, b, ldb)?;
+    call.submit(move |session, _| factors.solve(session, b))
+}
+
+#[rustfmt::skip]
+#[entry(cusolverDnSsytri, cusolverDnDsytri, cusolverDnCsytri, cusolverDnZsytri)]
+fn sytri(
+    handle: Handle, uplo: cublasFillMode_t, n: i32, a: Array, lda: i32, pivots: Array,
+    _work: Address, _: i32, info: Array,
+) -> Result {
+    let call = handle.call("uplo n A lda", info)?;
+    let factors = Factors::new(&call, uplo, n.into(), a, lda.into(), pivots)?;
+    call.submit(move |session, info| {
+        let inverse = Dense::identity(session, a.element, n)?;
+        factors.find_zero(session, info)?;
+        factors.solve(session, inverse)?;
+        let half = Structured::triangle(factors.a.matrix(), !factors.is_upper, Form::Plain);
+        // SAFETY: the matrix has been located, and the inverse has its shape.
+        unsafe { inverse.copy_part(session, inverse.matrix().into(), half) }
     })
 }
 

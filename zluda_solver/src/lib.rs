@@ -1,4 +1,4 @@
-//! libcusolver: cuSOLVER's dense API over rocSOLVER.
+//! libcusolver: cuSOLVER over rocSOLVER, and on the `host` for what that lacks.
 //!
 //! An entry point checks its arguments through a `call`, and submits work on `rocsolver`. A routine
 //! has an older form for each type, and often one form with 64-bit sizes whose name has an X. Both
@@ -8,22 +8,23 @@
 // The entry points have the parameters of their C functions.
 #![allow(clippy::too_many_arguments)]
 
-#[macro_use]
-mod rocsolver;
-
+mod auxiliary;
 mod buffer_sizes;
 mod call;
 mod cholesky;
 mod dense;
 mod eigenvalues;
+mod general;
 mod handle;
+mod host;
 mod indefinite;
 mod jacobi;
 mod lu;
 mod qr;
 mod reductions;
-mod rocsolver_name;
+mod refinement;
 mod singular_values;
+mod sparse;
 
 mod exports {
     use std::ffi::*;
@@ -45,6 +46,7 @@ mod exports {
             NoCode => CUSOLVER_STATUS_ARCH_MISMATCH,
             OutOfMemory => CUSOLVER_STATUS_ALLOC_FAILED,
             Faulted | ExecutionFailed => CUSOLVER_STATUS_EXECUTION_FAILED,
+            Own(number) => cusolverStatus_t(number.into()),
             _ => CUSOLVER_STATUS_INTERNAL_ERROR,
         }
     }
@@ -57,7 +59,7 @@ mod prelude {
     pub use cuda_math_sys::cusolver::*;
     pub use rocm_math_sys::rocsolver::*;
     pub use zluda_common::{Out, entry};
-    pub use zluda_gemm::Session;
+    pub use zluda_gemm::{Session, rocsolver};
     pub use zluda_math::{Address, Array, Element, Error, Result, valid};
 
     pub use crate::call::{Call, typed};

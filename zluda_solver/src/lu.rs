@@ -6,13 +6,9 @@ use zluda_math::Operation;
 
 use crate::prelude::*;
 
-fn given_pivots(call: &Call, pivots: Array, length: i32) -> Result<Option<Dense>> {
-    (!pivots.address.is_null()).then(|| call.vector(pivots, length)).transpose()
-}
-
 /// Without pivots, no rows are exchanged.
 fn factor(call: Call, a: Dense, pivots: Array) -> Result {
-    let pivots = given_pivots(&call, pivots, a.order())?;
+    let pivots = call.optional_vector(pivots, a.order())?;
     // SAFETY: the arrays have been located.
     call.submit(move |session, info| unsafe {
         let Dense { rows, columns, leading, .. } = a;
@@ -69,7 +65,7 @@ fn solve(
 ) -> Result {
     call.require("trans", Operation::new(trans).is_ok())?;
     let (operation, a) = (Operation::new(trans)?.rocblas(), call.square(n, a, lda)?);
-    let (b, pivots) = (call.right_sides(&a, nrhs, b, ldb)?, given_pivots(&call, pivots, a.rows)?);
+    let (b, pivots) = (call.right_sides(&a, nrhs, b, ldb)?, call.optional_vector(pivots, a.rows)?);
     call.submit(move |session, _| {
         let narrow = Dense::temporary(session, Element::I32, [a.rows, 1], 1)?;
         match pivots {
@@ -110,32 +106,4 @@ fn getrs_64(
 ) -> Result {
     let call = handle.call("params trans n nrhs dataTypeA A lda ipiv dataTypeB B ldb", info)?;
     solve(call, trans, [n, nrhs, lda, ldb], typed([(of_a, a), (of_b, b)], [same; 2])?, pivots)
-}
-
-/// These may factor in the lower precision of their second letter, and refine. Ours works in the
-/// full precision, and so needs no iteration.
-#[rustfmt::skip]
-#[entry(
-    cusolverDnSSgesv, cusolverDnSHgesv, cusolverDnSBgesv, cusolverDnSXgesv, cusolverDnDDgesv,
-    cusolverDnDSgesv, cusolverDnDHgesv, cusolverDnDBgesv, cusolverDnDXgesv, cusolverDnCCgesv,
-    cusolverDnCKgesv, cusolverDnCEgesv, cusolverDnCYgesv, cusolverDnZZgesv, cusolverDnZCgesv,
-    cusolverDnZKgesv, cusolverDnZEgesv, cusolverDnZYgesv
-)]
-fn gesv(
-    handle: Handle, n: i32, nrhs: i32, a: Array, lda: i32, pivots: Array, b: Array, ldb: i32,
-    x: Array, ldx: i32, _work: Address, _: usize, iterations: Out<i32>, info: Array,
-) -> Result {
-    let call = handle.call("n nrhs A lda ipiv B ldb X ldx", info)?;
-    let a = call.square(n, a, lda)?;
-    let (b, pivots) = (call.right_sides(&a, nrhs, b, ldb)?, call.vector(pivots, n)?);
-    let x = call.matrix("ldx", x, [n, nrhs], ldx)?;
-    iterations.set(0);
-    call.submit(move |session, info| {
-        let lu = a.copied(session, a.element())?;
-        x.fill_from(session, b)?;
-        // SAFETY: the arrays have been located.
-        unsafe {
-            rocsolver!(session[a.element()].rocsolver_zgesv(n, nrhs, lu.pointer(), lu.leading, pivots.pointer(), x.pointer(), ldx, info.pointer()))
-        }
-    })
 }

@@ -1,4 +1,4 @@
-//! QR factorisation, its Q, and least squares.
+//! QR factorisation, and its Q.
 
 use std::convert::identity as same;
 
@@ -81,35 +81,5 @@ fn ormqr(
                 side, operation, m, n, k, a.pointer(), a.leading, tau.pointer(), c.pointer(), ldc
             ))
         }
-    })
-}
-
-/// As with `gesv`, ours works in the full precision.
-#[rustfmt::skip]
-#[entry(
-    cusolverDnSSgels, cusolverDnSHgels, cusolverDnSBgels, cusolverDnSXgels, cusolverDnDDgels,
-    cusolverDnDSgels, cusolverDnDHgels, cusolverDnDBgels, cusolverDnDXgels, cusolverDnCCgels,
-    cusolverDnCKgels, cusolverDnCEgels, cusolverDnCYgels, cusolverDnZZgels, cusolverDnZCgels,
-    cusolverDnZKgels, cusolverDnZEgels, cusolverDnZYgels
-)]
-fn gels(
-    handle: Handle, m: i32, n: i32, nrhs: i32, a: Array, lda: i32, b: Array, ldb: i32, x: Array,
-    ldx: i32, _work: Address, _: usize, iterations: Out<i32>, info: Array,
-) -> Result {
-    let call = handle.call("m n nrhs A lda B ldb X ldx", info)?;
-    let a = call.general([m, n], a, lda)?;
-    call.require("n", n <= m)?;
-    let (b, x) = (call.right_sides(&a, nrhs, b, ldb)?, call.matrix("ldx", x, [n, nrhs], ldx)?);
-    iterations.set(0);
-    call.submit(move |session, info| {
-        let (a, b) = (a.copied(session, a.element())?, b.copied(session, a.element())?);
-        // SAFETY: the copies have these shapes.
-        unsafe {
-            rocsolver!(session[a.element()].rocsolver_zgels(
-                rocblas_operation_none, m, n, nrhs, a.pointer(), a.leading, b.pointer(), b.leading,
-                info.pointer()
-            ))
-        }?;
-        x.fill_from(session, b)
     })
 }

@@ -6,9 +6,9 @@
 use std::convert::identity as same;
 use std::ffi::c_schar;
 
-use zluda_math::Operation;
+use zluda_math::{Live, Operation};
 
-use crate::jacobi::{Settings, translate_info};
+use crate::jacobi::{History, Kept, Settings, translate_info};
 use crate::prelude::*;
 
 /// The types of A, S, U and V.
@@ -165,19 +165,11 @@ impl Decomposition {
         })
     }
 
-    /// The Frobenius norm of `S - Uᴴ A V` for each member, which must have its vectors.
-    fn residuals(&self, session: &Session) -> Result<Vec<f64>> {
-        let Self { a, s, vectors: [u, v] } = *self;
-        let projected =
-            u.times(session, Operation::ConjugateTranspose, a.times(session, Operation::None, v)?)?;
-        let (rank, values) = (s.rows as usize, s.download(session)?);
-        let square = |(at, [real, imaginary]): (usize, &[f64; 2])| {
-            let (row, column) = (at % rank, at / rank);
-            let expected = if row == column % rank { values[column][0] } else { 0.0 };
-            (real - expected).powi(2) + imaginary.powi(2)
-        };
-        let squares = Vec::from_iter(projected.download(session)?.iter().enumerate().map(square));
-        Ok(squares.chunks(rank * rank).map(|member| member.iter().sum::<f64>().sqrt()).collect())
+    /// The leading values and both sets of vectors, in temporaries.
+    fn of(session: &Session, a: Dense, rank: i32) -> Result<Self> {
+        let spare = |element, shape| Dense::temporary(session, element, shape, a.count);
+        let vectors = [spare(a.element(), [a.rows, rank])?, spare(a.element(), [a.columns, rank])?];
+        Ok(Self { a, s: spare(a.element().real(), [rank, 1])?, vectors })
     }
 }
 
@@ -186,11 +178,19 @@ impl Decomposition {
 fn gesvdj(
     handle: Handle, jobz: cusolverEigMode_t, econ: i32, m: i32, n: i32, a: Array, lda: i32,
     s: Array, u: Array, ldu: i32, v: Array, ldv: i32, _work: Address, _: i32, info: Array,
-    _: Settings,
+    Live(settings): Live<Settings>,
 ) -> Result {
     let call = handle.call("jobz econ m n A lda S U ldu V ldv", info)?;
     let sizes = [m, n, lda, ldu, ldv].map(i64::from);
-    Decomposition::whole(&call, jobz, econ != 0, sizes, [a, s, u, v])?.submit(call)
+    let it = Decomposition::whole(&call, jobz, econ != 0, sizes, [a, s, u, v])?;
+    let kept = Kept::new(&call, it.a)?;
+    it.submit(call)?;
+    settings.lock().0 = History::single(move |session| {
+        let again = Decomposition::of(session, kept.matrix(), it.a.order())?;
+        again.compute(session, Dense::temporary(session, Element::I32, [1, 1], 1)?)?;
+        Ok(again.a.residuals(session, again.vectors, again.s)?[0])
+    });
+    Ok(())
 }
 
 #[rustfmt::skip]
@@ -200,11 +200,12 @@ fn gesvdj(
 )]
 fn gesvdj_batched(
     handle: Handle, jobz: cusolverEigMode_t, m: i32, n: i32, a: Array, lda: i32, s: Array,
-    u: Array, ldu: i32, v: Array, ldv: i32, _work: Address, _: i32, info: Array, _: Settings,
-    count: i32,
+    u: Array, ldu: i32, v: Array, ldv: i32, _work: Address, _: i32, info: Array,
+    Live(settings): Live<Settings>, count: i32,
 ) -> Result {
     let call = handle.call_on_batch("jobz m n A lda S U ldu V ldv", info, count)?;
     let sizes = [m, n, lda, ldu, ldv].map(i64::from);
+    settings.lock().0 = History::Batch;
     Decomposition::whole(&call, jobz, false, sizes, [a, s, u, v])?.submit(call)
 }
 
@@ -275,12 +276,11 @@ unsafe fn gesvda(
     }
     let norms = call.run_now(|session, info| {
         if !wants_vectors {
-            let spare = |rows| Dense::temporary(session, a.element, [rows, rank], count);
-            it.vectors = [spare(m)?, spare(n)?];
+            it.vectors = Decomposition::of(session, it.a, rank)?.vectors;
         }
         it.compute(session, info)?;
         translate_info(session, info, m.min(n), false)?;
-        it.residuals(session)
+        it.a.residuals(session, it.vectors, it.s)
     })?;
     // SAFETY: the program vouches for a place for each member.
     unsafe { residuals.copy_from(norms.as_ptr(), norms.len()) };

@@ -5,6 +5,12 @@ pub use crate::rocblas::*;
 use core::ffi::*;
 use hip_sys::functions;
 
+pub const rocblas_forward_direction: rocblas_direct_ = rocblas_direct_(171);
+pub const rocblas_backward_direction: rocblas_direct_ = rocblas_direct_(172);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct rocblas_direct_(pub c_uint);
+pub use self::rocblas_direct_ as rocblas_direct;
 pub const rocblas_column_wise: rocblas_storev_ = rocblas_storev_(181);
 pub const rocblas_row_wise: rocblas_storev_ = rocblas_storev_(182);
 #[repr(transparent)]
@@ -47,16 +53,22 @@ pub struct rocblas_double_complex {
 }
 
 functions! { Rocsolver, rocblas_status:
+    fn rocsolver_zlaswp(handle: rocblas_handle, n: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, k1: rocblas_int, k2: rocblas_int, ipiv: *const rocblas_int, incx: rocblas_int) -> rocblas_status;
+    fn rocsolver_zlarft(handle: rocblas_handle, direct: rocblas_direct, storev: rocblas_storev, n: rocblas_int, k: rocblas_int, V: *mut rocblas_double_complex, ldv: rocblas_int, tau: *mut rocblas_double_complex, T: *mut rocblas_double_complex, ldt: rocblas_int) -> rocblas_status;
     fn rocsolver_zungqr(handle: rocblas_handle, m: rocblas_int, n: rocblas_int, k: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_double_complex) -> rocblas_status;
     fn rocsolver_zungbr(handle: rocblas_handle, storev: rocblas_storev, m: rocblas_int, n: rocblas_int, k: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_double_complex) -> rocblas_status;
     fn rocsolver_zungtr(handle: rocblas_handle, uplo: rocblas_fill, n: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_double_complex) -> rocblas_status;
     fn rocsolver_zunmqr(handle: rocblas_handle, side: rocblas_side, trans: rocblas_operation, m: rocblas_int, n: rocblas_int, k: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_double_complex, C: *mut rocblas_double_complex, ldc: rocblas_int) -> rocblas_status;
     fn rocsolver_zunmtr(handle: rocblas_handle, side: rocblas_side, uplo: rocblas_fill, trans: rocblas_operation, m: rocblas_int, n: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_double_complex, C: *mut rocblas_double_complex, ldc: rocblas_int) -> rocblas_status;
     fn rocsolver_zgetrf_npvt(handle: rocblas_handle, m: rocblas_int, n: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, info: *mut rocblas_int) -> rocblas_status;
+    fn rocsolver_zgetrf_npvt_batched(handle: rocblas_handle, m: rocblas_int, n: rocblas_int, A: *const *mut rocblas_double_complex, lda: rocblas_int, info: *mut rocblas_int, batch_count: rocblas_int) -> rocblas_status;
     fn rocsolver_zgetrf(handle: rocblas_handle, m: rocblas_int, n: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_int, info: *mut rocblas_int) -> rocblas_status;
+    fn rocsolver_zgetrf_batched(handle: rocblas_handle, m: rocblas_int, n: rocblas_int, A: *const *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_int, strideP: rocblas_stride, info: *mut rocblas_int, batch_count: rocblas_int) -> rocblas_status;
     fn rocsolver_zgeqrf(handle: rocblas_handle, m: rocblas_int, n: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_double_complex) -> rocblas_status;
+    fn rocsolver_zgeqrf_batched(handle: rocblas_handle, m: rocblas_int, n: rocblas_int, A: *const *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_double_complex, strideP: rocblas_stride, batch_count: rocblas_int) -> rocblas_status;
     fn rocsolver_zgebrd(handle: rocblas_handle, m: rocblas_int, n: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, D: *mut f64, E: *mut f64, tauq: *mut rocblas_double_complex, taup: *mut rocblas_double_complex) -> rocblas_status;
     fn rocsolver_zgetrs(handle: rocblas_handle, trans: rocblas_operation, n: rocblas_int, nrhs: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *const rocblas_int, B: *mut rocblas_double_complex, ldb: rocblas_int) -> rocblas_status;
+    fn rocsolver_zgetrs_batched(handle: rocblas_handle, trans: rocblas_operation, n: rocblas_int, nrhs: rocblas_int, A: *const *mut rocblas_double_complex, lda: rocblas_int, ipiv: *const rocblas_int, strideP: rocblas_stride, B: *const *mut rocblas_double_complex, ldb: rocblas_int, batch_count: rocblas_int) -> rocblas_status;
     fn rocsolver_zgesv(handle: rocblas_handle, n: rocblas_int, nrhs: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, ipiv: *mut rocblas_int, B: *mut rocblas_double_complex, ldb: rocblas_int, info: *mut rocblas_int) -> rocblas_status;
     fn rocsolver_zgels(handle: rocblas_handle, trans: rocblas_operation, m: rocblas_int, n: rocblas_int, nrhs: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, B: *mut rocblas_double_complex, ldb: rocblas_int, info: *mut rocblas_int) -> rocblas_status;
     fn rocsolver_zpotrf(handle: rocblas_handle, uplo: rocblas_fill, n: rocblas_int, A: *mut rocblas_double_complex, lda: rocblas_int, info: *mut rocblas_int) -> rocblas_status;

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import cupy
+import cupyx.linalg.sparse
 import cupyx.scipy.sparse
 import cupyx.scipy.sparse.linalg
 import numpy
@@ -139,6 +140,10 @@ def linalg() -> None:
         w, v = xp.linalg.eigh(a)
         return v * w[..., None, :] @ v.conj().swapaxes(-1, -2)
 
+    def from_eig(xp: Any, a: Any) -> Any:
+        w, v = xp.linalg.eig(a)
+        return v * w[..., None, :] @ xp.linalg.inv(v)
+
     for dtype in ("float32", "complex128"):
         for batch in ((), (3,)):
             tall, side = values(dtype, *batch, 41, 37), values(dtype, *batch, 37, 2)
@@ -150,6 +155,7 @@ def linalg() -> None:
             agree(lambda xp, a: xp.linalg.cholesky(a), definite, tolerance=tolerance)
             agree(lambda xp, a: xp.linalg.eigvalsh(a), definite, tolerance=tolerance)
             agree(from_eigh, definite, tolerance=tolerance)
+            agree(from_eig, tall[..., :9, :9], tolerance=tolerance)
             agree(lambda xp, a: xp.linalg.qr(a)[0], tall, tolerance=tolerance)
             agree(lambda xp, a: xp.linalg.qr(a)[1], tall, tolerance=tolerance)
             agree(lambda xp, a: xp.linalg.svd(a, compute_uv=False), tall, tolerance=tolerance)
@@ -158,6 +164,12 @@ def linalg() -> None:
         a, b = values(dtype, 41, 9), values(dtype, 41)
         agree(lambda xp, a, b: xp.linalg.lstsq(a, b, rcond=None)[0], a, b, tolerance=tolerance)
         assert cupy.linalg.matrix_rank(cupy.asarray(a[:, :4] @ a[:4])) == 4
+
+    thin = scipy.sparse.random(41, 41, 0.1, random_state=1) + 8 * scipy.sparse.identity(41)
+    matrix, side = (thin @ thin.T).tocsr(), values("float64", 41)
+    for solve in (cupyx.scipy.sparse.linalg.spsolve, cupyx.linalg.sparse.lschol):
+        solved = solve(cupyx.scipy.sparse.csr_matrix(matrix), cupy.asarray(side))
+        close(solved, scipy.sparse.linalg.spsolve(matrix, side), rounding("float64"))
 
 
 CHECKS = (elementwise, reductions, sorting, matmul, fft, statistics, sparse, linalg)

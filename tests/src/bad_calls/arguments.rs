@@ -1,6 +1,6 @@
 //! Plausible arguments for any function, from its parameters' names and types.
 
-use super::libraries::{DRIVER, Library, Recipe};
+use super::libraries::{DRIVER, Library, Recipe, SPARSE};
 use super::table::{Function, Parameter};
 use crate::driver::prelude::*;
 
@@ -108,7 +108,9 @@ impl Arguments {
             unsafe { self.slot(index).write_bytes(0, SLOT) };
             if parameter.name == "alpha" {
                 unsafe { self.slot(index).write_bytes(0x3c, 16) };
-            } else if parameter.declared().starts_with("*const *") {
+            } else if parameter.declared().starts_with("*const *")
+                || function.name.contains("potr") && parameter.declared().starts_with("*mut *")
+            {
                 let matrix = unsafe { self.slot(index).add(SLOT / 2) };
                 unsafe { self.slot(index).cast::<[*mut u8; 4]>().write([matrix; 4]) };
             }
@@ -137,6 +139,13 @@ impl Arguments {
             ("cublasComputeType_t", _) => 68,
             ("cufftType", _) => 0x29,
             ("curandRngType_t", _) => 100,
+            ("cusolverEigRange_t", _) => 1001,
+            ("cusolverEigType_t", _) | (_, "jobz" | "jobvr" | "k1" | "k2") => 1,
+            ("c_schar", _) => b'S'.into(),
+            ("i64" | "c_longlong", name) if function.contains("gesvda") && name != "rank" => 16,
+            ("cusparseMatDescr_t", _) if function.starts_with("cusolver") => {
+                self.object(SPARSE.recipe("cusparseMatDescr_t")?)
+            }
             ("cusparseIndexType_t", _) => 2,
             ("cusparseOrder_t", _) => 1,
             ("*const CUDA_ARRAY3D_DESCRIPTOR", _) => leak(CUDA_ARRAY3D_DESCRIPTOR {

@@ -178,6 +178,24 @@ pub static RAND: Library = Library {
         curandDiscreteDistribution_t curandCreatePoissonDistribution curandDestroyDistribution",
 };
 
+pub static SOLVER: Library = Library {
+    soname: c"libcusolver.so.12",
+    functions: table::solver::FUNCTIONS,
+    not_supported: 9,
+    internal: 7,
+    // Not initialised, invalid value, and the first again for each of refinement's two objects.
+    bad_handle: &[1, 3, 12, 25],
+    // Allocation failed, and invalid value.
+    bad_value: &[2, 3],
+    objects: "
+        cusolverDnHandle_t cusolverDnCreate cusolverDnDestroy
+        cusolverSpHandle_t cusolverSpCreate cusolverSpDestroy
+        cusolverDnParams_t cusolverDnCreateParams cusolverDnDestroyParams
+        syevjInfo_t|gesvdjInfo_t cusolverDnCreateSyevjInfo cusolverDnDestroySyevjInfo
+        cusolverDnIRSParams_t cusolverDnIRSParamsCreate cusolverDnIRSParamsDestroy
+        cusolverDnIRSInfos_t cusolverDnIRSInfosCreate cusolverDnIRSInfosDestroy",
+};
+
 pub static SPARSE: Library = Library {
     soname: c"libcusparse.so.12",
     functions: table::sparse::FUNCTIONS,

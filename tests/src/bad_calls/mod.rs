@@ -23,10 +23,11 @@ use table::Function;
 /// They would undo what the other calls need. The driver's and NVML's own tests cover them.
 const DISRUPTIVE: [&str; 5] =
     ["cuDevicePrimaryCtxRe", "cuCtxSetLimit", "cuCtxSetFlags", "nvmlInit", "nvmlShutdown"];
-const ALL: [&Library; 8] = [&DRIVER, &NVML, &BLAS, &BLASLT, &DNN, &FFT, &RAND, &SPARSE];
+const ALL: [&Library; 9] = [&DRIVER, &NVML, &BLAS, &BLASLT, &DNN, &FFT, &RAND, &SOLVER, &SPARSE];
 
 fn scenario() -> Scenario {
     Algebra::Blas.require().and_then(|()| Algebra::Sparse.require()).unwrap();
+    Algebra::Solver.require().unwrap();
     // Arrays of zeros are no valid sparse matrix, and would set off the software GPU's checks.
     let scenario = Scenario::ours().with("ZLUDA_LOG", "off").with("ZLUDA_SIM_CHECK", "0");
     crate::fft::keeping_kernels(scenario)
@@ -42,7 +43,10 @@ fn start_nvml() {
 }
 
 fn refuses_each_bad_argument(library: &'static Library, fewest_calls: usize) {
-    scenario().in_context(|| {
+    scenario().run(|| {
+        // As in a program that is linked with it, the library is loaded before the driver starts.
+        symbol_of(library.soname, library.functions[0].name);
+        enter_primary_context();
         start_nvml();
         let mut trial = Trial::new(library);
         for function in functions(library) {
@@ -73,6 +77,15 @@ tests! {
     cufft_refuses_each_bad_argument: FFT, 230;
     curand_refuses_each_bad_argument: RAND, 110;
     cusparse_refuses_each_bad_argument: SPARSE, 3900;
+}
+
+/// The suite finds its tests by this name.
+mod solver {
+    #[test]
+    #[ignore = "part of `cargo xtask accept solver`"]
+    fn refuses_each_bad_argument() {
+        super::refuses_each_bad_argument(&super::SOLVER, 5000);
+    }
 }
 
 fn needs_handle(library: &'static Library, function: &Function) -> bool {

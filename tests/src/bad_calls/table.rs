@@ -79,5 +79,6 @@ tables! {
     dnn: cuda_math_sys::cudnn, cuda_math_sys::cudnn_functions;
     fft: cuda_math_sys::cufft, cuda_math_sys::cufft_functions;
     rand: cuda_math_sys::curand, cuda_math_sys::curand_functions;
+    solver: cuda_math_sys::cusolver, cuda_math_sys::cusolver_functions;
     sparse: cuda_math_sys::cusparse, cuda_math_sys::cusparse_functions;
 }

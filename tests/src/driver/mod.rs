@@ -47,6 +47,6 @@ pub mod prelude {
     pub use cuda_sys::*;
 
     pub use super::calls::*;
-    pub use super::scenario::{Scenario, in_context};
+    pub use super::scenario::{Scenario, enter_primary_context, in_context};
     pub use super::support::*;
 }

@@ -1,5 +1,7 @@
 //! Bad arguments, settings, graphs and streams.
 
+use zluda_devkit::nvidia::is_under_test;
+
 use super::prelude::*;
 
 const REAL: cudaDataType = CUDA_R_64F;
@@ -16,9 +18,11 @@ fn a_bad_argument_is_reported_by_its_position() {
         refused(cusolverDnDpotrf(handle, LOWER, -1, a, 4, a, 1, info.0), -2);
         refused(cusolverDnDpotrf(handle, LOWER, 4, a, 3, a, 1, info.0), -4);
         refused(cusolverDnDgetrs(handle, CUBLAS_OP_N, 4, 1, a, 4, a.cast(), a, 3, info.0), -8);
-        // The GPU cannot reach all of these.
-        refused(cusolverDnDpotrf(handle, LOWER, 1 << 14, a, 1 << 14, a, 1, info.0), 77);
-        refused(cusolverDnDpotrf(handle, LOWER, 4, null_mut(), 4, a, 1, info.0), 77);
+        // The GPU cannot reach all of these. NVIDIA's library does not check that.
+        if !is_under_test() {
+            refused(cusolverDnDpotrf(handle, LOWER, 1 << 14, a, 1 << 14, a, 1, info.0), 77);
+            refused(cusolverDnDpotrf(handle, LOWER, 4, null_mut(), 4, a, 1, info.0), 77);
+        }
         let wide = |kind, compute| {
             cusolverDnXpotrf(
                 handle,
@@ -74,9 +78,51 @@ fn settings_and_sizes_are_read_back() {
             &mut device,
             &mut host,
         ));
-        assert!(device > 0 && host == 0);
+        assert!(device > 0);
+        let size = |m, lda| cusolverDnDgetrf_bufferSize(handle, m, 4, null_mut(), lda, ignored());
+        assert_eq!([size(-1, 4), size(4, 3)], [CUSOLVER_STATUS_INVALID_VALUE; 2]);
         assert!(made(|out| cusolverDnDgesvd_bufferSize(handle, 4, 4, out)) > 0);
         done(cusolverDnDestroyParams(options));
+    });
+}
+
+#[test]
+fn refinement_has_statuses_of_its_own() {
+    with_handle(|handle| unsafe {
+        let case = Case { handle, kind: REAL, n: 4 };
+        let ([a, b, x], info) = ([(); 3].map(|()| case.store(&case.definite())), Info::new(1));
+        let solve = |settings, report| {
+            let (ld, niters) = (a.ld, ignored());
+            let (a, b, x, info) = (a.p(), b.p(), x.p(), info.0);
+            cusolverDnIRSXgesv(
+                handle,
+                settings,
+                report,
+                4,
+                1,
+                a,
+                ld,
+                b,
+                ld,
+                x,
+                ld,
+                work(),
+                BYTES,
+                niters,
+                info,
+            )
+        };
+        let settings = made(|out| cusolverDnIRSParamsCreate(out));
+        let report = made(|out| cusolverDnIRSInfosCreate(out));
+        done(cusolverDnIRSParamsSetSolverPrecisions(settings, CUSOLVER_R_64F, CUSOLVER_R_32F));
+        assert_eq!(solve(settings, report), CUSOLVER_STATUS_IRS_PARAMS_INVALID_REFINE);
+        done(cusolverDnIRSParamsSetRefinementSolver(settings, CUSOLVER_IRS_REFINE_CLASSICAL));
+        assert_eq!(solve(null_mut(), report), CUSOLVER_STATUS_IRS_PARAMS_NOT_INITIALIZED);
+        assert_eq!(solve(settings, null_mut()), CUSOLVER_STATUS_IRS_INFOS_NOT_INITIALIZED);
+        done(cusolverDnIRSParamsSetSolverPrecisions(settings, CUSOLVER_R_32F, CUSOLVER_R_64F));
+        assert_eq!(solve(settings, report), CUSOLVER_STATUS_IRS_PARAMS_INVALID_PREC);
+        let status = cusolverDnIRSInfosGetResidualHistory(report, ignored());
+        assert_eq!(status, CUSOLVER_STATUS_INVALID_VALUE);
     });
 }
 
@@ -86,7 +132,7 @@ pub unsafe fn waits_for_no_stream_and_can_be_captured(handle: cusolverDnHandle_t
         let (matrix, sides) = (case.definite(), case.random([6, 1]));
         let systems = [(); 2].map(|()| (case.store(&matrix), case.store(&sides)));
         let solve = |(a, b): (Stored, Stored)| {
-            done(cusolverDnDpotrf(handle, LOWER, 6, a.p(), a.ld, null_mut(), 0, info.0));
+            done(cusolverDnDpotrf(handle, LOWER, 6, a.p(), a.ld, work(), ROOM, info.0));
             done(cusolverDnDpotrs(handle, LOWER, 6, 1, a.p(), a.ld, b.p(), b.ld, info.0));
         };
         done(cusolverDnSetStream(handle, own));

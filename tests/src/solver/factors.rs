@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 /// `L U`, with the exchanges undone.
-fn product_of_lu(lu: &Matrix, pivots: &[usize]) -> Matrix {
+pub fn product_of_lu(lu: &Matrix, pivots: &[usize]) -> Matrix {
     let order = lu.rows.min(lu.columns);
     let l = triangle(&corner(lu, [lu.rows, order]), LOWER, ZERO)
         .map(|[i, j], it| if i == j { ONE } else { it });
@@ -14,14 +14,14 @@ fn product_of_lu(lu: &Matrix, pivots: &[usize]) -> Matrix {
 }
 
 pub unsafe fn lu(case: Case) {
-    let (Case { handle, kind, n }, info) = (case, Info::new(1));
+    let (Case { kind, n, .. }, info) = (case, Info::new(1));
     let (order, long) = (n as i32, n as i64);
     let (narrow, wide) = (allocate(4 * n), allocate(8 * n));
     unsafe {
         let tall = case.random([n + 3, n]);
         let a = case.store(&tall);
         typed!(case, cusolverDnSgetrf cusolverDnDgetrf cusolverDnCgetrf cusolverDnZgetrf (
-            order + 3, order, a.p(), a.ld, null_mut(), narrow as _, info.0
+            order + 3, order, a.p(), a.ld, work(), narrow as _, info.0
         ));
         info.expect(&[0]);
         let pivots = Vec::from_iter(read::<i32>(narrow, n).into_iter().map(|it| it as usize));
@@ -31,38 +31,15 @@ pub unsafe fn lu(case: Case) {
         for (matrix, has_pivots) in [(case.random([n, n]), true), (case.definite(), false)] {
             let (a, x) = (case.store(&matrix), case.random([n, 2]));
             let wide = if has_pivots { wide as _ } else { null_mut() };
-            done(cusolverDnXgetrf(
-                handle,
-                null_mut(),
-                long,
-                long,
-                kind,
-                a.p(),
-                a.wide_ld(),
-                wide,
-                kind,
-                null_mut(),
-                0,
-                null_mut(),
-                0,
-                info.0,
+            wide!(case, cusolverDnXgetrf with (
+                null_mut(), long, long, kind, a.p(), a.wide_ld(), wide, kind, work(), BYTES,
+                host_work(), BYTES, info.0
             ));
             info.expect(&[0]);
             let b = case.store(&matrix.operated(2).times(&x));
-            done(cusolverDnXgetrs(
-                handle,
-                null_mut(),
-                CUBLAS_OP_C,
-                long,
-                2,
-                kind,
-                a.p(),
-                a.wide_ld(),
-                wide,
-                kind,
-                b.p(),
-                b.wide_ld(),
-                info.0,
+            wide!(case, cusolverDnXgetrs with (
+                null_mut(), CUBLAS_OP_C, long, 2, kind, a.p(), a.wide_ld(), wide, kind, b.p(),
+                b.wide_ld(), info.0
             ));
             info.expect(&[0]);
             case.same(&matrix.operated(2).times(&b.read()), &matrix.operated(2).times(&x));
@@ -71,7 +48,7 @@ pub unsafe fn lu(case: Case) {
         let (matrix, sides) = (case.random([n, n]), case.random([n, 3]));
         let (a, b) = (case.store(&matrix), case.store(&sides));
         typed!(case, cusolverDnSgetrf cusolverDnDgetrf cusolverDnCgetrf cusolverDnZgetrf (
-            order, order, a.p(), a.ld, null_mut(), narrow as _, info.0
+            order, order, a.p(), a.ld, work(), narrow as _, info.0
         ));
         typed!(case, cusolverDnSgetrs cusolverDnDgetrs cusolverDnCgetrs cusolverDnZgetrs (
             CUBLAS_OP_N, order, 3, a.p(), a.ld, narrow as _, b.p(), b.ld, info.0
@@ -80,7 +57,7 @@ pub unsafe fn lu(case: Case) {
 
         let a = case.store(&matrix.map(|[_, j], it| if j == n / 2 { ZERO } else { it }));
         typed!(case, cusolverDnSgetrf cusolverDnDgetrf cusolverDnCgetrf cusolverDnZgetrf (
-            order, order, a.p(), a.ld, null_mut(), narrow as _, info.0
+            order, order, a.p(), a.ld, work(), narrow as _, info.0
         ));
         info.expect(&[order / 2 + 1]);
     }
@@ -92,7 +69,7 @@ fn product_of_cholesky(factor: &Matrix, uplo: cublasFillMode_t) -> Matrix {
 }
 
 pub unsafe fn cholesky(case: Case) {
-    let (Case { handle, kind, n }, info) = (case, Info::new(1));
+    let (Case { kind, n, .. }, info) = (case, Info::new(1));
     let (order, long) = (n as i32, n as i64);
     for uplo in [LOWER, UPPER] {
         let (matrix, sides) = (case.definite(), case.random([n, 2]));
@@ -100,7 +77,7 @@ pub unsafe fn cholesky(case: Case) {
         let [b, c] = [(); 2].map(|()| case.store(&sides));
         unsafe {
             typed!(case, cusolverDnSpotrf cusolverDnDpotrf cusolverDnCpotrf cusolverDnZpotrf (
-                uplo, order, a.p(), a.ld, null_mut(), 0, info.0
+                uplo, order, a.p(), a.ld, work(), ROOM, info.0
             ));
             info.expect(&[0]);
             case.same(&product_of_cholesky(&a.read(), uplo), &matrix);
@@ -109,57 +86,24 @@ pub unsafe fn cholesky(case: Case) {
             ));
             case.same(&matrix.times(&b.read()), &sides);
             typed!(case, cusolverDnSpotri cusolverDnDpotri cusolverDnCpotri cusolverDnZpotri (
-                uplo, order, a.p(), a.ld, null_mut(), 0, info.0
+                uplo, order, a.p(), a.ld, work(), ROOM, info.0
             ));
             let half = triangle(&a.read(), uplo, ZERO);
             let inverse = half.map(|[i, j], it| if i == j { it } else { it + half[[j, i]].conj() });
             case.same(&matrix.times(&inverse), &identity(n));
 
             let (p, ld) = (other.p(), other.wide_ld());
-            done(cusolverDnXpotrf(
-                handle,
-                null_mut(),
-                uplo,
-                long,
-                kind,
-                p,
-                ld,
-                kind,
-                null_mut(),
-                0,
-                null_mut(),
-                0,
-                info.0,
+            wide!(case, cusolverDnXpotrf with (
+                null_mut(), uplo, long, kind, p, ld, kind, work(), BYTES, host_work(), BYTES, info.0
             ));
-            done(cusolverDnXpotrs(
-                handle,
-                null_mut(),
-                uplo,
-                long,
-                2,
-                kind,
-                p,
-                ld,
-                kind,
-                c.p(),
-                c.wide_ld(),
-                info.0,
+            wide!(case, cusolverDnXpotrs with (
+                null_mut(), uplo, long, 2, kind, p, ld, kind, c.p(), c.wide_ld(), info.0
             ));
             case.same(&matrix.times(&c.read()), &sides);
             let factor = triangle(&other.read(), uplo, ZERO);
-            done(cusolverDnXtrtri(
-                handle,
-                uplo,
-                CUBLAS_DIAG_NON_UNIT,
-                long,
-                kind,
-                p,
-                ld,
-                null_mut(),
-                0,
-                null_mut(),
-                0,
-                info.0,
+            wide!(case, cusolverDnXtrtri with (
+                uplo, CUBLAS_DIAG_NON_UNIT, long, kind, p, ld, work(), BYTES, host_work(), BYTES,
+                info.0
             ));
             info.expect(&[0]);
             case.same(&triangle(&other.read(), uplo, ZERO).times(&factor), &identity(n));
@@ -191,68 +135,71 @@ pub unsafe fn cholesky_batched(case: Case) {
 }
 
 pub unsafe fn indefinite(case: Case) {
-    let (Case { handle, kind, n }, info) = (case, Info::new(1));
-    for uplo in [LOWER, UPPER] {
+    let (Case { kind, n, .. }, info) = (case, Info::new(1));
+    for (uplo, has_pivots) in [(LOWER, true), (UPPER, true), (LOWER, false), (UPPER, false)] {
         // A small diagonal makes for pivots of 2 by 2.
-        let half =
-            case.random([n, n]).map(|[i, j], it| if i == j && i % 3 > 0 { it / 64.0 } else { it });
+        let half = case.random([n, n]).map(|[i, j], it| match i == j {
+            true if !has_pivots => it + [16.0, -16.0][i % 2] * n as f64,
+            true if i % 3 > 0 => it / 64.0,
+            _ => it,
+        });
         let (matrix, sides) = (half.combined([ONE; 2], &half.operated(1)), case.random([n, 2]));
-        let (a, b, pivots) =
-            (case.store(&triangle(&matrix, uplo, NAN)), case.store(&sides), allocate(4 * n));
+        let (a, b) = (case.store(&triangle(&matrix, uplo, NAN)), case.store(&sides));
+        let (narrow, mut pivots) = (if has_pivots { allocate(4 * n) } else { 0 }, 0);
         unsafe {
             typed!(case, cusolverDnSsytrf cusolverDnDsytrf cusolverDnCsytrf cusolverDnZsytrf (
-                uplo, n as i32, a.p(), a.ld, pivots as _, null_mut(), 0, info.0
+                uplo, n as i32, a.p(), a.ld, narrow as _, work(), ROOM, info.0
             ));
             info.expect(&[0]);
-            let pivots = Vec::from_iter(read::<i32>(pivots, n).into_iter().map(i64::from));
-            assert!(n < 20 || pivots.iter().any(|it| *it < 0) && pivots.iter().any(|it| *it > 0));
-            let pivots = upload(&pivots) as _;
-            done(cusolverDnXsytrs(
-                handle,
-                uplo,
-                n as i64,
-                2,
-                kind,
-                a.p(),
-                a.wide_ld(),
-                pivots,
-                kind,
-                b.p(),
-                b.wide_ld(),
-                null_mut(),
-                0,
-                null_mut(),
-                0,
-                info.0,
+            if has_pivots {
+                let wide = Vec::from_iter(read::<i32>(narrow, n).into_iter().map(i64::from));
+                assert!(n < 20 || wide.iter().any(|it| *it < 0) && wide.iter().any(|it| *it > 0));
+                pivots = upload(&wide);
+            }
+            wide!(case, cusolverDnXsytrs with (
+                uplo, n as i64, 2, kind, a.p(), a.wide_ld(), pivots as _, kind, b.p(), b.wide_ld(),
+                work(), BYTES, host_work(), BYTES, info.0
             ));
+            case.same(&matrix.times(&b.read()), &sides);
+            if has_pivots {
+                typed!(case, cusolverDnSsytri cusolverDnDsytri cusolverDnCsytri cusolverDnZsytri (
+                    uplo, n as i32, a.p(), a.ld, narrow as _, work(), ROOM, info.0
+                ));
+                info.expect(&[0]);
+                let half = triangle(&a.read(), uplo, ZERO);
+                let inverse = half.map(|[i, j], it| if i == j { it } else { it + half[[j, i]] });
+                case.same(&matrix.times(&inverse), &identity(n));
+            }
         }
-        case.same(&matrix.times(&b.read()), &sides);
     }
 }
 
-pub unsafe fn refined(case: Case) {
-    let (n, order, info, mut iterations) = (case.n, case.n as i32, Info::new(1), -9);
-    let (square, tall) = (case.definite(), case.random([n + 4, n]));
-    let sides = case.random([n + 4, 2]);
-    let (a, b, x) = (case.store(&square), case.store(&sides), case.room([n, 2], 1));
-    unsafe {
-        typed!(case, cusolverDnSHgesv cusolverDnDSgesv cusolverDnCCgesv
-            cusolverDnZCgesv (
-            order, 2, a.p(), a.ld, allocate(4 * n) as _, b.p(), b.ld, x.p(), x.ld, null_mut(), 0,
-            &mut iterations, info.0
-        ));
+pub unsafe fn auxiliary(case: Case) {
+    let (n, order, info) = (case.n, case.n as i32, Info::new(1));
+    for uplo in [LOWER, UPPER] {
+        let factor = case.hermitian();
+        let a = case.store(&factor);
+        unsafe {
+            typed!(case, cusolverDnSlauum cusolverDnDlauum cusolverDnClauum cusolverDnZlauum (
+                uplo, order, a.p(), a.ld, work(), ROOM, info.0
+            ));
+        }
         info.expect(&[0]);
-        assert!(iterations >= 0);
-        case.same(&a.read().times(&x.read()), &corner(&b.read(), [n, 2]));
-
-        let a = case.store(&tall);
-        typed!(case, cusolverDnSHgels cusolverDnDSgels cusolverDnCCgels
-            cusolverDnZCgels (
-            order + 4, order, 2, a.p(), a.ld, b.p(), b.ld, x.p(), x.ld, null_mut(), 0, &mut
-            iterations, info.0
-        ));
-        info.expect(&[0]);
-        let adjoint = a.read().operated(2);
-        case.same(&adjoint.times(&tall).times(&x.read()), &adjoint.times(&sides));
+        let l = triangle(&factor, LOWER, ZERO);
+        let product = l.operated(2).times(&l);
+        case.same(&triangle(&a.read(), uplo, ZERO), &triangle(&product, uplo, ZERO));
+    }
+    for step in [1, -1] {
+        let (matrix, mut rows) = (case.random([n + 2, 3]), Vec::from_iter(0..n + 2));
+        let (a, pivots) = (case.store(&matrix), [(); 72].map(|()| fastrand::i32(1..order + 3)));
+        unsafe {
+            typed!(case, cusolverDnSlaswp cusolverDnDlaswp cusolverDnClaswp cusolverDnZlaswp (
+                3, a.p(), a.ld, 2, order + 1, upload(&pivots) as _, step
+            ));
+        }
+        for row in (1..=n).map(|at| if step > 0 { at } else { n + 1 - at }) {
+            rows.swap(row, pivots[row] as usize - 1);
+        }
+        case.same(&a.read(), &matrix.map(|[i, j], _| matrix[[rows[i], j]]));
     }
 }

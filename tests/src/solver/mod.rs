@@ -9,22 +9,30 @@ mod prelude;
 mod eigenvalues;
 mod errors;
 mod factors;
+mod general;
 mod orthogonal;
+mod refinement;
 mod singular_values;
+mod sparse;
 
 use prelude::*;
 
-const CHECKS: [(&str, Check); 13] = [
+const CHECKS: &[(&str, Check)] = &[
     ("lu", factors::lu),
     ("cholesky", factors::cholesky),
     ("cholesky_batched", factors::cholesky_batched),
     ("indefinite", factors::indefinite),
-    ("refined", factors::refined),
+    ("auxiliary", factors::auxiliary),
+    ("by_name", refinement::by_name),
+    ("expert", refinement::expert),
+    ("block_reflection", orthogonal::block_reflection),
     ("qr", orthogonal::qr),
     ("bidiagonal", orthogonal::bidiagonal),
     ("tridiagonal", orthogonal::tridiagonal),
     ("ordinary", eigenvalues::ordinary),
     ("generalised", eigenvalues::generalised),
+    ("products", eigenvalues::products),
+    ("general", general::random),
     ("selected", eigenvalues::selected),
     ("by_letters", singular_values::by_letters),
     ("other_methods", singular_values::other_methods),
@@ -53,4 +61,16 @@ fn every_routine_solves_its_problem() {
 #[ignore = "takes a minute"]
 fn also_at_a_size_that_rocsolver_splits_into_blocks() {
     with_handle(|handle| check_all(handle, &FLOATS, &[70]));
+}
+
+#[test]
+fn hard_eigenvalues_and_sparse_systems_are_solved() {
+    with_handle(|handle| {
+        for (seed, kind) in (0..).zip(FLOATS) {
+            println!("{kind:?}");
+            fastrand::seed(seed);
+            general::hard_matrices(Case { handle, kind, n: 6 });
+            sparse::all(Case { handle, kind, n: 30 });
+        }
+    });
 }

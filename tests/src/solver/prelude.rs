@@ -1,4 +1,5 @@
 use std::ffi::*;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use cuda_math_sys::cusolver::*;
@@ -26,6 +27,28 @@ macro_rules! typed {
     };
 }
 
+/// Calls a function that takes its types as arguments, which must succeed.
+macro_rules! wide {
+    ($case:ident, $function:ident with ($($argument:expr),* $(,)?)) => {
+        done($function($case.handle, $($argument),*))
+    };
+}
+
+/// The size of each workspace, which is enough for every case.
+pub const BYTES: usize = 64 << 20;
+/// The same in elements of any type.
+pub const ROOM: i32 = (BYTES / 16) as i32;
+
+pub fn work<T>() -> *mut T {
+    static ADDRESS: LazyLock<CUdeviceptr> = LazyLock::new(|| allocate(BYTES));
+    *ADDRESS as _
+}
+
+pub fn host_work() -> *mut c_void {
+    static ADDRESS: LazyLock<usize> = LazyLock::new(|| vec![0_u8; BYTES].leak().as_mut_ptr() as _);
+    *ADDRESS as _
+}
+
 pub const LOWER: cublasFillMode_t = CUBLAS_FILL_MODE_LOWER;
 pub const UPPER: cublasFillMode_t = CUBLAS_FILL_MODE_UPPER;
 pub const VECTORS: cusolverEigMode_t = CUSOLVER_EIG_MODE_VECTOR;
@@ -48,9 +71,11 @@ pub fn made<T>(call: impl FnOnce(*mut T) -> cusolverStatus_t) -> T {
 pub fn with_handle(body: impl FnOnce(cusolverDnHandle_t)) {
     Algebra::Solver.require().unwrap();
     // Some of rocSOLVER's kernels share LDS between waves with no barrier.
-    Scenario::ours().with("ZLUDA_SIM_CHECK", "0").within(Duration::from_secs(3600)).run(
+    Scenario::default().with("ZLUDA_SIM_CHECK", "0").within(Duration::from_secs(3600)).run(
         || unsafe {
             // As in a program that is linked with it, the library is loaded before the driver starts.
+            made(|out| cusolverGetVersion(out));
+            enter_primary_context();
             let handle = made(|out| cusolverDnCreate(out));
             body(handle);
             done(cusolverDnDestroy(handle));
@@ -133,6 +158,10 @@ pub fn diagonal(shape: [usize; 2], values: &[Number]) -> Matrix {
     Matrix::new(shape, |[i, j]| if i == j { values[i] } else { ZERO })
 }
 
+pub fn column(values: &[Number]) -> Matrix {
+    Matrix::new([values.len(), 1], |[i, _]| values[i])
+}
+
 pub fn corner(matrix: &Matrix, shape: [usize; 2]) -> Matrix {
     Matrix::new(shape, |at| matrix[at])
 }
@@ -181,6 +210,11 @@ impl Case {
         Buffer::new(self.real(), &vec![NAN; length])
     }
 
+    #[track_caller]
+    pub fn same_values(self, seen: &[Number], expected: &[Number]) {
+        self.same(&column(seen), &column(expected));
+    }
+
     /// They agree within a small multiple of the rounding error of the larger values.
     #[track_caller]
     pub fn same(self, seen: &Matrix, expected: &Matrix) {
@@ -191,6 +225,25 @@ impl Case {
         for (at, (seen, expected)) in seen.values.iter().zip(&expected.values).enumerate() {
             assert!((seen - expected).norm() <= limit, "{seen} is not {expected}, at {at}");
         }
+    }
+
+    /// A batch has no residual and no number of sweeps. `read` asks for both.
+    #[track_caller]
+    pub fn expect_jacobi_report(
+        self,
+        members: usize,
+        matrix: &Matrix,
+        read: impl FnOnce(*mut f64, *mut i32) -> [cusolverStatus_t; 2],
+    ) {
+        let (mut residual, mut sweeps) = (-1.0, -1);
+        let statuses = read(&mut residual, &mut sweeps);
+        if members > 1 {
+            return assert_eq!(statuses, [CUSOLVER_STATUS_NOT_SUPPORTED; 2]);
+        }
+        assert_eq!(statuses, [CUSOLVER_STATUS_SUCCESS; 2]);
+        assert!(residual >= 0.0 && (0..100).contains(&sweeps), "{residual}, {sweeps}");
+        let size = matrix.values.iter().map(|it| it.norm_sqr()).sum::<f64>().sqrt();
+        self.same_values(&[ONE * (size + residual)], &[ONE * size]);
     }
 
     #[track_caller]

@@ -57,7 +57,7 @@ mod errors;
 mod factors;
 mod graphs;
 mod ordering;
-mod prelude;
+pub mod prelude;
 mod products;
 mod sparse_results;
 mod triangular;

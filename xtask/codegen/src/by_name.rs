@@ -11,7 +11,7 @@ use std::path::Path;
 
 #[path = "../../../zluda_blas/src/rocblas_name.rs"]
 mod rocblas_name;
-#[path = "../../../zluda_solver/src/rocsolver_name.rs"]
+#[path = "../../../zluda_gemm/src/rocsolver_name.rs"]
 mod rocsolver_name;
 #[path = "../../../zluda_sparse/src/rocsparse_name.rs"]
 mod rocsparse_name;

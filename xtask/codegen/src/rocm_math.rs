@@ -94,7 +94,8 @@ const LIBRARIES: &[Library] = &[
         status: "rocblas_status",
         // A function that starts with `z` stands for those of the other three types too.
         functions: "rocsolver_z(getrf(_npvt)?|getrs|gesv|potr[fs](_batched)?|potri|trtri|sytrf\
-            |geqrf|un[gm]qr|gels|gebrd|ungbr|hetrd|un[gm]tr|hegvd|(heevd|gesvd)_strided_batched)",
+            |geqrf|un[gm]qr|gels|gebrd|ungbr|hetrd|un[gm]tr|hegvd|(heevd|gesvd)_strided_batched\
+            |laswp|larft|(getrf(_npvt)?|getrs|geqrf)_batched)",
         types: "",
     },
     Library {

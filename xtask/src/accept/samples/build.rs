@@ -38,7 +38,9 @@ impl Sample {
         // Some are included by others.
         let is_included =
             |path: &Path| has(&format!("#include {:?}", path.file_name().unwrap_or_default()));
-        sources.retain(|path| (ends(path, "cu") || ends(path, "cpp")) && !is_included(path));
+        sources.retain(|path| {
+            ["cu", "cpp", "c"].iter().any(|end| ends(path, end)) && !is_included(path)
+        });
         sources.sort();
 
         let start = |name| TOOLKIT.nvcc(name).options(["-I".as_ref(), common.as_os_str()]);

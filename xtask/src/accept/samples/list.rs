@@ -12,7 +12,11 @@ pub struct Sample {
     pub draws: bool,
 }
 
-const fn sample(folder: &'static str, kernels: usize, passed: &'static [&'static str]) -> Sample {
+pub const fn sample(
+    folder: &'static str,
+    kernels: usize,
+    passed: &'static [&'static str],
+) -> Sample {
     Sample { folder, arguments: &[], passed, kernels: Some(kernels), draws: false }
 }
 

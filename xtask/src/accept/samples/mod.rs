@@ -2,6 +2,7 @@
 
 mod build;
 mod list;
+mod solver;
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -43,6 +44,7 @@ pub fn run(context: &mut Context) -> Result<()> {
     for sample in list::SAMPLES.iter().chain(&list::others()) {
         context.case(sample.name(), |sandbox| sample.check(&root, sandbox, &gpu));
     }
+    solver::run(context, &root);
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use crate::rocsolver_name::rocsolver_name;
 
 /// Calls the counterpart, for the element in brackets, of the complex function that is named. This
 /// is unsafe: the arguments must be the routine's. Each is evaluated twice.
+#[macro_export]
 macro_rules! rocsolver {
     ($session:ident[$element:expr].$function:ident($($argument:expr),* $(,)?)) => {
         $crate::rocsolver::functions($element).and_then(|functions| {
