@@ -6,6 +6,7 @@
 #[macro_use]
 mod prelude;
 
+mod batched;
 mod eigenvalues;
 mod errors;
 mod factors;

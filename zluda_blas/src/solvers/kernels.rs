@@ -5,8 +5,8 @@
 
 use zluda_gemm::Session;
 use zluda_math::kernel::{
-    Grid, Number, Type, Value, View, barrier, each, each_element, each_in_block, each_row, thread,
-    when,
+    Grid, Number, Type, Value, View, WARP, barrier, each, each_column, each_element, each_in_block,
+    each_row, lane, thread, when,
 };
 use zluda_math::{Matrix, Result};
 
@@ -150,6 +150,31 @@ pub unsafe fn reflect(session: &Session, a: Batch, taus: Matrix, c: Batch) -> Re
             body,
         )
     }
+}
+
+/// Multiplies `c` by the adjoint of the Q that `a` and `taus` hold, with a warp for each column.
+pub unsafe fn apply_reflections(session: &Session, a: Batch, taus: Matrix, c: Batch) -> Result {
+    let body = |([a, taus, c], [m, n, columns]): ([View; 3], [Value; 3])| {
+        each_column((0, columns), |j| {
+            each(0, n, 1, |k| {
+                // A row always falls to the same thread, which so sees its own earlier stores.
+                let each_part = |body: &dyn Fn(Value, Number)| {
+                    each(k / WARP * WARP + lane(), m, WARP, |i| {
+                        let part = a.get(i, k);
+                        when(i.equals(k), || part.set(Number::new(1.0, a.element)));
+                        when(!i.is_below(k), || body(i, part));
+                    });
+                };
+                let sum = Number::new(0.0, a.element);
+                each_part(&|i, part| sum.set(sum + part.conjugate() * c.get(i, j)));
+                let weight = sum.map(Value::sum_over_warp) * taus.get(k, 0).conjugate();
+                each_part(&|i, part| c.set(i, j, c.get(i, j) - part * weight));
+            });
+        });
+    };
+    let parameters = ([a.matrix, taus, c.matrix], [a.shape[0], a.shape[1], c.shape[1]]);
+    // SAFETY: see the module's rule.
+    unsafe { session.launch("ormqr", c.threads().whole_columns(), parameters, body) }
 }
 
 /// The norm of column `k` from the diagonal down, and whether that is more than one real number.

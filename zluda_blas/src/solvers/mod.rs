@@ -1,9 +1,10 @@
 //! Factorisations and solutions of batches of small matrices.
 //!
 //! cuBLAS means these for matrices whose launches would cost more than their arithmetic. Kernels of
-//! our own spare users rocSOLVER's 2 GB, and run on every GPU.
+//! our own spare users rocSOLVER's 2 GB, and run on every GPU. [`large`] ones use it if it is there.
 
 mod kernels;
+mod large;
 
 use cuda_math_sys::cublas::*;
 use zluda_common::{Out, entry};
@@ -59,7 +60,10 @@ fn factor(
         return Ok(());
     }
     // SAFETY: all have been found on the GPU.
-    blas.submit(move |session| unsafe { kernels::factor(session, a, pivots, info) })
+    blas.submit(move |session| unsafe {
+        let factor = if large::suits(session, a) { large::factor } else { kernels::factor };
+        factor(session, a, pivots, info)
+    })
 }
 
 #[entry(cublasSgetrsBatched, cublasDgetrsBatched, cublasCgetrsBatched, cublasZgetrsBatched)]
@@ -94,20 +98,23 @@ fn solve(
     let (a, b) = (blas.batch(a, lda, [n, n], count)?, blas.batch(b, ldb, [n, columns], count)?);
     let (op, pivots) = (op?, blas.integers(pivots, n, count)?);
     // SAFETY: all have been found on the GPU.
-    blas.submit(move |session| unsafe { substitute(session, op, a.matrix, pivots, b) })
+    blas.submit(move |session| unsafe { substitute(session, op, a, pivots, b) })
 }
 
 /// Solves `op(A) X = B`, where `P A = L U`.
 unsafe fn substitute(
     session: &Session,
     op: Operation,
-    lu: Matrix,
+    lu: Batch,
     pivots: Matrix,
     b: Batch,
 ) -> Result {
-    let (matrix, is_plain) = (lu.after(op), op == Operation::None);
+    let (matrix, is_plain) = (lu.matrix.after(op), op == Operation::None);
     // SAFETY: the caller vouches for the matrices.
     unsafe {
+        if pivots.address != 0 && large::suits(session, lu) {
+            return large::substitute(session, op, lu, pivots, b);
+        }
         if is_plain {
             kernels::permute(session, pivots, true, b)?;
         }
@@ -142,7 +149,7 @@ fn invert_factored(
     blas.submit(move |session| unsafe {
         kernels::find_zero(session, a, info)?;
         kernels::identity(session, c)?;
-        substitute(session, Operation::None, a.matrix, pivots, c)
+        substitute(session, Operation::None, a, pivots, c)
     })
 }
 
@@ -172,7 +179,7 @@ fn invert(
             session.copy(a.matrix, lu.matrix, a.shape, count)?;
             kernels::factor(session, lu, pivots, info)?;
             kernels::identity(session, c)?;
-            substitute(session, Operation::None, lu.matrix, pivots, c)
+            substitute(session, Operation::None, lu, pivots, c)
         }
     })
 }
@@ -196,7 +203,12 @@ fn factor_qr(
         (blas.batch(a, lda, [m, n], count)?, blas.batch(taus, Int(m), [m.min(n), 1], count)?);
     let nothing = Batch { shape: [m, 0], ..a };
     // SAFETY: all have been found on the GPU.
-    blas.submit(move |session| unsafe { kernels::reflect(session, a, taus.matrix, nothing) })
+    blas.submit(move |session| unsafe {
+        if large::suits(session, a) {
+            return session.copy(large::reflect(session, a)?, taus.matrix, taus.shape, count);
+        }
+        kernels::reflect(session, a, taus.matrix, nothing)
+    })
 }
 
 #[entry(cublasSgelsBatched, cublasDgelsBatched, cublasCgelsBatched, cublasZgelsBatched)]
@@ -237,7 +249,10 @@ fn least_squares(
     let r = Structured::triangle(a.matrix, false, Form::Plain);
     // SAFETY: all have been found on the GPU.
     blas.submit(move |session| unsafe {
-        kernels::reflect(session, a, no_taus, c)?;
+        match large::suits(session, a) {
+            true => kernels::apply_reflections(session, a, large::reflect(session, a)?, c),
+            false => kernels::reflect(session, a, no_taus, c),
+        }?;
         kernels::find_zero(session, a, ranks)?;
         triangular::substitute(session, r, c.matrix.into(), [n, columns], count)
     })

@@ -56,6 +56,17 @@ impl<T> Library<T> {
         Ok(self.loaded.get_or_init(|| library.map(|library| unsafe { (self.load)(library) })))
     }
 
+    /// For a library that is optional. Unlike the other questions, this one logs nothing.
+    pub fn is_installed(&self) -> bool {
+        if self.loaded.get().is_none()
+            && let Ok(library) = find(self.component)
+        {
+            // SAFETY: `new` was promised this.
+            self.loaded.get_or_init(|| library.ok().map(|it| unsafe { (self.load)(it) }));
+        }
+        matches!(self.loaded.get(), Some(Some(_)))
+    }
+
     /// An error means that it is missing, or that nothing was learned.
     #[inline(always)]
     pub fn verdict(&self, context: &Context) -> Result<Verdict> {
