@@ -84,7 +84,7 @@ mod solver {
     #[test]
     #[ignore = "part of `cargo xtask accept solver`"]
     fn refuses_each_bad_argument() {
-        super::refuses_each_bad_argument(&super::SOLVER, 5000);
+        super::refuses_each_bad_argument(&super::SOLVER, 4500);
     }
 }
 

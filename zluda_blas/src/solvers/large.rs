@@ -3,19 +3,22 @@
 //! # Safety
 //! Every matrix must be on the GPU, and each [`Batch`] must be a list that rocSOLVER [`suits`].
 
+use zluda_common::rocm::Major;
 use zluda_gemm::rocblas::ROCBLAS;
 use zluda_gemm::rocsolver::ROCSOLVER;
 use zluda_gemm::{Session, rocsolver};
-use zluda_math::{Element, Matrix, Operation, Result};
+use zluda_math::{Element, Matrix, Operation, Result, rocm};
 
 use super::kernels::Batch;
 
 /// With fewer, our kernels take too little time to repay the seconds that opening rocSOLVER can.
 const FEWEST_ELEMENTS: i64 = 128 * 128;
 
+/// That of ROCm 6 gives wrong batched LU factors on the software GPU.
 pub fn suits(session: &Session, a: Batch) -> bool {
     a.shape[0] * a.shape[1] >= FEWEST_ELEMENTS
         && a.count > 0
+        && rocm::release().is_ok_and(|release| release != Major::Six)
         && ROCBLAS.can_run(&session.context)
         && ROCSOLVER.is_installed()
         && ROCSOLVER.can_run(&session.context)

@@ -9,7 +9,7 @@ mod verdict;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use zluda_common::rocm::{Component, Missing};
+use zluda_common::rocm::{Component, Major, Missing};
 
 pub use verdict::{Obstacle, Verdict, verdict};
 
@@ -21,6 +21,11 @@ pub fn find(component: &Component) -> Result<std::result::Result<libloading::Lib
     // A library's initialisers would call a HIP that has been destroyed.
     check_running()?;
     Ok(installation()?.open(component))
+}
+
+/// The release that the driver uses, which is started if need be.
+pub fn release() -> Result<Major> {
+    Ok(installation()?.major)
 }
 
 /// One of ROCm's libraries, as the functions `T`. It is opened when it is first needed.
