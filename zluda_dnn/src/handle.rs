@@ -50,16 +50,6 @@ impl Handle {
         valid(!Array::new(tensor.element, data)?.address.is_null())?;
         Ok(tensor.at(Address(self.context().locate(data.pointer::<u8>(), tensor.span())?)))
     }
-
-    /// An alpha or a beta for tensors of this type: a double for doubles, and otherwise a float.
-    ///
-    /// # Safety
-    /// `address` must be null or lead to such a value on the host.
-    pub unsafe fn scalar(&self, address: Address, tensors: Element) -> Result<Scalar> {
-        let element = if tensors == Element::F64 { Element::F64 } else { Element::F32 };
-        // SAFETY: the caller's promise.
-        unsafe { Scalar::read(self.context(), Array { element, address }, false) }
-    }
 }
 
 /// ROCm's libraries are opened when an operation first needs them.
