@@ -8,6 +8,7 @@ mod codegen;
 mod corpus;
 mod demo;
 mod layout;
+mod nvidia;
 mod package;
 mod python;
 mod report;
@@ -39,6 +40,8 @@ Usage: cargo xtask [COMMAND]
                        Run real programs and check their results (--list names them);
                        --slow adds the long cases, and a run with no name is always recorded
   bench [NAME]         Measure against a baseline (--list names the benchmarks)
+  nvidia [NAME]        Run the cases and tests on an NVIDIA card, and record the results;
+                       --pack only gathers the programs, for a machine without Rust
   codegen [--check]    Regenerate the bindings and export tables
   install [--prefix DIR] [--destdir DIR]
                        Build, and install into one folder (/opt/zluda unless given)
@@ -78,6 +81,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["bench", rest @ ..] => {
             suite::run(&Selection::parse(bench::SUITES, rest)?, 1)?.report.finish()
         }
+        ["nvidia", rest @ ..] => nvidia::run(rest),
         ["codegen"] => codegen::generate(),
         ["codegen", "--check"] => codegen::check().map(|outcome| println!("{outcome}")),
         ["install", rest @ ..] => package::install::run(rest),

@@ -31,6 +31,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use zluda_devkit::build::{Build, OVERRIDE_VARIABLE};
 use zluda_devkit::host::{self, Tool};
+use zluda_devkit::nvidia;
 
 use crate::campaign::Plan;
 use crate::family::{Family, Name};
@@ -160,7 +161,9 @@ fn main() -> Result<ExitCode> {
         return worker::run(job).map(|()| ExitCode::SUCCESS);
     }
     let plan = options.plan()?;
-    host::require(&[Tool::Gxx, Tool::Llvm, Tool::Clang, Tool::Lld])?;
+    if !nvidia::is_under_test() {
+        host::require(&[Tool::Gxx, Tool::Llvm, Tool::Clang, Tool::Lld])?;
+    }
     let tally = campaign::run(&plan)?;
     print!("{tally}");
     let has_failed = Family::ALL.into_iter().any(|family| tally.total(family).failed > 0);

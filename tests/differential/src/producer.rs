@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use zluda_campaign::source::nvcc;
 pub use zluda_campaign::source::{Complaint, compile};
 use zluda_devkit::cuda::Toolkit;
-use zluda_devkit::host;
+use zluda_devkit::{host, nvidia};
 
 use crate::csmith;
 
@@ -143,9 +143,11 @@ pub fn compile_for_cpu(
 }
 
 pub fn shared_library_compiler() -> Result<Command> {
-    let mut clang = clang()?;
-    clang.args(["-O0", "-shared", "-fPIC", "-lm", "-Wl,-z,defs,-Bsymbolic"]);
-    Ok(clang)
+    // A machine with nvcc has g++, and seldom clang.
+    let mut compiler = if nvidia::is_under_test() { host::command("g++") } else { clang()? };
+    compiler.args(["-O0", "-shared", "-fPIC", "-lm", "-Wl,-z,defs,-Bsymbolic", "-w", "-I"]);
+    compiler.arg(headers());
+    Ok(compiler)
 }
 
 fn clang() -> Result<Command> {
