@@ -98,6 +98,18 @@ fn imports_are_checked_in_linked_libraries_without_running_anything() -> Result<
     Ok(())
 }
 
+#[test]
+fn linking_the_profiler_s_library_does_not_stop_a_program() -> Result<()> {
+    let sandbox = sandbox()?;
+    for (soname, status) in [("libcupti.so.12", 0), ("libnvjpeg.so.12", 1)] {
+        cc(&sandbox, soname, "", &["-shared", &format!("-Wl,-soname,{soname}")])?;
+        let options = ["-Wl,--no-as-needed", soname];
+        let report = check(&sandbox, status, cc(&sandbox, "main", "int main() {}", &options)?)?;
+        assert_eq!(report["files"][0]["libraries_not_replaced"], json!([soname]));
+    }
+    Ok(())
+}
+
 /// A module with this many kernels, of which the first `refused` cannot be compiled.
 fn many_kernels(total: usize, refused: usize) -> String {
     let kernel = |index| match index < refused {

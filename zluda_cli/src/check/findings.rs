@@ -81,7 +81,9 @@ pub fn of_file(file: &FileReport) -> Vec<Finding> {
     let remedy = libraries.first().map(|_| nvidia::WAY_AROUND.to_owned());
     let detail = "It links libraries of NVIDIA's that zluda does not replace".to_owned();
     // A library with kernels of its own, such as PyTorch's, can do much without them.
-    let stops = file.is_executable || code.kernels.is_empty();
+    let needs_them = file.is_executable || code.kernels.is_empty();
+    // CUPTI loads anywhere, and only a profiler calls it.
+    let stops = needs_them && libraries.iter().any(|name| !name.starts_with("libcupti"));
     add(Problem::LibrariesNotReplaced, stops, detail, remedy, libraries);
 
     let unusable = code.unusable_modules.len();
