@@ -30,16 +30,21 @@ impl DeviceCode {
     }
 }
 
-/// A bundle of code objects in a loaded library.
-pub struct Bundle(*const c_void);
+/// A bundle of code objects in a loaded library, and the rest of its segment.
+pub struct Bundle(&'static [u8]);
 
 impl Bundle {
-    /// Whether it has code for HIP's current device. HIP judges, by loading it.
+    /// Whether it has code for HIP's current device. Unless its table tells, HIP judges by loading it.
     pub fn fits(&self) -> Result<bool> {
-        let (hip, mut module) = (hip()?, null_mut());
+        let (hip, mut module, mut device) = (hip()?, null_mut(), 0);
+        // SAFETY: the pointer is valid.
+        unsafe { hip.hipGetDevice(&mut device) }.map_err(|_| Error::Faulted)?;
+        if let Some(fits) = super::bundle_table::settles(self.0, &processor_of(device)?) {
+            return Ok(fits);
+        }
         // SAFETY: the bundle lives as long as its library, and nothing else knows the module.
         let loaded = unsafe {
-            let loaded = hip.hipModuleLoadData(&mut module, self.0);
+            let loaded = hip.hipModuleLoadData(&mut module, self.0.as_ptr().cast());
             let _ = hip.hipGetLastError();
             loaded.and_then(|()| hip.hipModuleUnload(module))
         };
@@ -120,10 +125,11 @@ unsafe extern "C" fn search_object(
         words.take_while(|_| is_writable).filter(is_record).find_map(|at| {
             let start = read(at + 8);
             let length = (end_of_segment(start)? - start) as usize;
+            // SAFETY: this is part of a segment of a library that is never unloaded.
+            let rest = unsafe { std::slice::from_raw_parts(start as _, length) };
             Some(match read(at) {
-                BUNDLE_RECORD => DeviceCode::Bundle(Bundle(start as *const c_void)),
-                // SAFETY: this is part of a segment of a library that is never unloaded.
-                _ => DeviceCode::Packs(unsafe { std::slice::from_raw_parts(start as _, length) }),
+                BUNDLE_RECORD => DeviceCode::Bundle(Bundle(rest)),
+                _ => DeviceCode::Packs(rest),
             })
         })
     });

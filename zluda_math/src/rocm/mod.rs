@@ -1,5 +1,6 @@
 //! ROCm's libraries: opening them, whether they can run, and their objects.
 
+mod bundle_table;
 mod device_code;
 mod kernel_files;
 mod kernel_packs;
