@@ -29,6 +29,7 @@ mod machine;
 mod math_library;
 mod matrices;
 mod mumax3;
+mod nccl;
 mod nested;
 mod no_ptx;
 mod nvml;

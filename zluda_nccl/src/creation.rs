@@ -6,6 +6,7 @@ use zluda_math::Context;
 
 use crate::communicator::COMMUNICATORS;
 use crate::config::Config;
+use crate::launch::in_background;
 use crate::neighbours::{Key, Neighbours};
 use crate::prelude::*;
 
@@ -113,18 +114,22 @@ impl Creation {
     }
 }
 
-pub fn create_all(creations: &[Creation]) -> Result {
-    if creations.is_empty() {
+/// RCCL 7.2 waits for the other ranks even when told not to, so a thread of ours does that.
+pub fn create_all(creations: Vec<Creation>) -> Result {
+    let all_new = Vec::from_iter(creations.iter().flat_map(|it| &it.new).map(|it| it.1.clone()));
+    let parents = creations.iter().flat_map(|it| it.origin.parent().cloned());
+    let involved = Vec::from_iter(all_new.iter().cloned().chain(parents));
+    if involved.is_empty() {
         return Ok(());
     }
-    let outcome = rccl::grouped(|rccl| creations.iter().try_for_each(|it| it.begin(rccl)));
-    let mut all_new = creations.iter().flat_map(|creation| &creation.new);
-    match outcome {
-        Ok(()) => return all_new.try_for_each(|(_, new)| rccl::accepted(new.state())),
-        Err(Error::IN_PROGRESS) => {}
-        Err(_) => creations.iter().for_each(Creation::discard),
+    let begin_all =
+        |all: &[Creation]| rccl::grouped(|rccl| all.iter().try_for_each(|it| it.begin(rccl)));
+    if involved.iter().any(|it| it.is_blocking) {
+        let outcome = begin_all(&creations);
+        rccl::accepted(outcome).inspect_err(|_| creations.iter().for_each(Creation::discard))?;
+        return all_new.iter().try_for_each(|new| rccl::accepted(new.state())).and(outcome);
     }
-    outcome
+    in_background(involved, move || rccl::accepted(begin_all(&creations)))
 }
 
 /// The handle is null if that fails, unless it does so at the end of a group.

@@ -27,23 +27,26 @@ pub fn finalize_all(communicators: &[Arc<Communicator>]) -> Result {
 
 /// In one group, as freeing memory waits for the kernels of all of them.
 pub fn end_all(endings: &[(Arc<Communicator>, Ending)]) -> Result {
-    let mut doomed = Vec::new();
-    for (communicator, ending) in endings {
-        // A static destructor may come after HIP's, and all then goes with the process.
-        if communicator.context.bind().is_err() {
-            continue;
-        }
+    // A static destructor may come after HIP's, and all then goes with the process.
+    let endings = Vec::from_iter(endings.iter().filter(|(it, _)| it.context.bind().is_ok()));
+    for (communicator, ending) in &endings {
         let is_healthy = match ending {
             Ending::Destroy => wait_while_in_progress(|| communicator.state()).is_ok(),
             Ending::Abort => communicator.state().is_ok() && communicator.launcher.is_idle(),
         };
         communicator.neighbours.lock().leave(is_healthy);
         buffers::forget_those_of(communicator);
+    }
+    // Only now, as a child's state may be its parent's.
+    let mut doomed = Vec::new();
+    for (communicator, ending) in endings {
         let mut has_ended = communicator.has_ended.write();
         *has_ended = true;
         let raw = communicator.raw.load(Ordering::Acquire);
-        if raw.is_null() {
-            // A split that is in progress has yet to write there.
+        let is_starting =
+            communicator.place.get().is_none() && communicator.launcher.state().is_err();
+        if raw.is_null() || is_starting {
+            // RCCL may be making it in another thread, and cannot be stopped.
             std::mem::forget(communicator.clone());
         } else {
             doomed.push((has_ended, raw, *ending));

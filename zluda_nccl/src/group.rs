@@ -48,7 +48,7 @@ impl Group {
                 vec![Err(failure)]
             }
             None => {
-                vec![launch(self.calls), create_all(&self.creations), finalize_all(&self.finalised)]
+                vec![launch(self.calls), create_all(self.creations), finalize_all(&self.finalised)]
             }
         };
         // Their handles are stale already, so these end whatever else has failed.

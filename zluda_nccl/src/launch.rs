@@ -38,11 +38,11 @@ pub struct Launcher {
     /// RCCL allows one thread at a time, and a graph may run on any.
     turn: Mutex<()>,
     last_stream: AtomicPtr<ihipStream_t>,
-    /// The thread that launches for a non-blocking communicator. RCCL keeps a group's state in its
+    /// The thread that works for a non-blocking communicator. RCCL keeps a group's state in its
     /// thread's own storage, so one lasts as long as the communicator.
     thread: OnceLock<Option<Sender<Job>>>,
     in_progress: AtomicUsize,
-    /// Of a launch that had no call to return it.
+    /// Of work that had no call to return it.
     failure: OnceLock<Error>,
 }
 
@@ -115,7 +115,10 @@ pub fn start(calls: Vec<Call>) -> Result {
     };
     match direct.is_empty() {
         true => Ok(()),
-        false if direct.iter().all(is_movable) => run_in_background(direct),
+        false if direct.iter().all(is_movable) => {
+            let communicators = direct.iter().map(|batch| batch.communicator.clone()).collect();
+            in_background(communicators, || between_other_streams(direct, run))
+        }
         false => between_other_streams(direct, run),
     }
 }
@@ -131,13 +134,15 @@ fn between_other_streams(batches: Vec<Batch>, launch: fn(Vec<Batch>) -> Result) 
     Ok(all_lanes.iter().try_for_each(|lanes| lanes[0].precede(&lanes[1..]))?)
 }
 
-fn run_in_background(batches: Vec<Batch>) -> Result {
-    let communicators = Vec::from_iter(batches.iter().map(|batch| batch.communicator.clone()));
+/// The communicators are in progress until the first one's thread has done the work.
+pub fn in_background(
+    communicators: Vec<Arc<Communicator>>,
+    work: impl FnOnce() -> Result + Send + 'static,
+) -> Result {
     let thread = communicators[0].launcher.thread()?.clone();
     communicators.iter().for_each(|it| _ = it.launcher.in_progress.fetch_add(1, Ordering::AcqRel));
     let job = move || {
-        let outcome =
-            panic_guard(Err(Error(ncclInternalError)), || between_other_streams(batches, run));
+        let outcome = panic_guard(Err(Error(ncclInternalError)), work);
         for Communicator { launcher, .. } in communicators.iter().map(|it| &**it) {
             let _ = outcome.map_err(|failure| launcher.failure.set(failure));
             launcher.in_progress.fetch_sub(1, Ordering::AcqRel);

@@ -54,13 +54,6 @@ fn cannot_run(cause: impl std::fmt::Display) -> Error {
     Error::explained(ncclSystemError, text)
 }
 
-pub fn version() -> Result<i32> {
-    let mut version = 0;
-    // SAFETY: the pointer is valid.
-    unsafe { get()?.ncclGetVersion(&mut version) }?;
-    Ok(version)
-}
-
 pub fn last_error() -> String {
     // SAFETY: it ignores its argument, and gives a static C string.
     let text =

@@ -5,9 +5,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::prelude::*;
 
-/// Earlier releases of RCCL have other formats of 8-bit floats under the same numbers.
-const FIRST_WITH_STANDARD_FLOAT8: i32 = 22400;
-
 pub fn size_of_type(kind: ncclDataType_t) -> Result<usize> {
     const SIZES: [usize; ncclNumTypes.0 as usize] = [1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1];
     let unknown =
@@ -37,11 +34,10 @@ pub struct Operators(BTreeMap<u32, Reduction>);
 
 impl Reduction {
     pub fn new(communicator: &Communicator, kind: ncclDataType_t, op: ncclRedOp_t) -> Result<Self> {
-        if [ncclFloat8e4m3, ncclFloat8e5m2].contains(&kind)
-            && rccl::version()? < FIRST_WITH_STANDARD_FLOAT8
-        {
-            return Err(Error::refusal("reducing 8-bit floats with the RCCL of ROCm 6"));
-        }
+        // RCCL's host and device code can disagree on their format, and it then ends the process.
+        // NVIDIA's library gives this status too, below compute capability 9.0.
+        let is_float8 = [ncclFloat8e4m3, ncclFloat8e5m2].contains(&kind);
+        valid(!is_float8, "8-bit floats can be moved, but not reduced")?;
         if op.0 < ncclNumOps.0 {
             return Ok(Self { kind, operator: Operator::BuiltIn(op) });
         }

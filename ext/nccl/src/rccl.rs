@@ -6,7 +6,6 @@ use core::ffi::*;
 use hip_sys::*;
 
 functions! { Rccl, ncclResult_t:
-    fn ncclGetVersion(version: *mut c_int) -> ncclResult_t;
     fn ncclGetUniqueId(uniqueId: *mut ncclUniqueId) -> ncclResult_t;
     fn ncclCommInitRankConfig(comm: *mut ncclComm_t, nranks: c_int, commId: ncclUniqueId, rank: c_int, config: *mut ncclConfig_t) -> ncclResult_t;
     fn ncclCommFinalize(comm: ncclComm_t) -> ncclResult_t;

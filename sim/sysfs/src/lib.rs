@@ -5,7 +5,7 @@
 
 #![deny(clippy::print_stdout, clippy::exit, clippy::unwrap_used, clippy::panic)]
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::mem::transmute;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -33,12 +33,12 @@ unsafe fn redirected(path: *const c_char) -> Option<CString> {
     CString::new([root.to_bytes(), path].concat()).ok()
 }
 
-/// The C library's functions with which RCCL, and C++'s streams, open a path.
+/// The C library's functions with which RCCL, and C++'s streams, reach a path.
 macro_rules! redirect {
-    ($($name:ident($($more:ident: $type:ty),*);)*) => {$(
+    ($($name:ident($($more:ident: $type:ty),*) -> $output:ty;)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(path: *const c_char, $($more: $type),*) -> *mut c_void {
-            type Function = unsafe extern "C" fn(*const c_char, $($type),*) -> *mut c_void;
+        unsafe extern "C" fn $name(path: *const c_char, $($more: $type),*) -> $output {
+            type Function = unsafe extern "C" fn(*const c_char, $($type),*) -> $output;
             // No lock: an allocator or a library's initialiser may be the first caller.
             static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
             // SAFETY: the C library has a function of this name and type, and the caller vouches
@@ -56,7 +56,8 @@ macro_rules! redirect {
 }
 
 redirect! {
-    fopen(mode: *const c_char);
-    fopen64(mode: *const c_char);
-    opendir();
+    fopen(mode: *const c_char) -> *mut libc::FILE;
+    fopen64(mode: *const c_char) -> *mut libc::FILE;
+    opendir() -> *mut libc::DIR;
+    stat(out: *mut libc::stat) -> c_int;
 }

@@ -20,6 +20,8 @@ fn a_gpu_that_is_not_selected_does_not_count() -> Result<()> {
     let machine = [("ZLUDA_SIM", WITH_INTEGRATED), ("CUDA_VISIBLE_DEVICES", "0")];
     run(sandbox.command(program).envs(machine))?.expect_stdout(ALL_WORKS)?;
     let found = findings(sandbox.command(sandbox.build.file("zluda")?).envs(machine), "Libraries")?;
+    // RCCL is there only once something has fetched it.
+    let found = Vec::from_iter(found.iter().filter(|line| !line.contains("RCCL")));
     assert!(found.len() == 6 && found.iter().all(|line| line.starts_with("ok")), "{found:#?}");
     Ok(())
 }

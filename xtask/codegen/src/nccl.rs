@@ -48,7 +48,7 @@ const ONLY_RCCLS: &str = "ncclAllToAllv?|ncclAllReduceWithBias";
 
 /// ROCm 6 lacks the last few. The others have the same binary interface there.
 const CALLED: &str = "nccl(AllGather|AllReduce|Broadcast|Reduce|ReduceScatter|Send|Recv\
-    |Get(LastError|UniqueId|Version)|Group(Start|End)|RedOp(CreatePreMulSum|Destroy)\
+    |Get(LastError|UniqueId)|Group(Start|End)|RedOp(CreatePreMulSum|Destroy)\
     |Comm(Abort|Count|Destroy|Finalize|GetAsyncError|InitRankConfig|Split|UserRank)\
     |Comm(Register|Deregister|InitRankScalable|Shrink)|GroupSimulateEnd)";
 

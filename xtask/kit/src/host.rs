@@ -34,13 +34,15 @@ pub enum Tool {
     Bubblewrap,
     /// With make.
     Cmake,
+    /// The `ip` command.
+    Ip,
 }
 
 const DISTRIBUTIONS: [&str; 4] = ["Debian and Ubuntu", "Fedora", "Arch", "Gentoo"];
 
 impl Tool {
     /// Those that only packaging and some acceptance suites need.
-    const OCCASIONAL: [Self; 3] = [Self::Patchelf, Self::Bubblewrap, Self::Cmake];
+    const OCCASIONAL: [Self; 4] = [Self::Patchelf, Self::Bubblewrap, Self::Cmake, Self::Ip];
 
     /// All that building and testing need.
     pub const ALL: [Self; 8] = [
@@ -70,6 +72,7 @@ impl Tool {
             Self::Patchelf => ["patchelf", "patchelf", "patchelf", "dev-util/patchelf"],
             Self::Bubblewrap => ["bubblewrap", "bubblewrap", "bubblewrap", "sys-apps/bubblewrap"],
             Self::Cmake => ["cmake make", "cmake make", "cmake make", "dev-build/cmake"],
+            Self::Ip => ["iproute2", "iproute", "iproute2", "sys-apps/iproute2"],
         };
         names.map(with_llvm_version)
     }
@@ -90,6 +93,7 @@ impl Tool {
             Self::Patchelf => is_on_path("patchelf"),
             Self::Bubblewrap => is_on_path("bwrap"),
             Self::Cmake => is_on_path("cmake") && is_on_path("make"),
+            Self::Ip => is_on_path("ip"),
         }
     }
 }

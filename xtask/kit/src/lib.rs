@@ -5,6 +5,7 @@
 
 pub mod build;
 pub mod cache;
+pub mod cluster;
 pub mod csmith;
 pub mod cuda;
 pub mod cuda_math;

@@ -17,6 +17,7 @@ mod installers;
 pub mod llama;
 mod machine;
 pub mod mumax3;
+mod nccl;
 mod numba;
 mod numba_exceptions;
 mod nvml;
@@ -97,6 +98,7 @@ crate::suite::suites! {
     llama,
     machine,
     mumax3,
+    nccl,
     numba,
     nvml,
     ollama,

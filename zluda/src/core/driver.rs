@@ -161,9 +161,11 @@ fn open_hip() -> std::result::Result<Major, String> {
 /// takes seconds. It unpacks that of an earlier library piece by piece, as kernels are used.
 fn open_large_libraries_early(installation: &rocm::Installation) {
     let mapped = install::mapped_code();
-    for (ours, component) in
-        [("libcusparse.so", rocm::ROCSPARSE), ("libcusolver.so", rocm::ROCSOLVER)]
-    {
+    for (ours, component) in [
+        ("libcusparse.so", rocm::ROCSPARSE),
+        ("libcusolver.so", rocm::ROCSOLVER),
+        ("libnccl.so", rocm::RCCL),
+    ] {
         if installation.major == Major::Seven && mapped.iter().any(|file| file.ends_with(ours)) {
             // If it is missing, our library says so when it is used.
             std::mem::forget(installation.open(&component));

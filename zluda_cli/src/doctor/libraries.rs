@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 use zluda_common::install::mapped_file;
 use zluda_common::rocm::{
-    Component, HIPBLASLT, MIOPEN, ROCBLAS, ROCFFT, ROCRAND, ROCSOLVER, ROCSPARSE,
+    Component, HIPBLASLT, MIOPEN, RCCL, ROCBLAS, ROCFFT, ROCRAND, ROCSOLVER, ROCSPARSE,
 };
 use zluda_math::Context;
 use zluda_math::rocm::{self, Obstacle, verdict};
@@ -18,13 +18,14 @@ use crate::driver::Driver;
 use crate::install::Install;
 
 /// Each with the library of ours that needs it.
-const LIBRARIES: [(Component, &str); 6] = [
+const LIBRARIES: [(Component, &str); 7] = [
     (ROCBLAS, "libcublas.so"),
     (MIOPEN, "libcudnn.so"),
     (ROCFFT, "libcufft.so"),
     (ROCSPARSE, "libcusparse.so"),
     (ROCRAND, "libcurand.so"),
     (ROCSOLVER, "libcusolver.so"),
+    (RCCL, "libnccl.so"),
 ];
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,9 +96,9 @@ pub fn examine(install: Install, report: &mut Report) {
     };
     for ((component, serves), found) in LIBRARIES.iter().zip(libraries) {
         let (name, is_needed) = (component.name, install.replacement(serves).is_some());
-        // It takes gigabytes, and most programs do without.
-        let status =
-            if is_needed && name != ROCSOLVER.name { Status::Problem } else { Status::Note };
+        // These are large, and most programs do without.
+        let is_optional = [ROCSOLVER.name, RCCL.name].contains(&name);
+        let status = if is_needed && !is_optional { Status::Problem } else { Status::Note };
         let Found { file, verdicts } = match found {
             Ok(found) => found,
             Err(missing) if is_needed && name == MIOPEN.name => {

@@ -24,6 +24,7 @@ RDEPEND="
 	${DEPEND}
 	>=dev-util/hip-6
 	<dev-util/hip-8
+	dev-libs/rccl
 	sci-libs/miopen
 	sci-libs/rocBLAS
 	sci-libs/rocFFT
