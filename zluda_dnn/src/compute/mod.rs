@@ -1,6 +1,6 @@
 //! Work on tensors of any layout, by kernels of ours. The older API and the graph API both use it.
 //!
-//! Nearly every kernel is a [`map`] over elements or a [`Fold`] along some axes. Neither uses
+//! Nearly every kernel is a [`map()`] over elements or a [`Fold`] along some axes. Neither uses
 //! atomics, so results are the same in every run.
 
 mod activation;
