@@ -97,7 +97,9 @@ inline int run_cases(int argc, char **argv, const std::map<std::string, void (*)
     printf("%s passed\n", argv[i]);
     fflush(stdout);
   }
-  return 0;
+  // HIP 7's exit handlers destroy what its own thread may still be using to release finished
+  // launches, and it then crashes.
+  _Exit(0);
 }
 
 #define CASE(name) {#name, name}
