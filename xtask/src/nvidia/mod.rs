@@ -38,11 +38,9 @@ pub fn run(arguments: &[&str]) -> Result<()> {
 fn pack() -> Result<PathBuf> {
     let folder = workspace().join("target/nvidia");
     fs::create_dir_all(&folder)?;
-    let mut build = cargo_with(Llvm::chosen()?, "test")?;
-    build.args(["--release", "--workspace", "--no-run", "--message-format=json"]);
-    let mut build_programs = cargo_with(Llvm::chosen()?, "build")?;
-    build_programs.args(["--release", "--workspace", "--lib", "--bins", "--message-format=json"]);
-    for line in (build_programs.read()? + &build.read()?).lines() {
+    let mut build = cargo_with(Llvm::chosen()?, "build")?;
+    build.args(["--release", "--workspace", "--lib", "--bins", "--tests", "--message-format=json"]);
+    for line in build.read()?.lines() {
         let message: serde_json::Value = serde_json::from_str(line)?;
         let name = message["target"]["name"].as_str().unwrap_or_default();
         let is_test = message["profile"]["test"] == true;
