@@ -99,7 +99,8 @@ pub fn forwarded_routines(source: &str) -> impl Iterator<Item = &str> {
 
 fn table<'a>(source: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {
     let tables = source.split(start).skip(1).filter_map(|rest| rest.split("\n}").next());
-    tables.flat_map(str::split_whitespace).filter(|word| word.starts_with("cu"))
+    let code = tables.flat_map(str::lines).filter_map(|line| line.split("//").next());
+    code.flat_map(str::split_whitespace).filter(|word| word.starts_with("cu"))
 }
 
 /// The names in code style, with a new line at each change of family to keep diffs small.
