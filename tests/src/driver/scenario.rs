@@ -101,7 +101,8 @@ impl Scenario {
     }
 
     fn start(&self) -> Result<()> {
-        ensure!(!(self.only_ours && nvidia::is_under_test()), "not run, as it concerns only zluda");
+        let can_run = !(self.only_ours && nvidia::is_under_test());
+        ensure!(can_run, "not run, as it {}", nvidia::ONLY_OURS);
         let thread = std::thread::current();
         let test = thread.name().expect("a test's thread bears its name");
         let gpu = self.gpus.map_or_else(Gpu::software, |gpus| Gpu::Software(gpus.into()));
